@@ -1,0 +1,41 @@
+/* Writing a target's share of a C bundle.
+ *
+ * The core writes the header, the weights, the Makefile, the harness and one function a layer. An
+ * operator's emitter fills in that function's body. The body may return a non-zero status. */
+#ifndef ONNCC_EMIT_H
+#define ONNCC_EMIT_H
+
+#include "onncc/build.h"
+
+/* Appends one line. Text from the model must never reach `format` or its arguments. */
+void onncc_write_line(onncc_writer *writer, const char *format, ...) ONNCC_PRINTF(2, 3);
+/* A C expression of type `void *` for a tensor's first element. */
+const char *onncc_write_address(onncc_writer *writer, const onncc_value *value);
+/* A C expression for exactly this number, infinities and NaN included. */
+const char *onncc_write_real(onncc_writer *writer, double number);
+/* A C expression that points to the runtime's state. */
+const char *onncc_write_state(onncc_writer *writer);
+
+/* A file embedded in a plugin. onncc-embed makes a list of them, which ends with a NULL name. */
+typedef struct onncc_source {
+    const char *name;
+    const char *text;
+} onncc_source;
+
+/* Code that ships in the runtime/ folder of every bundle of a target.
+ *
+ * A function declared on a line that starts with RUNTIME_API, in a header that includes
+ * "symbols.h", gets the model's name as a prefix. That lets two bundles link together. */
+typedef struct onncc_runtime {
+    size_t size; /* sizeof(onncc_runtime) */
+    const onncc_source *files;
+    const char *header; /* the one that layers include */
+    const char *flags;  /* for the compiler and the linker; may be NULL */
+    /* Optional state inside the model's context. With "chip", the header declares chip_state,
+     * int chip_open(chip_state *), int chip_use_threads(chip_state *, int), and
+     * void chip_close(chip_state *). Zero means success. */
+    const char *state_prefix;
+    size_t state_bytes; /* at least sizeof(chip_state); the bundle asserts it */
+} onncc_runtime;
+
+#endif

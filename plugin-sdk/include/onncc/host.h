@@ -1,0 +1,27 @@
+/* Running jobs: for onnccd and onncc-opt, not for plugins.
+ *
+ * The library never prints, exits or aborts. It reaches its surroundings through these calls. */
+#ifndef ONNCC_HOST_H
+#define ONNCC_HOST_H
+
+#include <stddef.h>
+
+typedef struct onncc_host {
+    size_t size; /* sizeof(onncc_host) */
+    void *context;
+    /* The reading half of the file service: a descriptor for `path`, or -1 with errno set. */
+    int (*open_file)(void *context, const char *path);
+    /* May be NULL. */
+    void (*progress)(void *context, const char *step, int percent);
+    /* Must not return. A job is a process, so the host answers the request and exits. */
+    void (*out_of_memory)(void *context);
+} onncc_host;
+
+/* Runs one job. `params` and the result are JSON (docs/rpc.md); the caller frees the result.
+ * Returns NULL if there is no such method. */
+char *onncc_host_call(const onncc_host *host, const char *method, const char *params);
+
+/* The folder beside the library that holds the installed plugins. The caller frees it. */
+char *onncc_host_plugin_folder(void);
+
+#endif

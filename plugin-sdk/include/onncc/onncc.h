@@ -1,0 +1,12 @@
+/* Everything that a target plugin needs. Start reading at plugin.h. */
+#ifndef ONNCC_ONNCC_H
+#define ONNCC_ONNCC_H
+
+#include "onncc/build.h"
+#include "onncc/emit.h"
+#include "onncc/ir.h"
+#include "onncc/job.h"
+#include "onncc/pass.h"
+#include "onncc/plugin.h"
+
+#endif

@@ -1,0 +1,61 @@
+/* A target plugin is a shared object that exports onncc_plugin_register and links libonncc.
+ *
+ * Structs passed here are copied; the strings and functions that they point to must be static. */
+#ifndef ONNCC_PLUGIN_H
+#define ONNCC_PLUGIN_H
+
+#include "onncc/emit.h"
+#include "onncc/pass.h"
+
+/* The library loads plugins built for this version or an earlier one. */
+#define ONNCC_ABI_VERSION 1
+
+typedef struct onncc_registry onncc_registry;
+typedef struct onncc_target onncc_target;
+
+/* Defined by the plugin. Declares its targets and returns ONNCC_ABI_VERSION. */
+__attribute__((visibility("default"))) int onncc_plugin_register(onncc_registry *registry);
+
+/* `long_name` is hardware-environment-tool, such as "x86_64-linux-cc". */
+onncc_target *onncc_target_add(onncc_registry *registry, const char *name, const char *long_name,
+                               const char *summary);
+
+typedef enum onncc_option_type {
+    ONNCC_OPTION_BOOL,
+    ONNCC_OPTION_INT,
+    ONNCC_OPTION_CHOICE,
+    ONNCC_OPTION_TEXT,
+    ONNCC_OPTION_FILE, /* a path for onncc_file_read */
+} onncc_option_type;
+
+/* An option that users set with -X name=value. */
+typedef struct onncc_option {
+    size_t size; /* sizeof(onncc_option) */
+    const char *name;
+    onncc_option_type type;
+    const char *fallback; /* as a user would write it; NULL leaves a text or a file unset */
+    const char *help;
+    const char *choices; /* ONNCC_OPTION_CHOICE: separated by spaces */
+    int64_t min, max;    /* ONNCC_OPTION_INT */
+} onncc_option;
+
+typedef enum onncc_phase {
+    ONNCC_SELECT,   /* claim nodes; afterwards unclaimed composites become primitives */
+    ONNCC_SCHEDULE, /* order and split nodes */
+    ONNCC_ALLOCATE, /* check that the plan fits, and retry if it does not */
+    ONNCC_EMIT,     /* add files to the bundle */
+} onncc_phase;
+
+void onncc_target_add_option(onncc_target *target, const onncc_option *option);
+void onncc_target_add_op(onncc_target *target, const onncc_op_def *op);
+void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *analysis);
+/* The passes of a phase run in the order in which they are added. */
+void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_pass *pass);
+/* Adds one of the library's passes, as `onncc-opt --list` names them. */
+void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const char *name);
+void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime);
+
+/* The planned arena's size, for a pass that needs the analysis "arena". */
+size_t onncc_job_arena_bytes(const onncc_job *job);
+
+#endif

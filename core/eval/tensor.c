@@ -1,0 +1,28 @@
+#include "eval/tensor.h"
+
+double tensor_real(const tensor *x, int64_t index)
+{
+    k_type type = {.dtype = (k_dtype)x->type.dtype};
+    return k_get_real(&(k_tensor){x->data->data, &type}, index);
+}
+
+int64_t tensor_largest(const tensor *x, int64_t start, int64_t count)
+{
+    int64_t best = 0;
+    for (int64_t i = 1; i < count; i++)
+        if (tensor_real(x, start + i) > tensor_real(x, start + best))
+            best = i;
+    return best;
+}
+
+tensor tensor_view(onncc_job *job, const void *data, const onncc_type *type, const int64_t *strides)
+{
+    tensor result = {*type, blob_new(job, onncc_type_bytes(type))};
+    k_view_params params = {0};
+    for (int axis = 0; axis < type->rank; axis++)
+        params.strides[axis] = strides[axis];
+    k_type shape = type_for_kernel(type);
+    k_view(&(k_call){
+        K_NONE, &params, 1, &(k_tensor){(void *)data, &shape}, {result.data->data, &shape}});
+    return result;
+}

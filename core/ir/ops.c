@@ -1,0 +1,150 @@
+/* The op table of the compute IR. A row names an operator and gives its arity, its attributes, its
+ * shape rule, and its kernel or its body. docs/ir.md says what each one computes. */
+#include "ir/composites.h"
+#include "ir/ir.h"
+#include "ir/shapes.h"
+
+/* clang-format off */
+#define NUMBER(type, field) {#field, offsetof(type, field), 0}
+#define LIST(type, field) \
+    {#field, offsetof(type, field), sizeof((type *)0)->field / sizeof(int64_t)}
+
+static const kernel_field no_fields[] = {{0}};
+static const kernel_field axis_fields[] = {NUMBER(k_axis_params, axis), {0}};
+static const kernel_field reduce_fields[] = {NUMBER(k_reduce_params, mask), {0}};
+static const kernel_field pad_fields[] = {LIST(k_pad_params, before), {0}};
+static const kernel_field view_fields[] = {
+    NUMBER(k_view_params, offset), LIST(k_view_params, strides), {0}};
+static const kernel_field sort_fields[] = {
+    NUMBER(k_sort_params, axis), NUMBER(k_sort_params, descending), {0}};
+static const kernel_field roi_fields[] = {
+    LIST(k_roi_params, bins), NUMBER(k_roi_params, samples), {0}};
+static const kernel_field window_fields[] = {
+    NUMBER(k_window_params, groups), LIST(k_window_params, window), LIST(k_window_params, strides),
+    LIST(k_window_params, dilations), LIST(k_window_params, before),
+    LIST(k_window_params, counted_before), LIST(k_window_params, counted_after), {0}};
+
+#define KERNEL(name, file) \
+    static const kernel name##_kernel = {k_##name, "k_" #name, file, NULL, no_fields}
+#define KERNEL_WITH(name, file, params) \
+    static const kernel name##_kernel = { \
+        k_##name, "k_" #name, file, "k_" #params "_params", params##_fields}
+
+KERNEL(map, "map.c");
+KERNEL(copy, "move.c");
+KERNEL(scatter, "move.c");
+KERNEL(matmul, "linear.c");
+KERNEL(suppress, "detect.c");
+KERNEL_WITH(roi, "detect.c", roi);
+KERNEL_WITH(view, "move.c", view);
+KERNEL_WITH(pad, "move.c", pad);
+KERNEL_WITH(concat, "move.c", axis);
+KERNEL_WITH(gather, "move.c", axis);
+KERNEL_WITH(reduce, "reduce.c", reduce);
+KERNEL_WITH(arg_reduce, "reduce.c", axis);
+KERNEL_WITH(accumulate, "reduce.c", axis);
+KERNEL_WITH(sort, "reduce.c", sort);
+KERNEL_WITH(conv, "linear.c", window);
+KERNEL_WITH(conv_transpose, "linear.c", window);
+KERNEL_WITH(pool, "pool.c", window);
+KERNEL_WITH(resample, "pool.c", axis);
+
+#define PRIMITIVE(name, min, max, rule, runner, applied, known, ...) \
+    {name, OP_PRIMITIVE, min, max, known, .infer = shape_##rule, .kernel = &runner##_kernel, \
+     .function = K_##applied, .function_name = "K_" #applied, __VA_ARGS__}
+#define COMPOSITE(name, min, max, rule, known, ...) \
+    {#name, OP_COMPOSITE, min, max, known, .infer = shape_##rule, .expand = expand_##name, \
+     __VA_ARGS__}
+#define FUNCTION(id, name, operands, rule) \
+    PRIMITIVE(name, operands, operands, rule, map, id, "", .traits = ELEMENTWISE),
+
+#define SLIDE "strides dilations before after"
+
+static const op ops[] = {
+    K_FUNCTIONS(FUNCTION)
+    /*        name              inputs       shape rule      kernel          applies attributes */
+    PRIMITIVE("cast",           1, 1,        cast,           map,            CAST, "to", .traits = ELEMENTWISE),
+    PRIMITIVE("reshape",        1, 1,        reshape,        copy,           NONE, "shape", .traits = ALIAS),
+    PRIMITIVE("bitcast",        1, 1,        bitcast,        copy,           NONE, "to", .traits = ALIAS),
+    PRIMITIVE("copy",           1, 1,        same,           copy,           NONE, "",),
+    PRIMITIVE("view",           1, 1,        view,           view,           NONE, "shape offset strides",),
+    PRIMITIVE("pad",            2, 2,        pad,            pad,            NONE, "before after",),
+    PRIMITIVE("concat",         1, VARIADIC, concat,         concat,         NONE, "axis",),
+    PRIMITIVE("gather",         2, 2,        gather,         gather,         NONE, "axis",),
+    PRIMITIVE("scatter",        3, 3,        scatter,        scatter,        NONE, "",),
+    PRIMITIVE("scatter_add",    3, 3,        scatter,        scatter,        ADD,  "",),
+    PRIMITIVE("scatter_mul",    3, 3,        scatter,        scatter,        MUL,  "",),
+    PRIMITIVE("scatter_min",    3, 3,        scatter,        scatter,        MIN,  "",),
+    PRIMITIVE("scatter_max",    3, 3,        scatter,        scatter,        MAX,  "",),
+    PRIMITIVE("reduce_add",     1, 1,        reduce,         reduce,         ADD,  "mask",),
+    PRIMITIVE("reduce_mul",     1, 1,        reduce,         reduce,         MUL,  "mask",),
+    PRIMITIVE("reduce_min",     1, 1,        reduce,         reduce,         MIN,  "mask",),
+    PRIMITIVE("reduce_max",     1, 1,        reduce,         reduce,         MAX,  "mask",),
+    PRIMITIVE("arg_min",        1, 1,        arg_reduce,     arg_reduce,     MIN,  "axis",),
+    PRIMITIVE("arg_max",        1, 1,        arg_reduce,     arg_reduce,     MAX,  "axis",),
+    PRIMITIVE("accumulate_add", 1, 1,        along_axis,     accumulate,     ADD,  "axis",),
+    PRIMITIVE("accumulate_mul", 1, 1,        along_axis,     accumulate,     MUL,  "axis",),
+    PRIMITIVE("sort",           1, 1,        sort,           sort,           NONE, "axis descending",),
+    PRIMITIVE("matmul",         2, 2,        matmul,         matmul,         NONE, "", .macs = macs_matmul),
+    PRIMITIVE("conv",           3, 3,        conv,           conv,           NONE, "groups " SLIDE, .macs = macs_conv),
+    PRIMITIVE("conv_transpose", 3, 3,        conv_transpose, conv_transpose, NONE, "groups " SLIDE, .macs = macs_conv_transpose),
+    PRIMITIVE("max_pool",       1, 1,        pool,           pool,           MAX,  "window " SLIDE,),
+    PRIMITIVE("avg_pool",       1, 1,        pool,           pool,           ADD,  "window counted_before counted_after " SLIDE,),
+    PRIMITIVE("resample",       3, 3,        resample,       resample,       NONE, "axis",),
+    PRIMITIVE("suppress",       5, 5,        suppress,       suppress,       NONE, "",),
+    PRIMITIVE("roi_avg",        3, 3,        roi,            roi,            ADD,  "bins samples",),
+    PRIMITIVE("roi_max",        3, 3,        roi,            roi,            MAX,  "bins samples",),
+
+    /*        name          inputs shape rule  attributes */
+    COMPOSITE(transpose,    1, 1,  transpose,  "order",),
+    COMPOSITE(slice,        1, 1,  slice,      "shape starts steps",),
+    COMPOSITE(broadcast,    1, 1,  broadcast,  "shape",),
+    COMPOSITE(clamp,        1, 1,  real,       "min max", .traits = ELEMENTWISE),
+    COMPOSITE(leaky_relu,   1, 1,  real,       "slope", .traits = ELEMENTWISE),
+    COMPOSITE(sigmoid,      1, 1,  real,       "", .traits = ELEMENTWISE),
+    COMPOSITE(hard_sigmoid, 1, 1,  real,       "slope offset", .traits = ELEMENTWISE),
+    COMPOSITE(softplus,     1, 1,  real,       "", .traits = ELEMENTWISE),
+    COMPOSITE(gelu,         1, 1,  real,       "", .traits = ELEMENTWISE),
+    COMPOSITE(gelu_tanh,    1, 1,  real,       "", .traits = ELEMENTWISE),
+    COMPOSITE(reduce_mean,  1, 1,  reduce,     "mask",),
+    COMPOSITE(softmax,      1, 1,  over_mask,  "mask",),
+    COMPOSITE(log_softmax,  1, 1,  over_mask,  "mask",),
+    COMPOSITE(standardise,  1, 1,  over_mask,  "mask epsilon",),
+
+    {"if",     OP_CONTROL, 1, 1,        .attributes = "then else"},
+    {"loop",   OP_CONTROL, 2, VARIADIC, .attributes = "body rows"},
+    {"return", OP_CONTROL, 0, VARIADIC, .attributes = ""},
+};
+/* clang-format on */
+
+void op_table_fill(onncc_job *job)
+{
+    for (size_t i = 0; i < COUNT_OF(ops); i++)
+        table_put(job, &job->module->ops, ops[i].name, &ops[i]);
+}
+
+const op *op_find(const onncc_job *job, const char *name)
+{
+    return table_get(&job->module->ops, name);
+}
+
+const op *op_source(onncc_job *job, const char *name)
+{
+    const op *known = op_find(job, name);
+    if (known)
+        return known;
+    op *made = NEW(job, op);
+    *made = (op){.name = onncc_format(job, "%s", name), .class = OP_SOURCE, .max_inputs = VARIADIC};
+    table_put(job, &job->module->ops, made->name, made);
+    return made;
+}
+
+bool op_is_portable(const op *kind)
+{
+    return kind->class == OP_PRIMITIVE || kind->class == OP_CONTROL;
+}
+
+int64_t node_macs(const onncc_node *node)
+{
+    return node->op->macs ? node->op->macs(node) : 0;
+}

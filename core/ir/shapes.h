@@ -1,0 +1,27 @@
+/* The shape rules of the op table. Each returns NULL, or what is wrong with the node. A rule checks
+ * everything that the operator's kernel relies on. */
+#ifndef CORE_IR_SHAPES_H
+#define CORE_IR_SHAPES_H
+
+#include "onncc/ir.h"
+
+typedef const char *shape_rule(const onncc_node *node, onncc_type *result);
+
+shape_rule shape_same, shape_real, shape_integer, shape_compare, shape_select, shape_cast;
+shape_rule shape_reshape, shape_view, shape_transpose, shape_slice, shape_broadcast, shape_pad;
+shape_rule shape_concat, shape_gather, shape_scatter, shape_resample;
+shape_rule shape_reduce, shape_over_mask, shape_arg_reduce, shape_along_axis, shape_sort;
+shape_rule shape_matmul, shape_conv, shape_conv_transpose, shape_pool;
+shape_rule shape_bitcast, shape_suppress, shape_roi;
+
+int64_t macs_matmul(const onncc_node *node);
+int64_t macs_conv(const onncc_node *node);
+int64_t macs_conv_transpose(const onncc_node *node);
+
+/* Checks arity and attributes' names, then applies the node's shape rule. */
+const char *node_infer(const onncc_node *node, onncc_type *result);
+
+/* Checks an if or a loop against its subgraphs, and gives the type of each output. */
+const char *control_infer(const onncc_node *node, onncc_type *results);
+
+#endif

@@ -1,0 +1,83 @@
+#include "support/diagnostics.h"
+
+#include "onncc/ir.h"
+#include "support/job.h"
+#include "support/text.h"
+
+#define DIAGNOSTIC_DEFINITION(constant, id, level, remedy) \
+    const onncc_diagnostic constant[1] = {{id, ONNCC_##level, remedy}};
+DIAGNOSTICS(DIAGNOSTIC_DEFINITION)
+
+/* Of each level. A model with more faults than this has one fault many times. */
+enum { MAX_LISTED = 1000 };
+
+const onncc_diagnostic *with_remedy(onncc_job *job, const onncc_diagnostic *kind,
+                                    const char *remedy)
+{
+    onncc_diagnostic *copy = memory_copy(job, kind, sizeof *kind);
+    copy->remedy = remedy;
+    return copy;
+}
+
+void onncc_report(onncc_job *job, const onncc_diagnostic *kind, const onncc_node *node,
+                  const char *cause, ...)
+{
+    onncc_level level = kind->level > ONNCC_DEBUG ? ONNCC_DEBUG : kind->level;
+    if ((int)level > ONNCC_WARNING + job->verbosity)
+        return;
+    if (++job->reported[level] > MAX_LISTED && level <= ONNCC_WARNING)
+        return;
+    text message = {.job = job};
+    va_list arguments;
+    va_start(arguments, cause);
+    text_add_list(&message, cause, arguments);
+    va_end(arguments);
+    diagnostic entry = {.kind = {kind->id, level, kind->remedy}, .cause = text_string(&message)};
+    const onncc_origin *origin = node ? onncc_node_origin(node, 0) : NULL;
+    if (origin) {
+        entry.node = origin->name;
+        entry.op = origin->op;
+        entry.opset = origin->opset;
+    }
+    PUSH(job, &job->diagnostics, entry);
+}
+
+static json_t *diagnostic_to_json(onncc_job *job, const diagnostic *entry)
+{
+    static const char *const levels[] = {"fatal", "error", "warning", "note", "debug"};
+    json_t *object = json_pack("{so ss so}", "id", text_json(job, entry->kind.id), "level",
+                               levels[entry->kind.level], "message", text_json(job, entry->cause));
+    if (entry->node) {
+        json_object_set_new(object, "node", text_json(job, entry->node));
+        json_object_set_new(object, "operator", text_json(job, entry->op));
+    }
+    if (entry->opset)
+        json_object_set_new(object, "opset", json_integer(entry->opset));
+    if (entry->kind.remedy)
+        json_object_set_new(object, "remedy", text_json(job, entry->kind.remedy));
+    return object;
+}
+
+static const char *status_of(const onncc_job *job)
+{
+    if (job->reported[ONNCC_FATAL])
+        return "failed";
+    for (size_t i = 0; i < job->diagnostics.count; i++)
+        if (text_starts_with(job->diagnostics.items[i].kind.id, "usage."))
+            return "misused";
+    return job->reported[ONNCC_ERROR] ? "refused" : "done";
+}
+
+void diagnostics_to_json(onncc_job *job, json_t *result)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < job->diagnostics.count; i++)
+        json_array_append_new(list, diagnostic_to_json(job, &job->diagnostics.items[i]));
+    size_t omitted = 0;
+    for (int level = ONNCC_FATAL; level <= ONNCC_WARNING; level++)
+        omitted += job->reported[level] > MAX_LISTED ? job->reported[level] - MAX_LISTED : 0;
+    json_object_set_new(result, "status", json_string(status_of(job)));
+    json_object_set_new(result, "diagnostics", list);
+    if (omitted)
+        json_object_set_new(result, "diagnostics_omitted", json_integer((json_int_t)omitted));
+}

@@ -1,0 +1,78 @@
+/* Every diagnostic that the library can give. The caller supplies the cause.
+ * An id that starts with "usage." blames the command line and not the model. */
+#ifndef CORE_SUPPORT_DIAGNOSTICS_H
+#define CORE_SUPPORT_DIAGNOSTICS_H
+
+#include <jansson.h>
+
+#include "onncc/job.h"
+
+/* X(constant, id, level, remedy) */
+#define DIAGNOSTICS(X)                                                                             \
+    X(USAGE_REQUEST, "usage.request", ERROR, "see `onncc --help`")                                 \
+    X(USAGE_TARGET, "usage.target", ERROR, "`onncc targets` lists the targets")                    \
+    X(USAGE_OPTION, "usage.option", ERROR, "`onncc targets` lists each target's options")          \
+    X(USAGE_BINDING, "usage.binding", ERROR, "`onncc inspect MODEL` lists the model's inputs")     \
+    X(USAGE_PASS, "usage.pass", ERROR, "`onncc-opt --list` names the passes")                      \
+    X(USAGE_OUTPUT, "usage.output", ERROR, "choose a folder that you can write to")                \
+    X(USAGE_OVERWRITE, "usage.overwrite", ERROR, "move that file away, or choose another folder")  \
+    X(USAGE_BUNDLE, "usage.bundle", ERROR, "give a folder that `onncc submit` wrote")              \
+    X(FILE_UNREADABLE, "file.unreadable", ERROR, "check the path and its permissions")             \
+    X(FILE_TOO_LARGE, "file.too-large", ERROR, "save the weights as ONNX external data")           \
+    X(FILE_LFS_POINTER, "file.lfs-pointer", ERROR, "run `git lfs pull` to fetch the real file")    \
+    X(FILE_NOT_A_MODEL, "file.not-a-model", ERROR, "export the model as ONNX")                     \
+    X(FILE_DAMAGED, "file.damaged", ERROR, "copy, download or export the file again")              \
+    X(FILE_EXTERNAL, "file.external-data", ERROR,                                                  \
+      "keep the data in a plain file in the model's folder, or below it")                          \
+    X(IR_SYNTAX, "ir.syntax", ERROR, "docs/ir.md describes the text form")                         \
+    X(MODEL_INVALID, "model.invalid", ERROR, "export the model again, and run onnx.checker on it") \
+    X(MODEL_LIMIT, "model.limit", ERROR,                                                           \
+      "split or shrink the model; docs/models.md has the limits")                                  \
+    X(MODEL_OPSET, "model.opset", ERROR, "convert the model with onnx.version_converter")          \
+    X(MODEL_OPERATOR, "model.unsupported-operator", ERROR,                                         \
+      "export without it; `onncc targets TARGET` lists the operators")                             \
+    X(MODEL_FEATURE, "model.unsupported-feature", ERROR,                                           \
+      "export without it; docs/models.md says what is supported")                                  \
+    X(MODEL_UNBOUND, "model.unbound-shape", ERROR, "add --shape INPUT=1x2x3")                      \
+    X(MODEL_DYNAMIC, "model.dynamic-shape", ERROR, "make that value a constant when exporting")    \
+    X(MODEL_BATCH, "model.batch-assumed", WARNING, NULL)                                           \
+    X(MODEL_ATTRIBUTE, "model.unknown-attribute", WARNING, "remove it, if it was meant to matter") \
+    X(DATA_MISSING, "data.missing", ERROR, "add input_N.pb or NAME.npy to the --data folder")      \
+    X(DATA_MISMATCH, "data.mismatch", ERROR, "save the tensor with the model's type and shape")    \
+    X(DATA_INDEX, "data.bad-index", ERROR, "check the indices in the input data")                  \
+    X(VERIFY_DIFFERS, "verify.differs", ERROR,                                                     \
+      "check the expected outputs, or set --atol and --rtol")                                      \
+    X(BUNDLE_BUILD, "bundle.build", FATAL, "check that make and a C compiler are installed")       \
+    X(BUNDLE_RUN, "bundle.run", FATAL, "report it to the authors of the target")                   \
+    X(PLUGIN_LOAD, "plugin.load", FATAL, "rebuild the plugin against this version's SDK")          \
+    X(PLUGIN_MISUSE, "plugin.misuse", FATAL, "report it to the authors of the target")             \
+    X(PASS_BROKE_IR, "pass.broke-ir", FATAL, "report it to the authors of that pass")              \
+    X(PASS_FAILED, "pass.failed", FATAL, "report it to the authors of that pass")                  \
+    X(PASS_RETRIES, "pass.retries", ERROR, "shrink the model, or give the target more memory")     \
+    X(INFO_SUMMARY, "info.summary", NOTE, NULL)                                                    \
+    X(INFO_ALLOCATION, "info.allocation", DEBUG, NULL)                                             \
+    X(INFO_PASS, "info.pass", DEBUG, NULL)
+
+#define DIAGNOSTIC_DECLARATION(constant, id, level, remedy) \
+    extern const onncc_diagnostic constant[1];
+DIAGNOSTICS(DIAGNOSTIC_DECLARATION)
+
+typedef struct {
+    onncc_diagnostic kind;
+    const char *cause;
+    const char *node, *op; /* as the source model names them; NULL without a node */
+    int64_t opset;
+} diagnostic;
+
+/* The same kind with a remedy made for this case. */
+const onncc_diagnostic *with_remedy(onncc_job *job, const onncc_diagnostic *kind,
+                                    const char *remedy);
+
+/* onncc_report as a false value, for `return FAIL(...)`. */
+#define FAIL(...) (onncc_report(__VA_ARGS__), false)
+#define FAIL_NULL(...) (onncc_report(__VA_ARGS__), NULL)
+
+/* Adds "status" and "diagnostics" to a job's result. */
+void diagnostics_to_json(onncc_job *job, json_t *result);
+
+#endif

@@ -1,0 +1,64 @@
+#include "support/job.h"
+
+#include <time.h>
+
+#include "support/text.h"
+
+void job_start(onncc_job *job, const onncc_host *host)
+{
+    *job = (onncc_job){.host = host, .stats = json_object()};
+}
+
+void job_finish(onncc_job *job)
+{
+    json_decref(job->stats);
+    memory_free_all(job);
+}
+
+size_t job_error_count(const onncc_job *job)
+{
+    return job->reported[ONNCC_FATAL] + job->reported[ONNCC_ERROR];
+}
+
+void job_progress(const onncc_job *job, const char *step, int percent)
+{
+    if (job->host->progress)
+        job->host->progress(job->host->context, step, percent);
+}
+
+double clock_ms(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+void *onncc_job_state(onncc_job *job, size_t size)
+{
+    if (!job->target_state)
+        job->target_state = onncc_alloc(job, 1, size);
+    return job->target_state;
+}
+
+const char *onncc_option_text(const onncc_job *job, const char *name)
+{
+    return table_get(&job->options, name);
+}
+
+int64_t onncc_option_int(const onncc_job *job, const char *name)
+{
+    const char *setting = onncc_option_text(job, name);
+    int64_t number = 0;
+    return setting && text_to_int(setting, &number) ? number : 0;
+}
+
+bool onncc_option_bool(const onncc_job *job, const char *name)
+{
+    return text_equal(onncc_option_text(job, name), "true");
+}
+
+void onncc_stat_add(onncc_job *job, const char *name, int64_t amount)
+{
+    json_int_t total = json_integer_value(json_object_get(job->stats, name)) + amount;
+    json_object_set_new(job->stats, name, json_integer(total));
+}

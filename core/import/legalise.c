@@ -1,0 +1,483 @@
+/* Legalisation translates the source graph, node by node, into a new graph. The source is left as
+ * it is until the end, so a function's body or a loop's can be translated as often as it is needed.
+ *
+ * An operator's rule is also its shape rule: the builder types and folds whatever the rule builds.
+ * A node that fails poisons its results, and their users are skipped without a second message. */
+#include "import/legalise.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/bindings.h"
+#include "import/onnx/rule.h"
+
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
+/* Rules may read this many inputs without counting them first. */
+enum { PADDED_INPUTS = 9 };
+/* An input with more elements than this is data, not a shape. */
+enum { MAX_SHAPE_INPUT_ELEMENTS = 64 };
+
+static const rule *const families[] = {
+    attention_rules, control_rules, einsum_rules,    elementwise_rules, index_rules,
+    linear_rules,    loss_rules,    normalise_rules, quantise_rules,    recurrent_rules,
+    reduce_rules,    resize_rules,  sample_rules,    select_rules,      sequence_rules,
+    shape_rules,     signal_rules,  window_rules,    generate_rules,
+};
+
+typedef struct call_frame {
+    const attribute_list *given, *defaults;
+    const char *name;
+    struct call_frame *outer;
+} call_frame;
+
+struct legaliser {
+    onncc_job *job;
+    table rules;
+    operand *lowered; /* by source value */
+    bound_input *inputs;
+    onncc_graph *graph;  /* the new main graph */
+    table input_indices; /* name -> bound_input */
+    bool rebound;        /* an input became constant, so the translation must start again */
+    call_frame *frame;
+    int depth;
+    size_t steps, step_limit;
+    table warned;
+};
+
+/* Constants */
+
+/* Collects the inputs that `x` is computed from. False if it depends on anything else. */
+static bool trace_inputs(legaliser *state, value *x, table *found)
+{
+    onncc_job *job = state->job;
+    table seen = {0};
+    value_list open = {0};
+    PUSH(job, &open, x);
+    while (open.count) {
+        value *at = open.items[--open.count];
+        const char *key = onncc_format(job, "%zu", at->id);
+        if (at->constant || table_get(&seen, key))
+            continue;
+        table_put(job, &seen, key, at);
+        if (at->producer ? at->producer->op->class == OP_CONTROL || seen.count > 4096
+                         : at->graph != state->graph ||
+                               onncc_type_elements(&at->type) > MAX_SHAPE_INPUT_ELEMENTS)
+            return false;
+        if (!at->producer)
+            table_put(job, found, at->name, table_get(&state->input_indices, at->name));
+        for (size_t i = 0; at->producer && i < at->producer->input_count; i++)
+            PUSH(job, &open, at->producer->inputs[i].value);
+    }
+    return found->count > 0;
+}
+
+value *known(lowering *l, value *x, const char *what)
+{
+    if (!x || x->constant)
+        return x;
+    legaliser *state = l->state;
+    table found = {0};
+    if (!trace_inputs(state, x, &found))
+        return FAIL_NULL(l->job, MODEL_DYNAMIC, l->node,
+                         "%s is computed at run time, but shapes must be known when compiling",
+                         what);
+    text flags = {.job = l->job};
+    for (size_t i = 0; i < found.capacity; i++) {
+        const table_entry *entry = &found.entries[i];
+        if (!entry->key)
+            continue;
+        size_t index = (size_t)((bound_input *)entry->value - state->inputs);
+        state->rebound |= bind_input_to_data(l->job, state->inputs, index);
+        text_add(&flags, " --const %s",
+                 text_for_shell(l->job, onncc_format(l->job, "%s=FILE", entry->key)));
+    }
+    return FAIL_NULL(l->job,
+                     with_remedy(l->job, MODEL_DYNAMIC, onncc_format(l->job, "add%s", flags.chars)),
+                     l->node, "%s depends on an input, but must be known when compiling", what);
+}
+
+checkpoint checkpoint_take(const onncc_job *job)
+{
+    checkpoint mark = {.diagnostics = job->diagnostics.count};
+    memcpy(mark.reported, job->reported, sizeof mark.reported);
+    return mark;
+}
+
+void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark)
+{
+    size_t kept = mark->diagnostics;
+    for (size_t i = kept; i < job->diagnostics.count; i++)
+        if (job->diagnostics.items[i].kind.level > ONNCC_ERROR)
+            job->diagnostics.items[kept++] = job->diagnostics.items[i];
+    job->diagnostics.count = kept;
+    job->reported[ONNCC_ERROR] = mark->reported[ONNCC_ERROR];
+    job->reported[ONNCC_FATAL] = mark->reported[ONNCC_FATAL];
+}
+
+/* One node */
+
+static const char *kind_letters(int kind)
+{
+    static const char *const letters[] = {
+        [ONNCC_ATTR_INT] = "i",  [ONNCC_ATTR_REAL] = "f", [ONNCC_ATTR_TEXT] = "s",
+        [ONNCC_ATTR_INTS] = "I", [ATTR_REALS] = "F",      [ATTR_TEXTS] = "S",
+        [ATTR_TENSOR] = "t",     [ATTR_GRAPH] = "g"};
+    return letters[kind];
+}
+
+static bool declares(const rule *row, const char *letters, const char *name)
+{
+    char word[64];
+    for (; *letters; letters++)
+        if (snprintf(word, sizeof word, "%c:%s", *letters, name) < (int)sizeof word &&
+            text_has_word(row->attributes, word))
+            return true;
+    return false;
+}
+
+static bool check_attributes(lowering *l)
+{
+    for (size_t i = 0; i < l->node->attributes.count; i++) {
+        const attribute *attr = &l->node->attributes.items[i];
+        bool is_empty_list = attr->kind == ONNCC_ATTR_INTS && attr->ints.count == 0;
+        if (declares(l->row, is_empty_list ? "IFS" : kind_letters(attr->kind), attr->name))
+            continue;
+        if (declares(l->row, "ifsIFStg", attr->name))
+            return FAIL(l->job, MODEL_INVALID, l->node, "the attribute \"%s\" has the wrong type",
+                        attr->name);
+        const char *key = onncc_format(l->job, "%s %s", l->row->name, attr->name);
+        if (!table_get(&l->state->warned, key))
+            onncc_report(l->job, MODEL_ATTRIBUTE, l->node,
+                         "%s has no attribute \"%s\"; it is ignored", l->row->name, attr->name);
+        table_put(l->job, &l->state->warned, key, key);
+    }
+    return true;
+}
+
+static bool check_signature(lowering *l)
+{
+    const rule *row = l->row;
+    if (l->input_count > row->max_inputs || l->node->output_count > row->max_outputs ||
+        l->node->output_count == 0)
+        return FAIL(l->job, MODEL_INVALID, l->node, "%s cannot have %zu inputs and %zu outputs",
+                    row->name, l->input_count, l->node->output_count);
+    size_t required = row->max_inputs == VARIADIC && !(row->traits & ANY_OPERANDS) && l->input_count
+                          ? l->input_count
+                          : row->min_inputs;
+    for (size_t i = 0; i < required; i++)
+        if (!operand_is_set(&l->operands[i]))
+            return FAIL(l->job, MODEL_INVALID, l->node, "input %zu is missing", i);
+    for (size_t i = 0; !(row->traits & ANY_OPERANDS) && i < l->input_count; i++)
+        if (l->operands[i].sequence)
+            return FAIL(l->job, MODEL_INVALID, l->node, "input %zu is a sequence, not a tensor", i);
+    return true;
+}
+
+static void apply_rule(lowering *l)
+{
+    if (!check_signature(l))
+        return;
+    value *first = l->row->lower(l);
+    if (first)
+        l->results[0].tensor = first;
+    if (first && (l->row->traits & BROADCASTS))
+        carry_broadcast_lengths(l, first);
+    if (operand_is_set(&l->results[0]) && !settle_lengths(l))
+        memset(l->results, 0, l->node->output_count * sizeof(operand));
+}
+
+static void call_function(lowering *l, const function *callee)
+{
+    legaliser *state = l->state;
+    const onncc_graph *body = callee->body;
+    for (const call_frame *open = state->frame; open; open = open->outer) {
+        if (open->name == callee->name) {
+            refuse(l, "the function %s calls itself", callee->name);
+            return;
+        }
+    }
+    if (l->input_count > body->inputs.count || l->node->output_count > graph_result_count(body)) {
+        refuse(l, "it has more inputs or outputs than the function %s", callee->name);
+        return;
+    }
+    operand *arguments = NEW_ARRAY(l->job, operand, body->inputs.count);
+    memcpy(arguments, l->operands, l->input_count * sizeof(operand));
+    call_frame frame = {&l->node->attributes, &callee->defaults, callee->name, state->frame};
+    state->frame = &frame;
+    operand *results = lower_graph(l, l->b, body, arguments);
+    state->frame = frame.outer;
+    if (results)
+        memcpy(l->results, results, l->node->output_count * sizeof(operand));
+}
+
+/* A node that is compute IR already, from IR text or for a plugin's custom operator. */
+static void rebuild_node(lowering *l)
+{
+    for (size_t i = 0; i < l->input_count; i++) {
+        if (!l->in[i] || l->operands[i].length) {
+            unsupported(l, "input %zu is not a tensor of a fixed shape", i);
+            return;
+        }
+    }
+    if (l->node->op->class == OP_CONTROL)
+        rebuild_control(l);
+    else if (l->node->output_count != 1)
+        refuse(l, "%s has one result", l->node->op->name);
+    else
+        l->results[0].tensor = rebuild(l->b, l->node, (onncc_values){l->input_count, l->in});
+}
+
+/* Inside a function, attributes may refer to those of the call. */
+static const onncc_node *resolve_references(const legaliser *state, const onncc_node *node)
+{
+    if (!state->frame && !node->attributes.count)
+        return node;
+    onncc_node *resolved = memory_copy(state->job, node, sizeof *node);
+    resolved->attributes = (attribute_list){0};
+    for (size_t i = 0; i < node->attributes.count; i++) {
+        attribute attr = node->attributes.items[i];
+        const attribute *meant = attr.kind == ATTR_REFERENCE ? NULL : &attr;
+        if (!meant && state->frame && !(meant = attribute_find(state->frame->given, attr.text)))
+            meant = attribute_find(state->frame->defaults, attr.text);
+        if (!meant || meant->kind == ATTR_REFERENCE)
+            continue;
+        PUSH(state->job, &resolved->attributes, *meant);
+        resolved->attributes.items[resolved->attributes.count - 1].name = attr.name;
+    }
+    return resolved;
+}
+
+static operand operand_for(const legaliser *state, value *source)
+{
+    if (!source)
+        return (operand){0};
+    return source->constant ? (operand){.tensor = source} : state->lowered[source->id];
+}
+
+/* False if an input is poisoned or unusable. */
+static bool gather_operands(lowering *l)
+{
+    size_t room = l->input_count > PADDED_INPUTS ? l->input_count : PADDED_INPUTS;
+    l->operands = NEW_ARRAY(l->job, operand, room);
+    l->in = NEW_ARRAY(l->job, value *, room);
+    for (size_t i = 0; i < l->input_count; i++) {
+        l->operands[i] = operand_for(l->state, l->node->inputs[i].value);
+        l->in[i] = l->operands[i].tensor;
+        if (l->operands[i].poisoned)
+            return false;
+        if (l->in[i] && !l->in[i]->type.dtype)
+            return unsupported(l, "input %zu holds strings or complex numbers", i) != NULL;
+    }
+    return true;
+}
+
+static bool has_meaning(lowering *l, const function *callee)
+{
+    const onncc_node *node = l->node;
+    if (callee || node->op->class != OP_SOURCE)
+        return true;
+    const char *name = node->op->name + (text_starts_with(node->op->name, "onnx.") ? 5 : 0);
+    if (!l->row)
+        return FAIL(l->job, MODEL_OPERATOR, node, "the operator %s is not supported", name);
+    /* A function of one tensor with no attributes has always meant the same. */
+    bool timeless = l->row->max_inputs == 1 && !*l->row->attributes;
+    if (name != node->op->name &&
+        (node->opset < (timeless ? 1 : OLDEST_OPSET) || node->opset > NEWEST_OPSET)) {
+        /* Once is enough: every other node has the same opset. */
+        if (!table_get(&l->state->warned, "opset"))
+            onncc_report(l->job, MODEL_OPSET, node, "the model uses opset %lld, outside %d to %d",
+                         (long long)node->opset, OLDEST_OPSET, NEWEST_OPSET);
+        table_put(l->job, &l->state->warned, "opset", node);
+        return false;
+    }
+    return check_attributes(l);
+}
+
+static void record_results(const lowering *l, size_t errors_before)
+{
+    legaliser *state = l->state;
+    bool failed = job_error_count(l->job) > errors_before;
+    for (size_t i = 0; i < l->node->output_count; i++) {
+        const value *source = l->node->outputs[i];
+        operand result = l->results[i];
+        result.poisoned = failed || !operand_is_set(&result);
+        state->lowered[source->id] = result;
+        if (!state->depth && result.tensor && result.tensor->producer && !result.tensor->name)
+            result.tensor->name = source->name;
+        if (result.poisoned && source->use_count && !job_error_count(l->job))
+            unsupported(l, "output %zu cannot be computed", i);
+    }
+}
+
+static void lower_node(legaliser *state, const builder *outer, const onncc_node *source)
+{
+    onncc_job *job = state->job;
+    builder b = *outer;
+    b.origins =
+        state->frame ? origins_merge(job, source->origins, outer->origins) : source->origins;
+    lowering l = {.job = job,
+                  .state = state,
+                  .b = &b,
+                  .node = resolve_references(state, source),
+                  .opset = source->opset,
+                  .input_count = source->input_count,
+                  .row = table_get(&state->rules, source->op->name),
+                  .results = NEW_ARRAY(job, operand, source->output_count + MAX_FIXED_OUTPUTS)};
+    const function *callee = table_get(&job->module->functions_by_name, source->op->name);
+    size_t errors_before = job_error_count(job);
+    if (has_meaning(&l, callee) && gather_operands(&l)) {
+        if (callee)
+            call_function(&l, callee);
+        else if (source->op->class != OP_SOURCE)
+            rebuild_node(&l);
+        else
+            apply_rule(&l);
+    }
+    record_results(&l, errors_before);
+}
+
+/* Graphs */
+
+static operand *lower_nodes(legaliser *state, const builder *b, const onncc_graph *source,
+                            const operand *arguments)
+{
+    for (size_t i = 0; i < source->inputs.count; i++)
+        state->lowered[source->inputs.items[i]->id] = arguments[i];
+    ONNCC_EACH_NODE (node, source)
+        lower_node(state, b, node);
+    operand *results = NEW_ARRAY(state->job, operand, graph_result_count(source));
+    for (size_t i = 0; i < graph_result_count(source); i++) {
+        results[i] = operand_for(state, graph_result(source, i));
+        if (results[i].poisoned)
+            return NULL;
+        if (!operand_is_set(&results[i]) || (results[i].tensor && !results[i].tensor->type.dtype))
+            return FAIL_NULL(state->job, MODEL_FEATURE, source->parent,
+                             "the result \"%s\" is not a tensor of numbers",
+                             graph_result(source, i)->name);
+    }
+    return results;
+}
+
+operand *lower_graph(lowering *l, const builder *b, const onncc_graph *source,
+                     const operand *arguments)
+{
+    legaliser *state = l->state;
+    state->steps++;
+    ONNCC_EACH_NODE (node, source)
+        state->steps++;
+    if (state->depth >= MAX_NESTING)
+        return FAIL_NULL(l->job, MODEL_LIMIT, l->node,
+                         "functions and subgraphs nest more than %d deep", MAX_NESTING);
+    if (state->steps > state->step_limit)
+        return FAIL_NULL(l->job, MODEL_LIMIT, l->node,
+                         "functions and loops expand to more than %zu nodes", state->step_limit);
+    state->depth++;
+    operand *results = lower_nodes(state, b, source, arguments);
+    state->depth--;
+    return results;
+}
+
+static operand *declare_inputs(legaliser *state)
+{
+    const onncc_graph *source = state->job->module->graph;
+    operand *arguments = NEW_ARRAY(state->job, operand, source->inputs.count);
+    for (size_t i = 0; i < source->inputs.count; i++) {
+        const bound_input *bound = &state->inputs[i];
+        const char *name = source->inputs.items[i]->name;
+        table_put(state->job, &state->input_indices, name, bound);
+        arguments[i].poisoned = !bound->type.dtype;
+        if (bound->is_constant) {
+            bound->data.data->references++;
+            arguments[i].tensor = constant_new(state->job, &bound->type, bound->data.data);
+        } else if (bound->type.dtype) {
+            arguments[i].tensor = graph_add_input(state->graph, &bound->type, name);
+        }
+    }
+    return arguments;
+}
+
+/* The lengths of bounded outputs follow the model's own outputs. */
+static bool return_results(legaliser *state, const operand *results)
+{
+    onncc_job *job = state->job;
+    module *ir = job->module;
+    size_t count = graph_result_count(ir->graph);
+    value_list values = {0};
+    for (size_t i = 0; i < count; i++) {
+        if (results[i].sequence)
+            return FAIL(job, MODEL_FEATURE, NULL, "the output \"%s\" is a sequence, not a tensor",
+                        ir->ports.items[i].name);
+        PUSH(job, &values, results[i].tensor);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (!results[i].length)
+            continue;
+        const char *name = onncc_format(job, "%s.length", ir->ports.items[i].name);
+        PUSH(job, &values, results[i].length);
+        PUSH(job, &ir->ports, (output_port){name, true, i, results[i].length_axis});
+    }
+    graph_return(state->graph, (onncc_values){values.count, values.items});
+    return true;
+}
+
+static void replace_source(legaliser *state)
+{
+    module *ir = state->job->module;
+    size_t kept = 0;
+    for (size_t i = 0; i < ir->input_numbers.count; i++)
+        if (!state->inputs[i].is_constant)
+            ir->input_numbers.items[kept++] = ir->input_numbers.items[i];
+    ir->input_numbers.count = kept;
+    graph_clear(ir->graph);
+    for (size_t i = 0; i < ir->functions.count; i++)
+        graph_clear(ir->functions.items[i]->body);
+    ir->functions.count = 0;
+    ir->graph = state->graph;
+}
+
+bool legalise(onncc_job *job)
+{
+    module *ir = job->module;
+    legaliser state = {.job = job, .inputs = bind_inputs(job)};
+    state.lowered = NEW_ARRAY(job, operand, ir->value_count);
+    state.step_limit = ir->node_count + MAX_NODES / 8;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const rule *row = families[i]; row->name; row++)
+            table_put(job, &state.rules,
+                      onncc_format(job, "%s%s", strchr(row->name, '.') ? "" : "onnx.", row->name),
+                      row);
+    checkpoint start = checkpoint_take(job);
+    operand *results = NULL;
+    do {
+        if (state.graph)
+            graph_clear(state.graph);
+        checkpoint_forget_errors(job, &start);
+        state.graph = graph_new(job);
+        state.rebound = false;
+        builder b = {.job = job, .graph = state.graph, .fault = MODEL_INVALID};
+        results = lower_nodes(&state, &b, ir->graph, declare_inputs(&state));
+    } while (state.rebound);
+    if (!results || job_error_count(job) || !return_results(&state, results))
+        return false;
+    replace_source(&state);
+    return true;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+json_t *legalisable_operators(void)
+{
+    const char *names[512];
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(families); i++)
+        for (const rule *row = families[i]; row->name && count < COUNT_OF(names); row++)
+            names[count++] = row->name;
+    qsort(names, count, sizeof *names, by_name);
+    json_t *list = json_array();
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, json_string(names[i]));
+    return list;
+}

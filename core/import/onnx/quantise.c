@@ -1,0 +1,141 @@
+/* The quantised operators, by their definitions: exact integer products, and float rescaling. */
+#include "import/onnx/rule.h"
+
+/* A scale or zero point for the whole tensor, for one axis, or for blocks along one axis. */
+static value *spread(lowering *l, value *parameter)
+{
+    builder *b = l->b;
+    value *x = l->in[0];
+    int64_t block = attr_int(l, "block_size", 0);
+    if (!parameter || (onncc_type_elements(&parameter->type) == 1 && rank_of(parameter) <= 1))
+        return as_scalar(b, parameter);
+    int axis = axis_in(l, attr_int(l, "axis", 1), rank_of(x));
+    if (axis < 0 || !has_rank(l, parameter, block ? rank_of(x) : 1, block ? rank_of(x) : 1))
+        return NULL;
+    if (block)
+        return gather(b, parameter, divide(b, iota(b, dim(x, axis), 0), scalar_int(b, block)),
+                      axis);
+    return on_axis(b, parameter, axis, rank_of(x));
+}
+
+/* Rounds before adding the zero point, as the definition does. `zero` may be NULL. */
+static value *quantised(builder *b, value *scaled, value *zero, onncc_dtype to)
+{
+    scaled = widen(b, dtype_is_real(to) ? scaled : unary(b, "round", scaled));
+    return saturate(b, zero ? add(b, scaled, cast_like(b, zero, scaled)) : scaled, to);
+}
+
+static value *lower_quantize(lowering *l)
+{
+    builder *b = l->b;
+    value *scale = l->in[1];
+    onncc_dtype to = l->in[2] ? l->in[2]->type.dtype : attr_dtype(l, "output_dtype", ONNCC_U8);
+    onncc_dtype precision = attr_dtype(
+        l, "precision", dtype_bits(scale->type.dtype) < 16 ? ONNCC_F32 : scale->type.dtype);
+    if (!to || !precision)
+        return NULL;
+    precision = dtype_is_real(precision) ? precision : ONNCC_F64;
+    value *scaled = divide(b, cast(b, l->in[0], precision), cast(b, spread(l, scale), precision));
+    if (dtype_is_real(to) && !attr_int(l, "saturate", 1))
+        return cast(b, scaled, to);
+    return quantised(b, scaled, l->in[2] ? spread(l, l->in[2]) : NULL, to);
+}
+
+static value *lower_dequantize(lowering *l)
+{
+    builder *b = l->b;
+    onncc_dtype to = attr_dtype(l, "output_dtype", l->in[1]->type.dtype);
+    value *x = cast(b, l->in[0], ONNCC_F32);
+    if (l->in[2])
+        x = sub(b, x, cast(b, spread(l, l->in[2]), ONNCC_F32));
+    return to ? cast(b, mul(b, x, cast(b, spread(l, l->in[1]), ONNCC_F32)), to) : NULL;
+}
+
+static value *lower_dynamic_quantize(lowering *l)
+{
+    builder *b = l->b;
+    value *x = l->in[0];
+    int64_t all = axis_mask(0, rank_of(x));
+    value *low = with_number(b, "min", as_scalar(b, over(b, "reduce_min", x, all)), 0);
+    value *high = with_number(b, "max", as_scalar(b, over(b, "reduce_max", x, all)), 0);
+    value *scale = with_number(b, "div", sub(b, high, low), 255);
+    scale = choose(b, binary(b, "equal", low, high), scalar_like(b, x, 1), scale);
+    l->results[1].tensor = scale;
+    l->results[2].tensor = saturate(b, unary(b, "neg", divide(b, low, scale)), ONNCC_U8);
+    return quantised(b, divide(b, x, scale), l->results[2].tensor, ONNCC_U8);
+}
+
+/* A parameter that is one number, or a vector along `axis` of `x`, or broadcasts already. */
+static value *for_axis(builder *b, value *parameter, const value *x, int axis)
+{
+    if (onncc_type_elements(&parameter->type) == 1)
+        return as_scalar(b, parameter);
+    return rank_of(parameter) == 1 && axis >= 0 && axis < rank_of(x)
+               ? on_axis(b, parameter, axis, rank_of(x))
+               : parameter;
+}
+
+static value *centred(builder *b, value *x, value *zero, int axis)
+{
+    onncc_dtype wide = dtype_is_real(x->type.dtype) ? ONNCC_F32 : ONNCC_I32;
+    return zero ? sub(b, cast(b, x, wide), cast(b, for_axis(b, zero, x, axis), wide))
+                : cast(b, x, wide);
+}
+
+static value *integer_product(builder *b, value *left, value *left_zero, value *right,
+                              value *right_zero)
+{
+    return matrix_product(b, centred(b, left, left_zero, rank_of(left) - 2),
+                          centred(b, right, right_zero, rank_of(right) - 1));
+}
+
+static value *lower_matmul_integer(lowering *l)
+{
+    return integer_product(l->b, l->in[0], l->in[2], l->in[1], l->in[3]);
+}
+
+static value *lower_conv_integer(lowering *l)
+{
+    return convolve(l, centred(l->b, l->in[0], l->in[2], 1), centred(l->b, l->in[1], l->in[3], 0),
+                    NULL);
+}
+
+/* The QLinear operators take x, its scale and zero point, then the same for w, then y's two. */
+static value *requantised(lowering *l, value *sums, int x_axis, int w_axis)
+{
+    builder *b = l->b;
+    if (!sums)
+        return NULL;
+    value *scale = mul(b, widen(b, for_axis(b, l->in[1], sums, x_axis)),
+                       widen(b, for_axis(b, l->in[4], sums, w_axis)));
+    scale = divide(b, scale, widen(b, for_axis(b, l->in[6], sums, x_axis)));
+    return quantised(b, mul(b, cast_like(b, sums, scale), scale),
+                     for_axis(b, l->in[7], sums, x_axis), l->in[7]->type.dtype);
+}
+
+static value *lower_qlinear_matmul(lowering *l)
+{
+    value *sums = integer_product(l->b, l->in[0], l->in[2], l->in[3], l->in[5]);
+    return sums ? requantised(l, sums, rank_of(sums) - 2, rank_of(sums) - 1) : NULL;
+}
+
+static value *lower_qlinear_conv(lowering *l)
+{
+    builder *b = l->b;
+    value *sums =
+        convolve(l, centred(b, l->in[0], l->in[2], 1), centred(b, l->in[3], l->in[5], 0), l->in[8]);
+    return requantised(l, sums, 1, 1);
+}
+
+/* clang-format off */
+const rule quantise_rules[] = {
+    {"QuantizeLinear",        2, 3, 1, lower_quantize,         .attributes = "i:axis i:block_size i:output_dtype i:precision i:saturate"},
+    {"DequantizeLinear",      2, 3, 1, lower_dequantize,       .attributes = "i:axis i:block_size i:output_dtype"},
+    {"DynamicQuantizeLinear", 1, 1, 3, lower_dynamic_quantize, .attributes = ""},
+    {"MatMulInteger",         2, 4, 1, lower_matmul_integer,   .attributes = ""},
+    {"ConvInteger",           2, 4, 1, lower_conv_integer,     .attributes = WINDOW_ATTRIBUTES " i:group"},
+    {"QLinearMatMul",         8, 8, 1, lower_qlinear_matmul,   .attributes = ""},
+    {"QLinearConv",           8, 9, 1, lower_qlinear_conv,     .attributes = WINDOW_ATTRIBUTES " i:group"},
+    {0},
+};
+/* clang-format on */

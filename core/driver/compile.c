@@ -1,0 +1,204 @@
+/* The jobs that read a model: compile, inspect, and transform, which is onncc-opt's. */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "driver/methods.h"
+#include "driver/pipeline.h"
+#include "emit/bundle.h"
+#include "emit/folder.h"
+#include "import/import.h"
+#include "import/legalise.h"
+#include "ir/print.h"
+
+enum { MAX_NAME_LENGTH = 48 };
+
+static bool choose_name(onncc_job *job, const json_t *request, const onncc_target *target)
+{
+    const char *name = request_text(request, "name");
+    job->bundle_name = name = name ? name : "model";
+    const char *runtime =
+        target->runtime && target->runtime->state_prefix ? target->runtime->state_prefix : "k";
+    if (!isalpha((unsigned char)*name) || !text_equal(text_identifier(job, name), name) ||
+        strlen(name) > MAX_NAME_LENGTH)
+        return FAIL(
+            job,
+            with_remedy(job, USAGE_REQUEST,
+                        "use up to 48 letters, digits and underscores, starting with a letter"),
+            NULL, "--name \"%s\" cannot be a prefix in C", name);
+    if (!strcasecmp(name, "k") || !strcasecmp(name, "harness") || !strcasecmp(name, runtime))
+        return FAIL(job, with_remedy(job, USAGE_REQUEST, "choose another"), NULL,
+                    "--name \"%s\" is the prefix of the bundle's own runtime", name);
+    return true;
+}
+
+static bool read_model(onncc_job *job, const json_t *request)
+{
+    const char *path = request_required(job, request, "model");
+    job_progress(job, "import", 5);
+    return path && import_model(job, path);
+}
+
+typedef struct {
+    onncc_job *job;
+    json_t *counts;
+} census;
+
+static void count_operator(onncc_node *node, void *context)
+{
+    const census *taken = context;
+    const char *name = node->op->name + (text_starts_with(node->op->name, "onnx.") ? 5 : 0);
+    json_t *key = text_json(taken->job, name);
+    json_int_t count = json_integer_value(json_object_get(taken->counts, json_string_value(key)));
+    json_object_set_new(taken->counts, json_string_value(key), json_integer(count + 1));
+    json_decref(key);
+}
+
+/* Reports the counts at -v, and returns them. */
+static json_t *count_operators(onncc_job *job, const char *stage)
+{
+    census taken = {job, json_object()};
+    graph_walk(job->module->graph, count_operator, &taken);
+    text line = {.job = job};
+    const char *name = NULL;
+    const json_t *count = NULL;
+    json_object_foreach (taken.counts, name, count)
+        text_add(&line, "%s%s %lld", line.length ? ", " : "", name, json_integer_value(count));
+    onncc_report(job, INFO_SUMMARY, NULL, "operators %s: %s", stage, text_string(&line));
+    return taken.counts;
+}
+
+static json_t *summarise(json_t *report)
+{
+    json_t *by_module = json_object();
+    size_t index = 0;
+    const json_t *layer = NULL;
+    json_array_foreach (json_object_get(report, "layers"), index, layer) {
+        const char *module_name = json_string_value(json_object_get(layer, "module"));
+        json_object_set_new(
+            by_module, module_name,
+            json_integer(json_integer_value(json_object_get(by_module, module_name)) + 1));
+    }
+    json_object_del(report, "layers");
+    json_object_set_new(report, "layer_counts", by_module);
+    return report;
+}
+
+/* Returns the report without its list of layers, or NULL. */
+static json_t *translate(onncc_job *job, const onncc_target *target)
+{
+    if (!pipeline_lower(job, target))
+        return NULL;
+    json_decref(count_operators(job, "in the bundle"));
+    json_t *report = pipeline_emit(job, target);
+    const json_t *memory = json_object_get(report, "memory");
+    if (report)
+        onncc_report(job, INFO_SUMMARY, NULL, "weights: %lld bytes; arena: %lld bytes",
+                     json_integer_value(json_object_get(memory, "weight_bytes")),
+                     json_integer_value(json_object_get(memory, "arena_bytes")));
+    return report ? summarise(report) : NULL;
+}
+
+void method_compile(onncc_job *job, const json_t *request, json_t *result)
+{
+    const char *output = request_required(job, request, "output");
+    const onncc_target *target =
+        request_required(job, request, "target") ? target_activate(job, request) : NULL;
+    if (!output || !target || !choose_name(job, request, target) || !read_model(job, request))
+        return;
+    json_decref(count_operators(job, "in the model"));
+    json_t *summary = pipeline_legalise(job) ? translate(job, target) : NULL;
+    job_progress(job, "write", 90);
+    if (summary && folder_commit(job, output)) {
+        json_object_update(result, summary);
+        json_object_set_new(result, "bundle", text_json(job, output));
+        json_object_set_new(result, "reads", file_reads_to_json(job));
+    }
+    json_decref(summary);
+}
+
+/* As the file declares them: a dimension is a number, a name, or null. */
+static json_t *declared_inputs(onncc_job *job)
+{
+    const onncc_graph *graph = job->module->graph;
+    json_t *list = json_array();
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        const onncc_value *input = graph->inputs.items[i];
+        json_t *shape = input->type.rank < 0 ? json_null() : json_array();
+        for (int axis = 0; axis < input->type.rank; axis++)
+            json_array_append_new(
+                shape, input->type.dims[axis] != UNKNOWN_DIM ? json_integer(input->type.dims[axis])
+                       : input->dim_names[axis] ? text_json(job, input->dim_names[axis])
+                                                : json_null());
+        json_array_append_new(list,
+                              json_pack("{so ss? so}", "name", text_json(job, input->name), "type",
+                                        dtype_name(input->type.dtype), "shape", shape));
+    }
+    return list;
+}
+
+void method_inspect(onncc_job *job, const json_t *request, json_t *result)
+{
+    const onncc_target *target = target_activate(job, request);
+    if (!target || !choose_name(job, request, target) || !read_model(job, request))
+        return;
+    json_t *names = json_array();
+    for (size_t i = 0; i < job->module->ports.count; i++)
+        json_array_append_new(
+            names, json_pack("{so}", "name", text_json(job, job->module->ports.items[i].name)));
+    json_object_set_new(result, "inputs", declared_inputs(job));
+    json_object_set_new(result, "outputs", names);
+    json_object_set_new(result, "operators", count_operators(job, "in the model"));
+    if (!pipeline_legalise(job))
+        return;
+    json_object_set_new(result, "outputs", report_outputs(job));
+    json_object_set_new(result, "macs", json_integer(report_macs(job->module->graph)));
+    json_t *summary = request_text(request, "target") ? translate(job, target) : NULL;
+    json_object_update_missing(result, summary);
+    json_decref(summary);
+}
+
+static void find_untyped(onncc_node *node, void *found)
+{
+    *(bool *)found |= node->op->class == OP_SOURCE || !node->outputs[0]->type.dtype;
+}
+
+static bool run_named_pass(onncc_job *job, const onncc_target *target, const char *name)
+{
+    const onncc_pass *pass = find_pass(target, name);
+    if (!pass)
+        return FAIL(job, USAGE_PASS, NULL, "there is no pass \"%s\"", name);
+    bool untyped = false;
+    graph_walk(job->module->graph, find_untyped, &untyped);
+    if (untyped && !text_has_word("remove-dead legalise", name))
+        return FAIL(job, with_remedy(job, USAGE_PASS, "run the pass legalise first"), NULL,
+                    "the pass %s needs compute IR", name);
+    return pass_run(job, pass) != ONNCC_FAILED;
+}
+
+void method_transform(onncc_job *job, const json_t *request, json_t *result)
+{
+    const onncc_target *target = target_activate(job, request);
+    if (target)
+        json_object_set_new(result, "available", pass_names(target));
+    if (!target || !request_text(request, "model") || !read_model(job, request))
+        return;
+    const char *names = request_text(request, "passes");
+    for (const char *name; (name = text_next_word(job, &names));)
+        if (!run_named_pass(job, target, name))
+            return;
+    print_style style = {.origins = json_is_true(json_object_get(request, "origins")),
+                         .brief = json_is_true(json_object_get(request, "brief"))};
+    json_object_set_new(result, "ir", json_string(module_print(job, style).chars));
+}
+
+void method_describe(onncc_job *job, const json_t *request, json_t *result)
+{
+    const char *path = request_text(request, "plugin");
+    const onncc_registry *registry = registry_load(job, path);
+    if (registry)
+        json_object_set_new(result, "targets", registry_to_json(registry));
+    if (!path)
+        json_object_set_new(result, "operators", legalisable_operators());
+}

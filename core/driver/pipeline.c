@@ -1,0 +1,99 @@
+#include "driver/pipeline.h"
+
+#include "emit/bundle.h"
+#include "memory/plan.h"
+#include "passes/passes.h"
+#include "support/text.h"
+
+static const onncc_pass *const core_passes[] = {
+    &remove_dead_pass,     &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
+    &sink_transposes_pass, &inline_composites_pass, &isolate_outputs_pass,
+};
+
+#define RUN(job, ...)                                                            \
+    passes_run(job,                                                              \
+               &(pass_list){(const onncc_pass *[]){__VA_ARGS__},                 \
+                            COUNT_OF(((const onncc_pass *[]){__VA_ARGS__})), 0}, \
+               1)
+
+void pipeline_start(onncc_job *job)
+{
+    module_start(job);
+    pass_manager_start(job);
+    analysis_register(job, &arena_analysis);
+}
+
+static bool step(onncc_job *job, const char *name, int percent)
+{
+    job_progress(job, name, percent);
+    return true;
+}
+
+/* A retry from either phase starts both again. */
+static bool schedule_and_allocate(onncc_job *job, const onncc_target *target)
+{
+    pass_list group = {0};
+    for (int phase = ONNCC_SCHEDULE; phase <= ONNCC_ALLOCATE; phase++) {
+        for (size_t i = 0; i < target->phases[phase].count; i++)
+            PUSH(job, &group, target->phases[phase].items[i]);
+        PUSH(job, &group, &isolate_outputs_pass);
+    }
+    return passes_run(job, &group, MAX_ROUNDS);
+}
+
+/* clang-format off */
+bool pipeline_legalise(onncc_job *job)
+{
+    return step(job, "legalise", 25) && RUN(job, &remove_dead_pass, &legalise_pass, &remove_dead_pass);
+}
+
+bool pipeline_lower(onncc_job *job, const onncc_target *target)
+{
+    return step(job, "simplify", 40) && RUN(job, &fold_padding_pass, &fold_affine_pass, &remove_dead_pass)
+        && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
+                                     && RUN(job, &inline_composites_pass, &remove_dead_pass)
+        && step(job, "allocate", 70) && schedule_and_allocate(job, target)
+                                     && analyses_require(job, "arena");
+}
+/* clang-format on */
+
+json_t *pipeline_emit(onncc_job *job, const onncc_target *target)
+{
+    step(job, "emit", 80);
+    if (!passes_run(job, &target->phases[ONNCC_EMIT], 1) || !analyses_require(job, "arena"))
+        return NULL;
+    if (text_equal(target->name, REFERENCE_TARGET))
+        write_ir_bundle(job);
+    else
+        write_c_bundle(job, target->runtime);
+    return job_error_count(job) ? NULL : write_report(job);
+}
+
+/* The library's passes and then the target's, one by one. NULL past the last. */
+static const onncc_pass *pass_at(const onncc_target *target, size_t index)
+{
+    if (index < COUNT_OF(core_passes))
+        return core_passes[index];
+    index -= COUNT_OF(core_passes);
+    for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
+        if (index < target->phases[phase].count)
+            return target->phases[phase].items[index];
+    return NULL;
+}
+
+const onncc_pass *find_pass(const onncc_target *target, const char *name)
+{
+    const onncc_pass *pass = NULL;
+    for (size_t i = 0; (pass = pass_at(target, i)) && !text_equal(pass->name, name);)
+        i++;
+    return pass;
+}
+
+json_t *pass_names(const onncc_target *target)
+{
+    json_t *names = json_array();
+    for (size_t i = 0; pass_at(target, i); i++)
+        if (find_pass(target, pass_at(target, i)->name) == pass_at(target, i))
+            json_array_append_new(names, json_string(pass_at(target, i)->name));
+    return names;
+}

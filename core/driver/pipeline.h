@@ -1,0 +1,21 @@
+/* The order of the passes. Each function returns false after reporting. */
+#ifndef CORE_DRIVER_PIPELINE_H
+#define CORE_DRIVER_PIPELINE_H
+
+#include "driver/target.h"
+
+/* Gives the job an empty module and a fresh pass manager. */
+void pipeline_start(onncc_job *job);
+
+/* From graph IR to compute IR that is not optimised. */
+bool pipeline_legalise(onncc_job *job);
+/* From there to a scheduled graph with a memory plan. */
+bool pipeline_lower(onncc_job *job, const onncc_target *target);
+/* From there to the bundle's files. The caller owns the report. */
+json_t *pipeline_emit(onncc_job *job, const onncc_target *target);
+
+/* One of the library's passes, or of the target's if that is given. */
+const onncc_pass *find_pass(const onncc_target *target, const char *name);
+json_t *pass_names(const onncc_target *target);
+
+#endif

@@ -1,0 +1,238 @@
+#include "driver/target.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "driver/pipeline.h"
+#include "emit/bundle.h"
+#include "support/text.h"
+
+/* A struct from a plugin starts with its size. Fields that it does not have are zero. */
+static void *copy_sized(onncc_job *job, const void *given, size_t size)
+{
+    size_t given_size = *(const size_t *)given;
+    return memcpy(onncc_alloc(job, 1, size), given, given_size < size ? given_size : size);
+}
+
+static bool is_plain_name(const char *name, const char *punctuation)
+{
+    for (const char *c = name; c && *c; c++)
+        if (!strchr(ALPHANUMERICS, *c) && !strchr(punctuation, *c))
+            return false;
+    return name && *name;
+}
+
+static bool require(const onncc_target *target, bool condition, const char *what)
+{
+    return condition ||
+           FAIL(target->job, PLUGIN_MISUSE, NULL, "the target %s declares %s", target->name, what);
+}
+
+onncc_target *onncc_target_add(onncc_registry *registry, const char *name, const char *long_name,
+                               const char *summary)
+{
+    onncc_target *target = NEW(registry->job, onncc_target);
+    *target = (onncc_target){.job = registry->job,
+                             .name = name ? name : "",
+                             .long_name = long_name ? long_name : name,
+                             .summary = summary ? summary : ""};
+    if (require(target, is_plain_name(name, "_-") && is_plain_name(target->long_name, "_-."),
+                "a name that is not letters, digits, '_' and '-'"))
+        PUSH(registry->job, &registry->targets, target);
+    return target;
+}
+
+/* The setting in its canonical form, or NULL if the option cannot take it. */
+static const char *check_setting(const onncc_option *option, const char *setting)
+{
+    int64_t number = 0;
+    switch (option->type) {
+    case ONNCC_OPTION_BOOL:
+        return text_has_word("true on yes 1", setting)    ? "true"
+               : text_has_word("false off no 0", setting) ? "false"
+                                                          : NULL;
+    case ONNCC_OPTION_INT:
+        return text_to_int(setting, &number) && number >= option->min && number <= option->max
+                   ? setting
+                   : NULL;
+    case ONNCC_OPTION_CHOICE:
+        return text_has_word(option->choices, setting) ? setting : NULL;
+    default:
+        return setting;
+    }
+}
+
+void onncc_target_add_option(onncc_target *target, const onncc_option *given)
+{
+    const onncc_option *option = copy_sized(target->job, given, sizeof *given);
+    bool valid = is_plain_name(option->name, "_-") && option->type <= ONNCC_OPTION_FILE &&
+                 (option->fallback ? check_setting(option, option->fallback) != NULL
+                                   : option->type >= ONNCC_OPTION_TEXT);
+    if (require(target, valid, "an option without a plain name, a type or a valid default"))
+        PUSH(target->job, &target->options, option);
+}
+
+void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
+{
+    const onncc_op_def *def = copy_sized(target->job, given, sizeof *given);
+    op made = {.name = def->name,
+               .class = def->emit ? OP_TARGET : OP_COMPOSITE,
+               .min_inputs = def->min_inputs,
+               .max_inputs = def->max_inputs,
+               .infer = def->infer,
+               .expand = def->expand,
+               .emit = def->emit,
+               .macs = def->macs};
+    if (require(target,
+                is_plain_name(def->name, "_-.") && strchr(def->name, '.') && def->infer &&
+                    (def->expand || def->emit),
+                "an operator without a dotted name, a shape rule, or a body or an emitter"))
+        PUSH(target->job, &target->ops, memory_copy(target->job, &made, sizeof made));
+}
+
+void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *given)
+{
+    const onncc_analysis *analysis = copy_sized(target->job, given, sizeof *given);
+    if (require(target, analysis->name && analysis->compute,
+                "an analysis without a name or a function"))
+        PUSH(target->job, &target->analyses, analysis);
+}
+
+void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_pass *given)
+{
+    const onncc_pass *pass = copy_sized(target->job, given, sizeof *given);
+    int kinds = !!pass->on_module + !!pass->on_graph + !!pass->on_region + !!pass->on_compute;
+    if (require(target, pass->name && kinds == 1 && phase <= ONNCC_EMIT,
+                "a pass without a name, a phase or exactly one function"))
+        PUSH(target->job, &target->phases[phase], pass);
+}
+
+void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const char *name)
+{
+    const onncc_pass *pass = find_pass(NULL, name);
+    if (require(target, pass != NULL, onncc_format(target->job, "the unknown pass \"%s\"", name)))
+        onncc_target_add_pass(target, phase, pass);
+}
+
+void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime)
+{
+    target->runtime = copy_sized(target->job, runtime, sizeof *runtime);
+}
+
+const onncc_registry *registry_load(onncc_job *job, const char *path)
+{
+    onncc_registry *registry = NEW(job, onncc_registry);
+    registry->job = job;
+    if (!path) {
+        onncc_target_add(registry, REFERENCE_TARGET, "any-onncc-interpreter",
+                         "the interpreter: slow, simple, and the same everywhere");
+        return registry;
+    }
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return FAIL_NULL(job, PLUGIN_LOAD, NULL, "%s", dlerror());
+    int (*entry)(onncc_registry *) = NULL;
+    *(void **)&entry = dlsym(library, "onncc_plugin_register");
+    if (!entry)
+        return FAIL_NULL(job, PLUGIN_LOAD, NULL, "%s does not export onncc_plugin_register", path);
+    int version = entry(registry);
+    if (version < 1 || version > ONNCC_ABI_VERSION)
+        return FAIL_NULL(job, PLUGIN_LOAD, NULL,
+                         "%s is built for ABI %d, and this onncc has ABI %d", path, version,
+                         ONNCC_ABI_VERSION);
+    return job_error_count(job) ? NULL : registry;
+}
+
+static const char *option_values(onncc_job *job, const onncc_option *option)
+{
+    if (option->type == ONNCC_OPTION_INT)
+        return onncc_format(job, "%lld..%lld", (long long)option->min, (long long)option->max);
+    const char *const values[] = {"true false", NULL, option->choices, "TEXT", "FILE"};
+    char *joined = onncc_format(job, "%s", values[option->type]);
+    for (char *space = joined; (space = strchr(space, ' '));)
+        *space = '|';
+    return joined;
+}
+
+static json_t *target_to_json(const onncc_target *target)
+{
+    static const char *const types[] = {"bool", "int", "choice", "text", "file"};
+    onncc_job *job = target->job;
+    json_t *options = json_array();
+    for (size_t i = 0; i < target->options.count; i++) {
+        const onncc_option *option = target->options.items[i];
+        json_array_append_new(options, json_pack("{ss ss so ss? so}", "name", option->name, "type",
+                                                 types[option->type], "values",
+                                                 text_json(job, option_values(job, option)),
+                                                 "default", option->fallback, "help",
+                                                 text_json(job, option->help ? option->help : "")));
+    }
+    json_t *ops = json_array();
+    for (size_t i = 0; i < target->ops.count; i++)
+        json_array_append_new(ops, json_string(target->ops.items[i]->name));
+    return json_pack("{ss ss so so so}", "name", target->name, "long_name", target->long_name,
+                     "summary", text_json(job, target->summary), "options", options,
+                     "own_operators", ops);
+}
+
+json_t *registry_to_json(const onncc_registry *registry)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < registry->targets.count; i++)
+        json_array_append_new(list, target_to_json(registry->targets.items[i]));
+    return list;
+}
+
+static void apply_options(const onncc_target *target, const json_t *given)
+{
+    onncc_job *job = target->job;
+    table declared = {0};
+    for (size_t i = 0; i < target->options.count; i++) {
+        const onncc_option *option = target->options.items[i];
+        table_put(job, &declared, option->name, option);
+        if (option->fallback)
+            table_put(job, &job->options, option->name, check_setting(option, option->fallback));
+    }
+    const char *name = NULL;
+    const json_t *setting = NULL;
+    json_object_foreach ((json_t *)given, name, setting) {
+        const onncc_option *option = table_get(&declared, name);
+        const char *checked = option && json_is_string(setting)
+                                  ? check_setting(option, json_string_value(setting))
+                                  : NULL;
+        if (checked)
+            table_put(job, &job->options, option->name, checked);
+        else if (option)
+            onncc_report(
+                job,
+                with_remedy(job, USAGE_OPTION,
+                            onncc_format(job, "use -X %s=%s", name, option_values(job, option))),
+                NULL, "the option %s cannot be \"%s\"", name,
+                json_is_string(setting) ? json_string_value(setting) : "");
+        else
+            onncc_report(job, USAGE_OPTION, NULL, "the target %s has no option \"%s\"",
+                         target->name, name);
+    }
+}
+
+const onncc_target *target_activate(onncc_job *job, const json_t *request)
+{
+    const char *name = json_string_value(json_object_get(request, "target"));
+    const onncc_registry *registry =
+        registry_load(job, json_string_value(json_object_get(request, "plugin")));
+    const onncc_target *target = NULL;
+    for (size_t i = 0; registry && !target && i < registry->targets.count; i++)
+        if (!name || text_equal(registry->targets.items[i]->name, name))
+            target = registry->targets.items[i];
+    if (!target)
+        return registry ? FAIL_NULL(job, USAGE_TARGET, NULL, "there is no target \"%s\"",
+                                    name ? name : "")
+                        : NULL;
+    job->target_name = target->name;
+    apply_options(target, json_object_get(request, "options"));
+    for (size_t i = 0; i < target->ops.count; i++)
+        table_put(job, &job->module->ops, target->ops.items[i]->name, target->ops.items[i]);
+    for (size_t i = 0; i < target->analyses.count; i++)
+        analysis_register(job, target->analyses.items[i]);
+    return job_error_count(job) ? NULL : target;
+}

@@ -1,0 +1,21 @@
+/* Putting a job's files on disk: all of them or none, and never over a user's own. */
+#ifndef CORE_EMIT_FOLDER_H
+#define CORE_EMIT_FOLDER_H
+
+#include "onncc/job.h"
+
+/* Lists the files that onncc wrote in a folder, in the format of sha256sum. */
+#define FOLDER_MANIFEST ".onncc-files"
+
+/* Replaces the files that an earlier job wrote there and nobody has changed since. False after
+ * reporting, and then the folder is as it was. */
+bool folder_commit(onncc_job *job, const char *folder);
+
+/* These return false with errno set. */
+bool write_new_file(const char *path, const onncc_bytes *parts, size_t count);
+bool make_folders(onncc_job *job, const char *path);
+
+/* Does not follow links. */
+void remove_tree(const char *path);
+
+#endif

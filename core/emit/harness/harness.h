@@ -1,0 +1,21 @@
+/* What the harness needs to know of a model. Each bundle's describe.c supplies it. */
+#ifndef HARNESS_HARNESS_H
+#define HARNESS_HARNESS_H
+
+#include <stddef.h>
+
+typedef void harness_observer(void *user, size_t layer, const void *data, size_t bytes);
+
+typedef struct {
+    size_t arena_bytes, alignment, layer_count;
+    size_t input_count, output_count;
+    const size_t *input_bytes, *output_bytes;
+    int (*start)(void *arena, int threads);
+    int (*run)(const void *const *inputs, void *const *outputs, harness_observer *observer,
+               void *user);
+    int (*stop)(void);
+} harness_model;
+
+extern const harness_model harness_subject;
+
+#endif

@@ -1,0 +1,22 @@
+/* The C code of a model's layers: one static function for each node that does work. */
+#ifndef CORE_EMIT_LAYERS_H
+#define CORE_EMIT_LAYERS_H
+
+#include "memory/plan.h"
+#include "support/text.h"
+
+typedef struct {
+    text types, functions, table;
+    size_t count;       /* of the main graph's layers */
+    table kernel_files; /* those of the portable kernels that are called */
+} layer_code;
+
+/* An alias does no work. */
+static inline bool is_layer(const onncc_node *node)
+{
+    return !(node->op->traits & ALIAS);
+}
+
+layer_code write_layers(onncc_job *job, const memory_plan *plan);
+
+#endif

@@ -1,0 +1,168 @@
+/* report.json, and the same facts as a page. */
+#include <stdlib.h>
+
+#include "emit/bundle.h"
+#include "emit/layers.h"
+#include "emit/template.h"
+
+static json_t *ints_to_json(onncc_ints list)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < list.count; i++)
+        json_array_append_new(array, json_integer(list.items[i]));
+    return array;
+}
+
+json_t *report_tensor(onncc_job *job, const char *name, const onncc_type *type)
+{
+    return json_pack("{so ss so sI}", "name", text_json(job, name), "type", dtype_name(type->dtype),
+                     "shape", ints_to_json(type_shape(type)), "bytes",
+                     (json_int_t)onncc_type_bytes(type));
+}
+
+json_t *report_inputs(onncc_job *job)
+{
+    const module *ir = job->module;
+    json_t *list = json_array();
+    for (size_t i = 0; i < ir->graph->inputs.count; i++) {
+        const onncc_value *input = ir->graph->inputs.items[i];
+        json_t *entry = report_tensor(job, input->name, &input->type);
+        json_object_set_new(entry, "number", json_integer((json_int_t)ir->input_numbers.items[i]));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+json_t *report_outputs(onncc_job *job)
+{
+    const module *ir = job->module;
+    json_t *list = json_array();
+    for (size_t i = 0; i < ir->ports.count; i++) {
+        const output_port *port = &ir->ports.items[i];
+        json_t *entry = report_tensor(job, port->name, &graph_result(ir->graph, i)->type);
+        if (port->is_length)
+            json_object_set_new(
+                entry, "length_of",
+                json_pack("{sI si}", "output", (json_int_t)port->of_output, "axis", port->of_axis));
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
+static int64_t saturating_add(int64_t total, int64_t amount, int64_t times)
+{
+    return __builtin_mul_overflow(amount, times, &amount) ||
+                   __builtin_add_overflow(total, amount, &total)
+               ? INT64_MAX
+               : total;
+}
+
+/* Both branches of an if count, and a loop's body counts once unless its trips are known. */
+static int64_t layer_macs(const onncc_node *node)
+{
+    const onncc_value *limit = onncc_node_is(node, "loop") ? node->inputs[0].value : NULL;
+    int64_t trips = limit && limit->constant ? constant_int(limit, 0) : 1;
+    int64_t total = node_macs(node);
+    for (size_t i = 0; i < node->attributes.count; i++)
+        if (attribute_graph(&node->attributes.items[i]))
+            total = saturating_add(total, report_macs(node->attributes.items[i].graph),
+                                   trips < 0 || trips == INT64_MAX ? 1 : trips);
+    return total;
+}
+
+int64_t report_macs(const onncc_graph *graph)
+{
+    int64_t total = 0;
+    ONNCC_EACH_NODE (node, graph)
+        total = saturating_add(total, layer_macs(node), 1);
+    return total;
+}
+
+static json_t *describe_layer(onncc_job *job, const onncc_node *node)
+{
+    json_t *sources = json_array();
+    for (size_t i = 0; i < node->origins.count; i++)
+        json_array_append_new(sources, text_json(job, node->origins.items[i]->name));
+    bool claimed = node->op->class == OP_TARGET;
+    const onncc_value *result = node->outputs[0];
+    json_t *tap = result->name ? report_tensor(job, result->name, &result->type) : NULL;
+    if (tap && result->name_order.count)
+        json_object_set_new(tap, "order", ints_to_json(result->name_order));
+    return json_pack("{so ss so ss ss sI sn so*}", "name", text_json(job, node_label(node)), "op",
+                     node->op->name, "nodes", sources, "module",
+                     claimed ? job->target_name : "host", "reason",
+                     claimed ? "the target has a kernel for it" : "the target did not claim it",
+                     "macs", (json_int_t)layer_macs(node), "cycles", "tap", tap);
+}
+
+static void add_escaped(text *page, const json_t *cell)
+{
+    char *dumped = json_is_string(cell) ? NULL : json_dumps(cell, JSON_ENCODE_ANY);
+    for (const char *c = dumped ? dumped : json_string_value(cell); c && *c; c++) {
+        if (*c == '<' || *c == '>' || *c == '&' || *c == '"')
+            text_add(page, "&#%d;", *c);
+        else
+            text_add_bytes(page, c, 1);
+    }
+    free(dumped);
+}
+
+static const char *html_table(onncc_job *job, const json_t *rows, const char *const *columns)
+{
+    text page = {.job = job};
+    text_add(&page, "<table>\n<tr>");
+    for (size_t column = 0; columns[column]; column++)
+        text_add(&page, "<th>%s", columns[column]);
+    for (size_t row = 0; row < json_array_size(rows); row++) {
+        text_add(&page, "\n<tr>");
+        for (size_t column = 0; columns[column]; column++) {
+            text_add(&page, "<td>");
+            add_escaped(&page, json_object_get(json_array_get(rows, row), columns[column]));
+        }
+    }
+    text_add(&page, "\n</table>\n");
+    return page.chars;
+}
+
+static void write_page(onncc_job *job, const json_t *report, const memory_plan *plan)
+{
+    static const char *const tensor_columns[] = {"name", "type", "shape", "bytes", NULL};
+    static const char *const layer_columns[] = {"name", "op", "module", "macs", "nodes", NULL};
+    table keys = template_keys(job);
+    template_set_number(job, &keys, "macs",
+                        (size_t)json_integer_value(json_object_get(report, "macs")));
+    template_set_number(job, &keys, "weight_bytes", plan->weight_bytes);
+    template_set_number(job, &keys, "arena_bytes", plan->arena_bytes);
+    table_put(job, &keys, "inputs",
+              html_table(job, json_object_get(report, "inputs"), tensor_columns));
+    table_put(job, &keys, "outputs",
+              html_table(job, json_object_get(report, "outputs"), tensor_columns));
+    table_put(job, &keys, "layers",
+              html_table(job, json_object_get(report, "layers"), layer_columns));
+    template_write(job, "report.html.in", &keys, "report.html");
+}
+
+json_t *write_report(onncc_job *job)
+{
+    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    json_t *layers = json_array();
+    ONNCC_EACH_NODE (node, job->module->graph)
+        if (is_layer(node))
+            json_array_append_new(layers, describe_layer(job, node));
+    json_t *memory =
+        json_pack("{sI sI s[{ss sI sn}]}", "weight_bytes", (json_int_t)plan->weight_bytes,
+                  "arena_bytes", (json_int_t)plan->arena_bytes, "levels", "name", "arena", "used",
+                  (json_int_t)plan->arena_bytes, "capacity");
+    json_t *report = json_pack("{si ss ss so so sI so s{sn} so sO}", "schema", REPORT_SCHEMA,
+                               "target", job->target_name, "name", job->bundle_name, "inputs",
+                               report_inputs(job), "outputs", report_outputs(job), "macs",
+                               (json_int_t)report_macs(job->module->graph), "memory", memory,
+                               "estimate", "cycles", "layers", layers, "target_stats", job->stats);
+    char *dumped = json_dumps(report, JSON_INDENT(1));
+    if (!dumped)
+        memory_exhausted(job);
+    write_text(job, "report.json", onncc_format(job, "%s\n", dumped));
+    free(dumped);
+    write_page(job, report, plan);
+    return report;
+}

@@ -1,0 +1,162 @@
+KERNEL_FILES = \
+    %D%/kernels/detect.c \
+    %D%/kernels/element.c \
+    %D%/kernels/element.h \
+    %D%/kernels/kernels.h \
+    %D%/kernels/linear.c \
+    %D%/kernels/map.c \
+    %D%/kernels/move.c \
+    %D%/kernels/pool.c \
+    %D%/kernels/reduce.c \
+    %D%/kernels/walk.h
+BUNDLE_FILES = \
+    %D%/emit/harness/harness.c \
+    %D%/emit/harness/harness.h \
+    %D%/emit/templates/bundle.mk.in \
+    %D%/emit/templates/describe.c.in \
+    %D%/emit/templates/model.c.in \
+    %D%/emit/templates/model.h.in \
+    %D%/emit/templates/report.html.in \
+    %D%/emit/templates/weights.c.in
+EXTRA_DIST += $(BUNDLE_FILES) schemas/onnx.proto
+
+# Unit tests link this, and so reach what the shared library hides.
+noinst_LTLIBRARIES += libcore.la
+libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
+libcore_la_LIBADD = $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(NETTLE_LIBS) $(LIBM)
+CORE_CPPFLAGS = $(SDK_CPPFLAGS) -I$(top_srcdir)/core -I$(top_builddir) \
+    $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(NETTLE_CFLAGS)
+libcore_la_SOURCES = $(KERNEL_FILES) \
+    %D%/kernels/symbols.h \
+    %D%/support/diagnostics.c \
+    %D%/support/diagnostics.h \
+    %D%/support/files.c \
+    %D%/support/files.h \
+    %D%/support/job.c \
+    %D%/support/job.h \
+    %D%/support/memory.c \
+    %D%/support/memory.h \
+    %D%/support/table.c \
+    %D%/support/table.h \
+    %D%/support/text.c \
+    %D%/support/text.h \
+    %D%/ir/attribute.c \
+    %D%/ir/composites.c \
+    %D%/ir/composites.h \
+    %D%/ir/graph.c \
+    %D%/ir/ir.h \
+    %D%/ir/op.h \
+    %D%/ir/ops.c \
+    %D%/ir/print.c \
+    %D%/ir/print.h \
+    %D%/ir/shapes.c \
+    %D%/ir/shapes.h \
+    %D%/ir/shorthand.c \
+    %D%/ir/shorthand.h \
+    %D%/ir/type.c \
+    %D%/ir/type.h \
+    %D%/ir/verify.c \
+    %D%/ir/verify.h \
+    %D%/eval/builder.c \
+    %D%/eval/builder.h \
+    %D%/eval/call.c \
+    %D%/eval/call.h \
+    %D%/eval/interpret.c \
+    %D%/eval/interpret.h \
+    %D%/eval/tensor.c \
+    %D%/eval/tensor.h \
+    %D%/import/bindings.c \
+    %D%/import/bindings.h \
+    %D%/import/data.c \
+    %D%/import/data.h \
+    %D%/import/import.c \
+    %D%/import/import.h \
+    %D%/import/legalise.c \
+    %D%/import/legalise.h \
+    %D%/import/lexer.c \
+    %D%/import/lexer.h \
+    %D%/import/npy.c \
+    %D%/import/text.c \
+    %D%/import/wire.c \
+    %D%/import/wire.h \
+    %D%/import/onnx/attention.c \
+    %D%/import/onnx/control.c \
+    %D%/import/onnx/einsum.c \
+    %D%/import/onnx/elementwise.c \
+    %D%/import/onnx/generate.c \
+    %D%/import/onnx/index.c \
+    %D%/import/onnx/length.c \
+    %D%/import/onnx/linear.c \
+    %D%/import/onnx/loss.c \
+    %D%/import/onnx/model.c \
+    %D%/import/onnx/normalise.c \
+    %D%/import/onnx/quantise.c \
+    %D%/import/onnx/recurrent.c \
+    %D%/import/onnx/reduce.c \
+    %D%/import/onnx/resize.c \
+    %D%/import/onnx/rule.c \
+    %D%/import/onnx/rule.h \
+    %D%/import/onnx/sample.c \
+    %D%/import/onnx/select.c \
+    %D%/import/onnx/sequence.c \
+    %D%/import/onnx/shape.c \
+    %D%/import/onnx/signal.c \
+    %D%/import/onnx/tensor.c \
+    %D%/import/onnx/tensor.h \
+    %D%/import/onnx/window.c \
+    %D%/passes/cleanup.c \
+    %D%/passes/fold.c \
+    %D%/passes/liveness.c \
+    %D%/passes/liveness.h \
+    %D%/passes/manager.c \
+    %D%/passes/manager.h \
+    %D%/passes/passes.h \
+    %D%/passes/sink.c \
+    %D%/memory/pack.c \
+    %D%/memory/pack.h \
+    %D%/memory/plan.c \
+    %D%/memory/plan.h \
+    %D%/emit/bundle.c \
+    %D%/emit/bundle.h \
+    %D%/emit/folder.c \
+    %D%/emit/folder.h \
+    %D%/emit/layers.c \
+    %D%/emit/layers.h \
+    %D%/emit/report.c \
+    %D%/emit/template.c \
+    %D%/emit/template.h \
+    %D%/verify/build.c \
+    %D%/verify/compare.c \
+    %D%/verify/compare.h \
+    %D%/verify/diverge.c \
+    %D%/verify/diverge.h \
+    %D%/verify/samples.c \
+    %D%/verify/samples.h \
+    %D%/verify/subject.c \
+    %D%/verify/subject.h \
+    %D%/driver/compile.c \
+    %D%/driver/execute.c \
+    %D%/driver/host.c \
+    %D%/driver/methods.h \
+    %D%/driver/pipeline.c \
+    %D%/driver/pipeline.h \
+    %D%/driver/target.c \
+    %D%/driver/target.h
+nodist_libcore_la_SOURCES = \
+    schemas/onnx.pb-c.c schemas/onnx.pb-c.h %D%/kernel_sources.c %D%/bundle_sources.c
+BUILT_SOURCES += $(nodist_libcore_la_SOURCES)
+
+lib_LTLIBRARIES += libonncc.la
+libonncc_la_SOURCES =
+libonncc_la_LIBADD = libcore.la
+libonncc_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(top_srcdir)/plugin-sdk/libonncc.map
+EXTRA_libonncc_la_DEPENDENCIES = plugin-sdk/libonncc.map
+
+%.pb-c.c %.pb-c.h: %.proto
+	$(AM_V_GEN)$(MKDIR_P) schemas && $(PROTOC) --proto_path=$(top_srcdir) --c_out=. $*.proto
+
+%D%/kernel_sources.c: $(KERNEL_FILES)
+	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) kernel_sources $^ >$@.tmp && mv $@.tmp $@
+
+%D%/bundle_sources.c: $(BUNDLE_FILES)
+	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) bundle_sources $^ >$@.tmp && mv $@.tmp $@

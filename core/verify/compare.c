@@ -1,0 +1,88 @@
+#include "verify/compare.h"
+
+#include <math.h>
+
+static double largest_finite(const tensor *x)
+{
+    double largest = 0;
+    for (int64_t i = 0; i < onncc_type_elements(&x->type); i++)
+        if (isfinite(tensor_real(x, i)))
+            largest = fmax(largest, fabs(tensor_real(x, i)));
+    return largest;
+}
+
+/* Rounding errors scale with the tensor, not with each element, so that is the default. */
+static tolerance with_defaults(tolerance given, onncc_dtype dtype, double largest)
+{
+    if (given.absolute >= 0 || given.relative >= 0)
+        return (tolerance){fmax(given.absolute, 0), fmax(given.relative, 0)};
+    double share = dtype_bits(dtype) >= 32 ? 5e-4 : dtype == ONNCC_F16 ? 4e-3 : 2e-2;
+    return (tolerance){share * largest + 1e-7, 0};
+}
+
+/* Rows lie along the last axis that is longer than 1. */
+static double top1_agreement(const tensor *found, const tensor *expected)
+{
+    int64_t count = onncc_type_elements(&found->type);
+    int64_t row = 1;
+    for (int axis = 0; axis < found->type.rank; axis++)
+        row = found->type.dims[axis] > 1 ? found->type.dims[axis] : row;
+    int64_t agreeing = 0;
+    for (int64_t start = 0; start < count; start += row)
+        agreeing +=
+            row * (tensor_largest(found, start, row) == tensor_largest(expected, start, row));
+    return count ? (double)agreeing / (double)count : 1;
+}
+
+static bool same_integer(const tensor *found, const tensor *expected, int64_t index)
+{
+    k_type type = {.dtype = (k_dtype)found->type.dtype};
+    return k_get(&(k_tensor){found->data->data, &type}, index).natural ==
+           k_get(&(k_tensor){expected->data->data, &type}, index).natural;
+}
+
+comparison compare_tensors(const tensor *found, const tensor *expected, tolerance allowed)
+{
+    comparison result = {.same_type = onncc_type_equal(&found->type, &expected->type)};
+    if (!result.same_type)
+        return result;
+    result.largest = largest_finite(expected);
+    allowed = with_defaults(allowed, found->type.dtype, result.largest);
+    double scale = result.largest > 0 ? result.largest : 1;
+    double products[3] = {0}; /* found by expected, and each by itself */
+    for (int64_t i = 0; i < onncc_type_elements(&found->type); i++) {
+        double a = tensor_real(found, i);
+        double b = tensor_real(expected, i);
+        bool finite = isfinite(a) && isfinite(b);
+        double error = finite ? fabs(a - b) : a == b || (isnan(a) && isnan(b)) ? 0 : INFINITY;
+        result.max_error = fmax(result.max_error, error);
+        result.mismatches +=
+            dtype_is_real(found->type.dtype)
+                ? error > allowed.absolute + (finite ? allowed.relative * fabs(b) : 0)
+                : !same_integer(found, expected, i);
+        products[0] += finite ? a / scale * (b / scale) : 0;
+        products[1] += finite ? a / scale * (a / scale) : 0;
+        products[2] += finite ? b / scale * (b / scale) : 0;
+    }
+    double norms = sqrt(products[1] * products[2]);
+    result.cosine = norms > 0 ? products[0] / norms : products[1] == products[2];
+    result.top1 = top1_agreement(found, expected);
+    result.matches = result.mismatches == 0;
+    return result;
+}
+
+/* JSON has no infinity, so one becomes null. */
+static json_t *number_or_null(double number)
+{
+    return isfinite(number) ? json_real(number) : json_null();
+}
+
+json_t *comparison_to_json(const comparison *result)
+{
+    if (!result->same_type)
+        return json_pack("{sb}", "matches", false);
+    return json_pack("{sb sI so so so so}", "matches", result->matches, "mismatches",
+                     (json_int_t)result->mismatches, "max_error", number_or_null(result->max_error),
+                     "largest", number_or_null(result->largest), "cosine",
+                     number_or_null(result->cosine), "top1", number_or_null(result->top1));
+}

@@ -1,0 +1,26 @@
+/* How far one tensor is from another. */
+#ifndef CORE_VERIFY_COMPARE_H
+#define CORE_VERIFY_COMPARE_H
+
+#include <jansson.h>
+
+#include "eval/tensor.h"
+
+/* A float matches when |found - expected| <= absolute + relative * |expected|. Integers, infinities
+ * and NaN must be the same. A negative field asks for the default that docs/verify.md gives. */
+typedef struct {
+    double absolute, relative;
+} tolerance;
+
+typedef struct {
+    bool same_type, matches;
+    int64_t mismatches;
+    double max_error, largest; /* the second is the largest expected magnitude */
+    double cosine;
+    double top1; /* the share of rows whose largest element is in the same place */
+} comparison;
+
+comparison compare_tensors(const tensor *found, const tensor *expected, tolerance allowed);
+json_t *comparison_to_json(const comparison *result);
+
+#endif

@@ -1,0 +1,166 @@
+#include "client/arguments.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <math.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "rpc/request.h"
+#include "rpc/show.h"
+
+static const char usage[] =
+    "usage: onncc COMMAND [OPTION...]\n"
+    "\n"
+    "  submit MODEL --target T [-o DIR]      compile into a bundle of C\n"
+    "  run MODEL --target T [--data DIR]     compile, build and run here; also: run BUNDLE\n"
+    "  verify MODEL --target T [--data DIR]  run and compare; name the first wrong layer\n"
+    "  inspect MODEL [--target T]            inputs, outputs, operators and every blocker\n"
+    "  targets [T]                           the targets and their options; T's operators\n"
+    "  status                                what the daemon is doing\n"
+    "  daemon start|stop|restart             it also starts and leaves by itself\n"
+    "\n"
+    "Compiling:\n"
+    "  -t, --target T        a name that `onncc targets` lists\n"
+    "  -X KEY=VALUE          set one of the target's options\n"
+    "  -o, --output DIR      where the bundle goes (default: MODEL-T)\n"
+    "  --name PREFIX         of the bundle's files and C names (default: model)\n"
+    "  --dim NAME=N          the size of a symbolic dimension\n"
+    "  --shape INPUT=1x3x8   the shape of an input\n"
+    "  --const INPUT=FILE    make an input a constant, from .npy or .pb\n"
+    "  --dump-after PASS     print the IR after this pass, or after `all`\n"
+    "  --timeout SECONDS     stop a job after this long; 0 is never (default: 120)\n"
+    "  --memory-limit MB     stop a job that needs more (default: 3/4 of the machine)\n"
+    "Running:\n"
+    "  --data DIR            inputs as input_N.pb or NAME.npy (default: random)\n"
+    "  --out DIR             write the outputs there, in the same format\n"
+    "  --threads N, --repeat N, --seed N\n"
+    "  --atol X, --rtol X    verify: allow an error of atol + rtol * |expected|\n"
+    "  --reproducer FILE     verify: write the wrong layer, with random weights\n"
+    "Everywhere:\n"
+    "  --json                print one JSON object\n"
+    "  -v                    say more; twice gives times and the allocation log\n"
+    "  --no-daemon           use a private worker\n"
+    "  --no-cache            build the bundle's runtime afresh\n"
+    "\n"
+    "Exit status: 0 done, 1 refused or different, 2 wrong usage, 3 the service or a plugin "
+    "failed.\n";
+
+static const char *const command_names[] = {"submit",  "run",    "verify", "inspect",
+                                            "targets", "status", "daemon"};
+
+enum {
+    RUNNING = 1 << RUN | 1 << VERIFY,
+    COMPILING = RUNNING | 1 << SUBMIT | 1 << INSPECT,
+};
+
+/* The options that become one parameter each. */
+static const struct {
+    const char *name, *key;
+    unsigned commands;
+    enum { TEXT, WHOLE, REAL } type;
+    json_int_t min, max;
+} settings[] = {
+    {"output", "output", 1 << SUBMIT | RUNNING, TEXT, 0, 0},
+    {"name", "name", COMPILING, TEXT, 0, 0},
+    {"timeout", "timeout_s", COMPILING | 1 << TARGETS, REAL, 0, 0},
+    {"memory-limit", "memory_mb", COMPILING, WHOLE, 16, 1 << 30},
+    {"data", "data", COMPILING, TEXT, 0, 0},
+    {"out", "out", RUNNING, TEXT, 0, 0},
+    {"threads", "threads", RUNNING, WHOLE, 1, 256},
+    {"repeat", "repeat", RUNNING, WHOLE, 1, 10000000},
+    {"seed", "seed", RUNNING, WHOLE, 0, UINT32_MAX},
+    {"atol", "atol", 1 << VERIFY, REAL, 0, 0},
+    {"rtol", "rtol", 1 << VERIFY, REAL, 0, 0},
+    {"reproducer", "reproducer", 1 << VERIFY, TEXT, 0, 0},
+};
+
+enum { SETTING_COUNT = sizeof settings / sizeof *settings };
+enum { JSON = FIRST_OWN_OPTION, NO_DAEMON, NO_CACHE, VERSION_FLAG, FIRST_SETTING };
+
+static json_t *real_argument(const char *flag, const char *text)
+{
+    char *end = NULL;
+    double number = strtod(text, &end);
+    if (end == text || *end || !isfinite(number) || number < 0)
+        errx(EXIT_MISUSED, "%s takes a number from 0 up, not \"%s\"", flag, printable(text));
+    return json_real(number);
+}
+
+static void take_setting(arguments *given, int row, const char *text)
+{
+    json_t *params = settings[row].commands & 1 << SUBMIT ? given->params : given->execution;
+    char flag[32];
+    snprintf(flag, sizeof flag, "--%s", settings[row].name);
+    if (!*text)
+        errx(EXIT_MISUSED, "%s is empty", flag);
+    if (settings[row].type == TEXT)
+        request_set_text(params, settings[row].key, text);
+    else if (settings[row].type == REAL)
+        json_object_set_new(params, settings[row].key, real_argument(flag, text));
+    else
+        json_object_set_new(
+            params, settings[row].key,
+            json_integer(whole_argument(flag, text, settings[row].min, settings[row].max)));
+}
+
+static void take_options(int argc, char **argv, arguments *given)
+{
+    struct option options[SETTING_COUNT + 16] = {
+        [SETTING_COUNT] = MODEL_OPTIONS,    {"json", 0, NULL, JSON},
+        {"no-daemon", 0, NULL, NO_DAEMON},  {"no-cache", 0, NULL, NO_CACHE},
+        {"version", 0, NULL, VERSION_FLAG}, {"help", 0, NULL, 'h'},
+    };
+    for (int row = 0; row < SETTING_COUNT; row++)
+        options[row] = (struct option){settings[row].name, 1, NULL, FIRST_SETTING + row};
+    argv[0] = "onncc"; /* for getopt's messages */
+    for (int flag;
+         (flag = getopt_long(argc, argv, MODEL_SHORT_OPTIONS "o:h", options, NULL)) != -1;) {
+        if (flag == 'h' || flag == VERSION_FLAG)
+            exit(fputs(flag == 'h' ? usage : "onncc " PACKAGE_VERSION "\n", stdout) < 0);
+        given->json |= flag == JSON;
+        given->no_daemon |= flag == NO_DAEMON;
+        given->no_cache |= flag == NO_CACHE;
+        if (flag == 'o' || flag >= FIRST_SETTING)
+            take_setting(given, flag == 'o' ? 0 : flag - FIRST_SETTING, optarg);
+        else if (flag < JSON && !request_take_option(given->params, flag, optarg))
+            errx(EXIT_MISUSED, "see `onncc --help`");
+    }
+}
+
+static command find_command(const char *name)
+{
+    if (strcmp(name, "help") == 0)
+        exit(fputs(usage, stdout) < 0);
+    for (command each = SUBMIT; each <= DAEMON; each++)
+        if (strcmp(command_names[each], name) == 0)
+            return each;
+    errx(EXIT_MISUSED, "there is no command \"%s\"; see `onncc --help`", printable(name));
+}
+
+arguments parse_arguments(int argc, char **argv)
+{
+    arguments given = {.params = request_new(), .execution = json_object()};
+    take_options(argc, argv, &given);
+    if (optind == argc) {
+        fputs(usage, stderr);
+        exit(EXIT_MISUSED);
+    }
+    given.command = find_command(argv[optind++]);
+    const char *name = command_names[given.command];
+    given.operand = given.command != STATUS && optind < argc ? argv[optind++] : NULL;
+    if (optind < argc)
+        errx(EXIT_MISUSED, "%s does not take \"%s\"; see `onncc --help`", name,
+             printable(argv[optind]));
+    if (!given.operand && COMPILING & 1 << given.command)
+        errx(EXIT_MISUSED, "%s needs a model: onncc %s model.onnx --target x86", name, name);
+    for (int row = 0; row < SETTING_COUNT; row++)
+        if (!(settings[row].commands & 1U << given.command) &&
+            (json_object_get(given.params, settings[row].key) ||
+             json_object_get(given.execution, settings[row].key)))
+            errx(EXIT_MISUSED, "%s does not take --%s; see `onncc --help`", name,
+                 settings[row].name);
+    return given;
+}

@@ -1,0 +1,269 @@
+/* One client: its frames, its batches, and which requests become jobs. */
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/supervisor.h"
+#include "rpc/message.h"
+#include "rpc/socket.h"
+
+enum { MAX_BATCH = 1024, MAX_WAITING_JOBS = 4096, LINGER_MS = 2000 };
+
+struct connection {
+    supervisor *daemon;
+    uv_pipe_t pipe;
+    uv_shutdown_t shutdown;
+    uv_timer_t timer; /* watches a client that has stopped sending, or bounds the last flush */
+    frame_reader reader;
+    size_t unanswered;
+    int open_handles;
+    enum { READING, ANSWERING, FLUSHING, CLOSED } state;
+    LIST_ENTRY(connection) link;
+};
+
+typedef struct batch {
+    json_t *responses;
+    size_t unanswered;
+} batch;
+
+static void free_if_unused(connection *client)
+{
+    if (client->open_handles || client->unanswered)
+        return;
+    frame_reader_free(&client->reader);
+    free(client);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    connection *client = handle->data;
+    client->open_handles--;
+    free_if_unused(client);
+}
+
+static void close_now(connection *client)
+{
+    if (client->state == CLOSED)
+        return;
+    client->state = CLOSED;
+    LIST_REMOVE(client, link);
+    uv_close((uv_handle_t *)&client->pipe, on_closed);
+    uv_close((uv_handle_t *)&client->timer, on_closed);
+    queue_cancel(client->daemon, client, NULL);
+    supervisor_note_activity(client->daemon);
+}
+
+static void on_flushed(uv_shutdown_t *request, int status)
+{
+    (void)status;
+    close_now(request->handle->data);
+}
+
+static bool has_hung_up(const connection *client)
+{
+    struct pollfd peer = {.fd = -1};
+    uv_fileno((const uv_handle_t *)&client->pipe, &peer.fd);
+    return poll(&peer, 1, 0) > 0;
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    connection *client = timer->data;
+    if (client->state == FLUSHING || has_hung_up(client))
+        close_now(client);
+}
+
+static void close_when_flushed(connection *client)
+{
+    if (client->state >= FLUSHING)
+        return;
+    client->state = FLUSHING;
+    uv_read_stop((uv_stream_t *)&client->pipe);
+    uv_timer_start(&client->timer, on_timer, LINGER_MS, 0);
+    if (uv_shutdown(&client->shutdown, (uv_stream_t *)&client->pipe, on_flushed) != 0)
+        uv_timer_start(&client->timer, on_timer, 0, 0);
+}
+
+void connections_close_all(supervisor *daemon)
+{
+    connection *client = NULL;
+    LIST_FOREACH(client, &daemon->connections, link)
+    close_when_flushed(client);
+}
+
+void connection_notify(connection *client, json_t *message)
+{
+    if (client->state >= FLUSHING)
+        json_decref(message);
+    else if (!send_message((uv_stream_t *)&client->pipe, message))
+        close_when_flushed(client);
+}
+
+static void leave_batch(connection *client, batch *group)
+{
+    if (--group->unanswered > 0)
+        return;
+    if (json_array_size(group->responses))
+        connection_notify(client, json_incref(group->responses));
+    json_decref(group->responses);
+    free(group);
+}
+
+void connection_answer(return_address *address, json_t *message)
+{
+    connection *client = address->to;
+    if (!address->id)
+        json_decref(message);
+    else if (address->batch)
+        json_array_append_new(address->batch->responses, message);
+    else
+        connection_notify(client, message);
+    json_decref(address->id);
+    if (address->batch)
+        leave_batch(client, address->batch);
+    if (--client->unanswered == 0 && client->state == ANSWERING)
+        close_when_flushed(client);
+    free_if_unused(client);
+}
+
+static bool is_valid_id(const json_t *id)
+{
+    return json_is_string(id) || json_is_number(id) || json_is_null(id);
+}
+
+/* `execute` builds and runs code, so only a private supervisor, in its client's environment, has
+ * it. */
+static bool is_job(const connection *client, const json_t *request)
+{
+    return rpc_field_is(request, "method", "compile") ||
+           rpc_field_is(request, "method", "inspect") ||
+           rpc_field_is(request, "method", "targets") ||
+           (rpc_field_is(request, "method", "execute") && !client->daemon->settings.socket_path);
+}
+
+/* Returns the response, or NULL if the request has become a job. */
+static json_t *respond(connection *client, const json_t *request, const return_address *address)
+{
+    supervisor *daemon = client->daemon;
+    json_t *params = json_object_get(request, "params");
+    if (rpc_field_is(request, "method", "status"))
+        return rpc_response(address->id, supervisor_status(daemon));
+    if (rpc_field_is(request, "method", "shutdown"))
+        return rpc_response(address->id, json_null());
+    if (rpc_field_is(request, "method", "$/cancelRequest")) {
+        if (json_object_get(params, "id"))
+            queue_cancel(daemon, client, json_object_get(params, "id"));
+        return rpc_response(address->id, json_null());
+    }
+    if (!is_job(client, request))
+        return rpc_error(address->id, RPC_NO_SUCH_METHOD, "there is no method \"%.100s\"",
+                         rpc_field(request, "method"));
+    if (json_is_array(params))
+        return rpc_error(address->id, RPC_INVALID_PARAMS, "params must be an object");
+    if (daemon->waiting_count >= MAX_WAITING_JOBS)
+        return rpc_error(address->id, RPC_BUSY, "%d jobs are waiting already; try again later",
+                         MAX_WAITING_JOBS);
+    queue_add(daemon, *address, rpc_field(request, "method"),
+              params ? json_incref(params) : json_object());
+    return NULL;
+}
+
+static void handle_request(connection *client, const json_t *request, batch *group)
+{
+    json_t *id = json_object_get(request, "id");
+    const json_t *params = json_object_get(request, "params");
+    bool valid = rpc_field_is(request, "jsonrpc", "2.0") && rpc_field(request, "method") &&
+                 (!id || is_valid_id(id)) &&
+                 (!params || json_is_object(params) || json_is_array(params));
+    return_address address = {client, group,
+                              valid || is_valid_id(id) ? json_incref(id) : json_null()};
+    client->unanswered++;
+    if (group)
+        group->unanswered++;
+    json_t *response =
+        valid ? respond(client, request, &address)
+              : rpc_error(address.id, RPC_INVALID_REQUEST, "this is not a JSON-RPC 2.0 request");
+    if (response)
+        connection_answer(&address, response);
+}
+
+static bool asks_to_stop(const json_t *request)
+{
+    return rpc_field_is(request, "jsonrpc", "2.0") && rpc_field_is(request, "method", "shutdown");
+}
+
+static void handle_message(connection *client, const json_t *message)
+{
+    size_t count = json_array_size(message);
+    bool stop = asks_to_stop(message);
+    if (!message) {
+        connection_notify(client, rpc_error(NULL, RPC_PARSE_ERROR, "the body is not JSON"));
+    } else if (count > MAX_BATCH) {
+        connection_notify(client, rpc_error(NULL, RPC_INVALID_REQUEST,
+                                            "a batch holds at most %d requests", MAX_BATCH));
+    } else if (count == 0) {
+        handle_request(client, message, NULL);
+    } else {
+        batch *group = must_allocate(sizeof *group);
+        *group = (batch){json_array(), 1};
+        for (size_t i = 0; i < count; i++) {
+            handle_request(client, json_array_get(message, i), group);
+            stop |= asks_to_stop(json_array_get(message, i));
+        }
+        leave_batch(client, group);
+    }
+    if (stop)
+        supervisor_stop(client->daemon);
+}
+
+/* A client may close its sending half and still wait for its answers. */
+static void stop_reading(connection *client)
+{
+    client->state = ANSWERING;
+    uv_read_stop((uv_stream_t *)&client->pipe);
+    if (client->unanswered)
+        uv_timer_start(&client->timer, on_timer, 0, 200);
+    else
+        close_when_flushed(client);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    connection *client = stream->data;
+    if (count < 0 || !frame_feed(&client->reader, buffer->base, (size_t)count)) {
+        stop_reading(client);
+        return;
+    }
+    for (frame_status status = FRAME_READY; status == FRAME_READY && client->state == READING;) {
+        json_t *message = NULL;
+        status = frame_next(&client->reader, &message);
+        if (status == FRAME_READY)
+            handle_message(client, message);
+        json_decref(message);
+        if (status != FRAME_BROKEN)
+            continue;
+        connection_notify(client,
+                          rpc_error(NULL, RPC_PARSE_ERROR,
+                                    "a message needs a Content-Length header of at most %zu",
+                                    MAX_REQUEST_BYTES));
+        close_when_flushed(client);
+    }
+}
+
+void connection_open(supervisor *daemon, int descriptor)
+{
+    connection *client = must_allocate(sizeof *client);
+    *client =
+        (connection){.daemon = daemon, .reader = {.limit = MAX_REQUEST_BYTES}, .open_handles = 2};
+    uv_pipe_init(&daemon->loop, &client->pipe, 0);
+    uv_timer_init(&daemon->loop, &client->timer);
+    client->pipe.data = client->timer.data = client;
+    LIST_INSERT_HEAD(&daemon->connections, client, link);
+    uv_stream_t *stream = (uv_stream_t *)&client->pipe;
+    bool opened = descriptor >= 0 ? uv_pipe_open(&client->pipe, descriptor) == 0
+                                  : uv_accept((uv_stream_t *)&daemon->listener, stream) == 0 &&
+                                        uv_fileno((uv_handle_t *)stream, &descriptor) == 0;
+    if (!opened || !socket_peer_is_us(descriptor) ||
+        uv_read_start(stream, lend_read_buffer, on_read) != 0)
+        close_now(client);
+}

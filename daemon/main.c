@@ -1,0 +1,118 @@
+/* onnccd: its arguments, and taking hold of the socket.
+ *
+ * Whoever holds the lock file beside the socket is the daemon, and only the holder removes or binds
+ * the socket. So any number may start at once, and one that was killed leaves nothing in the way.
+ */
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/supervisor.h"
+#include "daemon/worker.h"
+#include "rpc/socket.h"
+
+enum { MISUSED = 2, FAILED = 3 };
+
+static const char usage[] =
+    "usage: onnccd [OPTION...]\n"
+    "Serves onncc's compile jobs. onncc starts it when needed.\n\n"
+    "  --socket PATH   listen here (default: $ONNCC_SOCKET, or a private one)\n"
+    "  --jobs N        run this many jobs at once (default: one for each core)\n"
+    "  --idle SECONDS  leave after this long without work; 0 is never\n"
+    "                  (default: $ONNCC_IDLE_SECONDS, or 600)\n"
+    "  --background    return once the socket is ready\n"
+    "  --private       serve only the socket that is standard input\n";
+
+static unsigned whole_number(const char *what, const char *text, unsigned least)
+{
+    char *end = NULL;
+    unsigned long number = strtoul(text, &end, 10);
+    if (end == text || *end || number < least || number > 1000000000)
+        errx(MISUSED, "%s must be a whole number from %u up, not \"%s\"", what, least, text);
+    return (unsigned)number;
+}
+
+static void take_socket(const struct sockaddr_un *address, supervisor_settings *settings,
+                        bool quietly)
+{
+    const char *path = address->sun_path;
+    char lock_path[sizeof address->sun_path + 8];
+    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
+        errx(FAILED, "%s exists and is not a socket", path);
+    umask(077);
+    settings->lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    if (settings->lock < 0)
+        err(FAILED, "cannot open %s", lock_path);
+    if (flock(settings->lock, LOCK_EX | LOCK_NB) != 0) {
+        if (!quietly || errno != EWOULDBLOCK)
+            warn("another daemon seems to serve %s", path);
+        exit(DAEMON_ALREADY_RUNNING);
+    }
+    unlink(path);
+    settings->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (settings->listener < 0 ||
+        bind(settings->listener, (const struct sockaddr *)address, sizeof *address) != 0 ||
+        listen(settings->listener, SOMAXCONN) != 0)
+        err(FAILED, "cannot listen on %s", path);
+    settings->socket_path = path;
+}
+
+/* An inherited pipe would keep its reader, such as a CI runner, waiting until the daemon leaves. */
+static void keep_only_standard_streams(void)
+{
+    closefrom(STDERR_FILENO + 1);
+    for (int stream = 0; stream <= STDERR_FILENO; stream++)
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
+            exit(FAILED);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct option options[] = {
+        {"socket", 1, NULL, 's'},     {"jobs", 1, NULL, 'j'},    {"idle", 1, NULL, 'i'},
+        {"background", 0, NULL, 'b'}, {"private", 0, NULL, 'p'}, {"worker", 0, NULL, 'w'},
+        {"help", 0, NULL, 'h'},       {"version", 0, NULL, 'V'}, {0},
+    };
+    supervisor_settings settings = {.max_workers = uv_available_parallelism()};
+    const char *idle = getenv("ONNCC_IDLE_SECONDS");
+    const char *path = NULL;
+    int mode = 0;
+    for (int flag; (flag = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (flag == 's')
+            path = optarg;
+        else if (flag == 'j')
+            settings.max_workers = whole_number("--jobs", optarg, 1);
+        else if (flag == 'i')
+            idle = optarg;
+        else
+            mode = mode == '?' ? mode : flag;
+    }
+    if (mode == '?' || optind < argc)
+        errx(MISUSED, "see `onnccd --help`");
+    if (mode == 'h' || mode == 'V')
+        return fputs(mode == 'h' ? usage : "onnccd " PACKAGE_VERSION "\n", stdout) < 0;
+    if (mode == 'w')
+        return work();
+    keep_only_standard_streams();
+    if (mode == 'p')
+        return supervise(settings);
+    settings.idle_seconds = idle && *idle ? whole_number("the idle time", idle, 0) : 600;
+    struct sockaddr_un address;
+    const char *wrong = socket_address(path, &address);
+    if (wrong)
+        errx(FAILED, "%s", wrong);
+    take_socket(&address, &settings, mode == 'b');
+    if (mode == 'b' && daemon(0, 0) != 0)
+        err(FAILED, "cannot go into the background");
+    return supervise(settings);
+}

@@ -1,0 +1,176 @@
+#include "daemon/worker.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/library.h"
+#include "rpc/frame.h"
+#include "rpc/message.h"
+
+/* The highest descriptors are the last that a careless plugin would write to. */
+enum { CHANNEL_FLOOR = 200 };
+
+typedef struct {
+    int channel;
+    const json_t *token;
+    /* Encoded ahead of time, because there is no memory to do it when it is needed. */
+    char *out_of_memory;
+    size_t out_of_memory_size;
+} worker;
+
+typedef enum { TEXT, NUMBER, WHOLE, TEXTS, TEXT_MAP, WHOLE_MAP, SHAPE_MAP, TOKEN } param_type;
+
+static const struct {
+    const char *name;
+    param_type type;
+} known_params[] = {
+    {"cwd", TEXT},         {"umask", WHOLE},     {"plugin_path", TEXTS}, {"workDoneToken", TOKEN},
+    {"timeout_s", NUMBER}, {"memory_mb", WHOLE}, {"verbosity", WHOLE},   {"dump_after", TEXT},
+    {"model", TEXT},       {"target", TEXT},     {"output", TEXT},       {"name", TEXT},
+    {"options", TEXT_MAP}, {"dims", WHOLE_MAP},  {"shapes", SHAPE_MAP},  {"constants", TEXT_MAP},
+    {"data", TEXT},        {"bundle", TEXT},     {"scratch", TEXT},      {"cache", TEXT},
+    {"out", TEXT},         {"threads", WHOLE},   {"repeat", WHOLE},      {"seed", WHOLE},
+    {"atol", NUMBER},      {"rtol", NUMBER},     {"reproducer", TEXT},
+};
+
+static bool has_type(const json_t *given, param_type type)
+{
+    const char *key = NULL;
+    size_t index = 0;
+    const json_t *item = NULL;
+    bool valid = true;
+    if (type == TEXTS) {
+        json_array_foreach (given, index, item)
+            valid &= json_is_string(item);
+        return valid && json_is_array(given);
+    }
+    if (type == TEXT_MAP || type == WHOLE_MAP || type == SHAPE_MAP) {
+        json_object_foreach ((json_t *)given, key, item)
+            valid &= type == SHAPE_MAP ? json_is_array(item)
+                                       : has_type(item, type == TEXT_MAP ? TEXT : WHOLE);
+        return valid && json_is_object(given);
+    }
+    if (type == WHOLE || type == NUMBER)
+        return (type == WHOLE ? json_is_integer(given) : json_is_number(given)) &&
+               json_number_value(given) >= 0;
+    return json_is_string(given) || (type == TOKEN && json_is_integer(given));
+}
+
+/* NULL, or the error to answer with. */
+static json_t *check_params(const json_t *id, json_t *params)
+{
+    const size_t count = sizeof known_params / sizeof *known_params;
+    const char *name = NULL;
+    const json_t *given = NULL;
+    json_object_foreach (params, name, given) {
+        size_t row = 0;
+        while (row < count && strcmp(known_params[row].name, name) != 0)
+            row++;
+        if (row == count || !has_type(given, known_params[row].type))
+            return rpc_error(id, RPC_INVALID_PARAMS, "the parameter \"%.100s\" %s", name,
+                             row == count ? "is unknown" : "has the wrong type, or is negative");
+    }
+    const char *folder = rpc_field(params, "cwd");
+    if (folder && chdir(folder) != 0)
+        return rpc_error(id, RPC_INVALID_PARAMS, "cannot enter the folder %s: %s", folder,
+                         strerror(errno));
+    return NULL;
+}
+
+static void on_progress(void *context, const char *step, int percent)
+{
+    const worker *self = context;
+    if (self->token)
+        frame_send(self->channel,
+                   rpc_progress(self->token, json_pack("{ss ss si}", "kind", "report", "message",
+                                                       step, "percentage", percent)));
+}
+
+static void on_out_of_memory(void *context)
+{
+    const worker *self = context;
+    _exit(write(self->channel, self->out_of_memory, self->out_of_memory_size) !=
+          (ssize_t)self->out_of_memory_size);
+}
+
+/* By default, three quarters of the machine. The limit is soft, so what a job starts may lift it.
+ */
+static void limit_memory(worker *self, const json_t *id, const json_t *params)
+{
+    rlim_t megabytes = (rlim_t)json_integer_value(json_object_get(params, "memory_mb"));
+    if (megabytes == 0 || megabytes >> 40)
+        megabytes = ((rlim_t)sysconf(_SC_PHYS_PAGES) * (rlim_t)sysconf(_SC_PAGESIZE) >> 22) * 3;
+    json_t *answer =
+        rpc_response(id, rpc_failure("service.memory",
+                                     rpc_text("the job needs more than %llu MB of memory",
+                                              (unsigned long long)megabytes),
+                                     "raise --memory-limit, or shrink the model"));
+    self->out_of_memory = frame_encode(answer, &self->out_of_memory_size);
+    json_decref(answer);
+#ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_DATA, &limit) == 0 && megabytes << 20 < limit.rlim_cur) {
+        limit.rlim_cur = megabytes << 20;
+        setrlimit(RLIMIT_DATA, &limit);
+    }
+#endif
+}
+
+static json_t *run_job(worker *self, const char *method, json_t *params)
+{
+    onncc_host host = local_host(on_out_of_memory);
+    host.context = self;
+    host.progress = on_progress;
+    self->token = json_object_get(params, "workDoneToken");
+    const json_t *mask = json_object_get(params, "umask");
+    umask(mask ? (mode_t)json_integer_value(mask) : 022);
+    json_t *refusal = resolve_target(&host, params);
+    if (refusal)
+        return refusal;
+    if (strcmp(method, "targets") != 0)
+        return library_call(&host, method, params);
+    json_t *listing = list_targets(&host, params);
+    json_object_set(listing, "target", json_object_get(params, "target"));
+    return listing;
+}
+
+/* What a plugin prints goes to the supervisor as text, and cannot pass for an answer. */
+static int move_channel_out_of_reach(void)
+{
+    int channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CHANNEL_FLOOR);
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    dup2(nothing, STDIN_FILENO);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    close(nothing);
+    return channel;
+}
+
+int work(void)
+{
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_NAME, "onncc-worker");
+    worker self = {.channel = move_channel_out_of_reach()};
+    frame_reader reader = {.limit = 2 * MAX_REQUEST_BYTES};
+    json_t *request = frame_receive(self.channel, &reader);
+    frame_reader_free(&reader);
+    const json_t *id = json_object_get(request, "id");
+    json_t *params = json_object_get(request, "params");
+    json_t *answer = rpc_field(request, "method") && params
+                         ? check_params(id, params)
+                         : rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
+    if (!answer) {
+        limit_memory(&self, id, params);
+        answer = rpc_response(id, run_job(&self, rpc_field(request, "method"), params));
+    }
+    bool sent = frame_send(self.channel, answer);
+    json_decref(request);
+    free(self.out_of_memory);
+    return !sent;
+}

@@ -1,0 +1,81 @@
+#include "rpc/show.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "rpc/message.h"
+
+int exit_status(const json_t *result)
+{
+    static const char *const statuses[] = {"done", "refused", "misused"};
+    for (int status = EXIT_DONE; status < EXIT_FAILED; status++)
+        if (rpc_field_is(result, "status", statuses[status]))
+            return status;
+    return EXIT_FAILED;
+}
+
+/* ASCII's control characters, or the two bytes of one of Unicode's. */
+static bool is_control(const unsigned char *start, const unsigned char *at)
+{
+    return *at < ' ' || *at == 0x7f || (at[0] == 0xc2 && at[1] >= 0x80 && at[1] < 0xa0) ||
+           (at > start && at[-1] == 0xc2 && *at >= 0x80 && *at < 0xa0);
+}
+
+static const char *escape(const char *text, bool keep_lines)
+{
+    static char buffers[8][8192];
+    static unsigned next;
+    char *buffer = buffers[next++ % 8];
+    const unsigned char *start = (const unsigned char *)(text ? text : "");
+    const unsigned char *at = start;
+    size_t length = 0;
+    for (; *at && length < sizeof buffers[0] - 12; at++) {
+        const char *format = keep_lines && *at == '\n' ? "%c    "
+                             : is_control(start, at)   ? "\\x%02x"
+                                                       : "%c";
+        length += (size_t)snprintf(buffer + length, 6, format, *at);
+    }
+    snprintf(buffer + length, 4, "%s", *at ? "..." : "");
+    return buffer;
+}
+
+const char *printable(const char *text)
+{
+    return escape(text, false);
+}
+
+static void show_diagnostic(const json_t *diagnostic)
+{
+    const char *level = rpc_field(diagnostic, "level");
+    bool is_chatter =
+        rpc_field_is(diagnostic, "level", "note") || rpc_field_is(diagnostic, "level", "debug");
+    fprintf(stderr, "%s: %s: ", program_invocation_short_name, printable(level));
+    if (rpc_field(diagnostic, "node")) {
+        json_int_t opset = json_integer_value(json_object_get(diagnostic, "opset"));
+        fprintf(stderr, "node \"%s\" (%s", printable(rpc_field(diagnostic, "node")),
+                printable(rpc_field(diagnostic, "operator")));
+        fprintf(stderr, opset ? ", opset %lld): " : "): ", opset);
+    }
+    /* Only a fatal diagnostic quotes another program's lines. */
+    fputs(escape(rpc_field(diagnostic, "message"), rpc_field_is(diagnostic, "level", "fatal")),
+          stderr);
+    fprintf(stderr, is_chatter ? "\n" : " [%s]\n", printable(rpc_field(diagnostic, "id")));
+    if (rpc_field(diagnostic, "remedy"))
+        fprintf(stderr, "  remedy: %s\n", printable(rpc_field(diagnostic, "remedy")));
+}
+
+void show_diagnostics(const json_t *result)
+{
+    size_t index = 0;
+    const json_t *item = NULL;
+    json_array_foreach (json_object_get(result, "passes"), index, item)
+        if (rpc_field(item, "ir"))
+            fprintf(stderr, "# after %s\n%s", printable(rpc_field(item, "name")),
+                    rpc_field(item, "ir"));
+    json_array_foreach (json_object_get(result, "diagnostics"), index, item)
+        show_diagnostic(item);
+    json_int_t omitted = json_integer_value(json_object_get(result, "diagnostics_omitted"));
+    if (omitted)
+        fprintf(stderr, "%s: and %lld more\n", program_invocation_short_name, omitted);
+}

@@ -1,0 +1,15 @@
+pkginclude_HEADERS = \
+    %D%/include/onncc/build.h \
+    %D%/include/onncc/emit.h \
+    %D%/include/onncc/host.h \
+    %D%/include/onncc/ir.h \
+    %D%/include/onncc/job.h \
+    %D%/include/onncc/onncc.h \
+    %D%/include/onncc/pass.h \
+    %D%/include/onncc/plugin.h
+dist_bin_SCRIPTS = %D%/onncc-embed
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA = %D%/onncc.pc
+templatedir = $(pkgdatadir)/template
+dist_template_DATA = %D%/template/Makefile %D%/template/starter.c
+EXTRA_DIST += %D%/libonncc.map

@@ -1,0 +1,171 @@
+/* Convolution as a matrix product that reads the image in place. A tile is up to TILE_ROWS output
+ * pixels by one panel of filters; it stays in registers from the bias to the clamp. */
+#ifndef X86_CONV_H
+#define X86_CONV_H
+
+#include "state.h"
+#include "vector.h"
+
+#define PANEL_VECTORS (X86_PANEL / LANES)
+
+typedef struct {
+    int rows;
+    ptrdiff_t first_pixel;
+    /* Each pixel's window: its top left corner, which may lie in the padding, and its offset. */
+    ptrdiff_t top[TILE_ROWS], left[TILE_ROWS], offset[TILE_ROWS];
+    /* Neighbouring taps that are one run of memory for every pixel are taken as one. */
+    ptrdiff_t x_steps, run;
+    int is_inside;
+} tile;
+
+/* Tiles differ in height by one at most, so that none is left with too few sums to fill the pipes.
+ */
+INLINE void locate_tile(const x86_window_work *work, ptrdiff_t set, ptrdiff_t number, tile *t)
+{
+    const x86_window *layer = work->layer;
+    ptrdiff_t first = number * work->pixels / work->tiles;
+    t->rows = (int)((number + 1) * work->pixels / work->tiles - first);
+    t->first_pixel = set * work->pixels + first;
+    ptrdiff_t x = t->first_pixel % layer->x.output;
+    ptrdiff_t y = t->first_pixel / layer->x.output % layer->y.output;
+    ptrdiff_t image = t->first_pixel / layer->x.output / layer->y.output;
+    int inside_x = 1;
+    int inside_y = 1;
+    for (int row = 0; row < t->rows; row++) {
+        ptrdiff_t top = t->top[row] = y * layer->y.stride - layer->y.before;
+        ptrdiff_t left = t->left[row] = x * layer->x.stride - layer->x.before;
+        t->offset[row] = ((image * layer->y.input + top) * layer->x.input + left) * layer->groups *
+                         layer->channels;
+        inside_x &= left >= 0 && left + (layer->x.taps - 1) * layer->x.dilation < layer->x.input;
+        inside_y &= top >= 0 && top + (layer->y.taps - 1) * layer->y.dilation < layer->y.input;
+        if (++x == layer->x.output && (x = 0, ++y == layer->y.output))
+            y = 0, image++;
+    }
+    int merges = inside_x && layer->x.dilation == 1 && layer->groups == 1;
+    t->x_steps = merges ? 1 : layer->x.taps;
+    t->run = merges ? layer->x.taps * layer->channels : layer->channels;
+    t->is_inside = inside_x && inside_y;
+}
+
+typedef struct {
+    const float *input, *weights, *bias;
+    ptrdiff_t column, width; /* of the panel in an output pixel */
+} panel;
+
+INLINE void accumulate(vec (*sums)[PANEL_VECTORS], const float *const *pixels, const float *weights,
+                       ptrdiff_t run, const int rows)
+{
+    _Pragma("GCC unroll 2") for (ptrdiff_t k = 0; k < run; k++, weights += X86_PANEL)
+    {
+        vec factors[PANEL_VECTORS];
+        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) factors[v] =
+            load(weights + v * LANES, LANES);
+        UNROLLED for (int row = 0; row < rows; row++)
+        {
+            vec pixel = splat(pixels[row][k]);
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[row][v] =
+                multiply_add(pixel, factors[v], sums[row][v]);
+        }
+    }
+}
+
+/* The rare panel that is not full leaves its sums here, to keep the common path short. */
+static __attribute__((noinline)) TARGET void
+finish_narrow(const x86_window_work *work, const vec *sums, ptrdiff_t at, int rows, ptrdiff_t width)
+{
+    const x86_window *layer = work->layer;
+    for (int row = 0; row < rows; row++, at += layer->groups * layer->filters) {
+        for (ptrdiff_t done = 0; done < width; done += LANES) {
+            vec sum = sums[row * PANEL_VECTORS + done / LANES];
+            if (work->data->residual)
+                sum += load(work->data->residual + at + done, width - done);
+            store(work->data->output + at + done, clamp(sum, splat(layer->min), splat(layer->max)),
+                  width - done);
+        }
+    }
+}
+
+INLINE void finish(const x86_window_work *work, const tile *t, const panel *p,
+                   vec (*sums)[PANEL_VECTORS], const int rows)
+{
+    ptrdiff_t stride = work->layer->groups * work->layer->filters;
+    ptrdiff_t at = t->first_pixel * stride + p->column;
+    if (p->width < X86_PANEL) {
+        vec spilled[TILE_ROWS * PANEL_VECTORS];
+        UNROLLED for (int i = 0; i < rows * PANEL_VECTORS; i++) spilled[i] =
+            sums[i / PANEL_VECTORS][i % PANEL_VECTORS];
+        finish_narrow(work, spilled, at, rows, p->width);
+        return;
+    }
+    const float *residual = work->data->residual;
+    float *output = work->data->output + at;
+    vec min = splat(work->layer->min);
+    vec max = splat(work->layer->max);
+    if (residual)
+        UNROLLED for (int row = 0; row < rows; row++)
+            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[row][v] +=
+            load(residual + at + row * stride + v * LANES, LANES);
+    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+        store(output + row * stride + v * LANES, clamp(sums[row][v], min, max), LANES);
+}
+
+INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel *p, const int rows)
+{
+    const x86_window *layer = work->layer;
+    const float *weights = p->weights;
+    vec sums[TILE_ROWS][PANEL_VECTORS];
+    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
+        sums[row][v] = load(p->bias + v * LANES, LANES);
+    for (ptrdiff_t y = 0; y < layer->y.taps * layer->y.dilation; y += layer->y.dilation) {
+        for (ptrdiff_t x = 0; x < t->x_steps * layer->x.dilation; x += layer->x.dilation) {
+            ptrdiff_t shift = (y * layer->x.input + x) * layer->groups * layer->channels;
+            const float *pixels[TILE_ROWS];
+            UNROLLED for (int row = 0; row < rows; row++)
+            {
+                int present = t->is_inside || ((size_t)(t->top[row] + y) < (size_t)layer->y.input &&
+                                               (size_t)(t->left[row] + x) < (size_t)layer->x.input);
+                pixels[row] = present ? p->input + (t->offset[row] + shift) : work->data->zeros;
+            }
+            accumulate(sums, pixels, weights, t->run, rows);
+            weights += t->run * X86_PANEL;
+        }
+    }
+    finish(work, t, p, sums, rows);
+}
+
+static __attribute__((noinline)) TARGET void run_tile(const x86_window_work *work, const tile *t,
+                                                      const panel *p)
+{
+    UNROLLED for (int rows = TILE_ROWS; rows > 0; rows--) if (t->rows == rows)
+        compute_tile(work, t, p, rows);
+}
+
+static TARGET void conv_task(const void *argument, ptrdiff_t first, ptrdiff_t end)
+{
+    const x86_window_work *work = argument;
+    const x86_window *layer = work->layer;
+    ptrdiff_t panel_size = layer->y.taps * layer->x.taps * layer->channels * X86_PANEL;
+    while (first < end) {
+        ptrdiff_t number = first % work->panels;
+        ptrdiff_t block = first / work->panels % work->blocks;
+        ptrdiff_t plane = first / work->panels / work->blocks;
+        ptrdiff_t group = plane % layer->groups;
+        ptrdiff_t first_tile = block * work->tiles / work->blocks;
+        ptrdiff_t end_tile = (block + 1) * work->tiles / work->blocks;
+        tile t = {0};
+        for (; number < work->panels && first < end; number++, first++) {
+            panel p = {work->data->input + group * layer->channels,
+                       work->data->weights + (plane * work->panels + number) * panel_size,
+                       work->data->bias + (group * work->panels + number) * X86_PANEL,
+                       group * layer->filters + number * X86_PANEL,
+                       layer->filters - number * X86_PANEL};
+            for (ptrdiff_t i = first_tile; i < end_tile; i++) {
+                if (!t.rows || end_tile - first_tile > 1)
+                    locate_tile(work, plane / layer->groups, i, &t);
+                run_tile(work, &t, &p);
+            }
+        }
+    }
+}
+
+#endif

@@ -15,7 +15,7 @@ plugindir = $(pkglibdir)
 plugin_LTLIBRARIES =
 BUILT_SOURCES =
 CLEANFILES = $(BUILT_SOURCES)
-EXTRA_DIST = README.md bootstrap docs examples
+EXTRA_DIST = README.md bootstrap build-aux/install-missing docs examples
 
 include plugin-sdk/local.mk
 include core/local.mk

@@ -1,0 +1,56 @@
+AM_TESTS_ENVIRONMENT = export TOP_BUILDDIR='$(abs_top_builddir)' PROTOC='$(PROTOC)' \
+    SANITIZER_FLAGS='$(SANITIZER_FLAGS)';
+LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh --comments
+SH_LOG_DRIVER = $(LOG_DRIVER)
+TEST_EXTENSIONS = .sh
+
+E2E_TESTS = \
+    %D%/e2e/models.sh \
+    %D%/e2e/bundle.sh \
+    %D%/e2e/bad_input.sh \
+    %D%/e2e/daemon.sh \
+    %D%/e2e/passes.sh \
+    %D%/e2e/plugins.sh
+TESTS = $(E2E_TESTS)
+EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/tally %D%/with-python \
+    %D%/bench %D%/cases %D%/models %D%/oracle %D%/passes
+
+# -rpath makes libtool build a shared object although it is never installed.
+check_LTLIBRARIES = %D%/plugins/faulty.la
+%C%_plugins_faulty_la_CPPFLAGS = $(SDK_CPPFLAGS)
+%C%_plugins_faulty_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+%C%_plugins_faulty_la_LIBADD = libonncc.la
+
+if HAVE_CHECK
+TESTS += %D%/unit/unit
+check_PROGRAMS = %D%/unit/unit
+%C%_unit_unit_CPPFLAGS = $(CORE_CPPFLAGS) -I$(top_srcdir) $(CHECK_CFLAGS) \
+    -DTOP_SRCDIR='"$(abs_top_srcdir)"' -DTOP_BUILDDIR='"$(abs_top_builddir)"'
+%C%_unit_unit_LDADD = libcore.la librpc.la $(CHECK_LIBS)
+%C%_unit_unit_SOURCES = \
+    %D%/unit/compare.c \
+    %D%/unit/kernels.c \
+    %D%/unit/main.c \
+    %D%/unit/manager.c \
+    %D%/unit/mutation.c \
+    %D%/unit/pack.c \
+    %D%/unit/rpc.c \
+    %D%/unit/text.c \
+    %D%/unit/unit.h
+else
+check-local:
+	@echo "the unit tests need the Check library: install it, and run configure again" >&2; false
+endif
+
+clean-local:
+	rm -rf %D%/cache .libs/onncc
+
+# These need Python, and install their pinned packages on first use.
+ORACLE = ONNCC=$(abs_top_builddir)/onncc ONNCC_CACHE_DIR=$(abs_top_builddir)/%D%/cache \
+    $(top_srcdir)/%D%/with-python $(top_srcdir)/%D%/oracle/requirements.txt -m
+
+check-oracles: all
+	$(ORACLE) oracle.node_suite
+	$(ORACLE) oracle.random_graphs
+
+.PHONY: check-oracles

@@ -1,0 +1,129 @@
+#!/usr/bin/env bash
+# What a bundle promises: its API, its bytes, and care for the folder that it goes in.
+# shellcheck source=tests/e2e/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+submit() {
+    exits 0 onncc submit "$digits/model.onnx" --target x86 "$@"
+}
+
+test_the_example_reads_a_seven() {
+    for target in reference x86 x86_64-linux-cc; do
+        exits 0 onncc run "$digits/model.onnx" -t "$target" --data "$digits/seven" --repeat 3 --json
+        equal "$(jq -c '[.outputs[0].largest.index, .latency_ms.min <= .latency_ms.median]' out)" "[7,true]"
+    done
+}
+
+test_outputs_come_back_in_the_inputs_format() {
+    submit -o bundle
+    exits 0 onncc run bundle --data "$digits/seven" --out data
+    [ ! -e bundle/build ]
+    cp "$digits/seven/image.npy" data/
+    exits 0 onncc verify "$digits/model.onnx" -t x86 --data data --atol 0
+    contains out "the data"
+    cp -r "$digits/seven" mine
+    refuses 2 usage.overwrite "probabilities.npy" run "$digits/model.onnx" -t faulty -X layer=/0/0.2/Relu --data mine --out mine
+    diff -r mine "$digits/seven"
+}
+
+test_two_models_link_into_one_program() {
+    submit --name first -o first
+    exits 0 onncc submit "$top/tests/models/control.ir" -t x86 --name second -o second
+    for name in first second; do
+        env -i PATH=/usr/bin:/bin CFLAGS="${CFLAGS/-O2/-O0} -std=c99 -pedantic" make -s -C "$name"
+    done
+    # shellcheck disable=SC2086 # CFLAGS is a list
+    cc $CFLAGS -I. -o both "$top/tests/e2e/two_models.c" {first,second}/build/{,runtime/}*.o -pthread -lm
+    ./both
+    if [ -z "${SANITIZER_FLAGS:-}" ]; then
+        equal "$(nm -u first/build/libfirst.a | grep -cwE 'malloc|calloc|realloc|free')" 0
+        equal "$(size -A first/build/libfirst.a | awk '$1 == ".data" || $1 == ".bss" { n += $2 } END { print n }')" 0
+    fi
+}
+
+test_the_same_job_gives_the_same_bytes() {
+    submit -o one
+    mkdir elsewhere && cp "$digits/model.onnx" "elsewhere/other name.onnx"
+    (cd elsewhere && exits 0 onncc submit "other name.onnx" -t x86 --no-daemon)
+    diff -r one "elsewhere/other name-x86"
+    exits 0 onncc run "elsewhere/other name-x86"
+}
+
+test_the_report_adds_up() {
+    submit -o bundle -vv
+    contains err "operators in the model: Conv 2"
+    contains err "debug: arena 0 to"
+    local macs=$((64 * 16 * 9 + 16 * 16 * 16 * 9 + 640))
+    equal "$(jq -c '[.macs, ([.layers[].macs] | add), .memory.weight_bytes]' bundle/report.json)" \
+        "[$macs,$macs,$(stat -c %s bundle/model.weights)]"
+    equal "$(jq -c '.layers[0] | [.module, .nodes]' bundle/report.json)" '["x86",["/0/0.0/Conv","/0/0.2/Relu"]]'
+    exits 0 onncc run bundle -vv
+    equal "$(grep -c '^layer ' out)" "$(jq '.layers | length' bundle/report.json)"
+}
+
+test_a_new_bundle_replaces_only_the_old_ones_own_files() {
+    submit -o bundle --name old
+    echo mine >bundle/notes.txt
+    echo "/* mine */" >>bundle/old.h
+    submit -o bundle --name new
+    equal "$(cd bundle && echo ./*.c)" "./new.c ./new_weights.c"
+    contains bundle/old.h mine
+    contains bundle/notes.txt mine
+    echo "# mine" >>bundle/Makefile
+    cp -a bundle before
+    refuses 2 usage.overwrite "has been changed" submit "$digits/model.onnx" -t x86 -o bundle
+    diff -r bundle before
+}
+
+test_other_peoples_files_are_never_overwritten() {
+    mkdir project linked target
+    echo mine >project/Makefile
+    refuses 2 usage.overwrite "did not write it" submit "$digits/model.onnx" -t x86 -o project
+    equal "$(ls -A project)" Makefile
+    ln -s ../target linked/runtime
+    refuses 2 usage.overwrite "in the way" submit "$digits/model.onnx" -t x86 -o linked
+    equal "$(ls -A target)" ""
+}
+
+test_the_callers_umask_is_the_one_that_counts() {
+    (umask 077 && submit -o private)
+    (umask 002 && submit -o shared)
+    equal "$(stat -c %a private/model.c shared/model.c | xargs)" "600 664"
+}
+
+test_names_stay_text() {
+    # shellcheck disable=SC2016 # meant literally
+    local name='*/ \"%s%n\\ @name@ $(shell false) <script> ??/ \033[2J\n\377'
+    onnx model.onnx <<END
+ir_version: 8 opset_import { version: 17 }
+graph { input { name: "$name" type { tensor_type { elem_type: 1 shape { } } } } output { name: "../$name" }
+        node { name: "$name" op_type: "Neg" input: "$name" output: "../$name" } }
+END
+    exits 0 onncc verify model.onnx -t x86 -o bundle --out results -vv
+    jq -e '.layers[0].name | contains("$(shell false) <script>")' bundle/report.json
+    equal "$(cat out err | grep -c $'\033')" 0
+    equal "$(grep -c '<script' bundle/report.html)" 0
+    equal "$(find . -name '*.npy' -printf %h)" ./results
+}
+
+test_built_kernels_are_reused_and_checked() {
+    export ONNCC_CACHE_DIR=$PWD/cache CFLAGS=-O0
+    exits 0 onncc run "$digits/model.onnx" -t x86 -v
+    contains err "reused 0 of 5"
+    exits 0 onncc run "$digits/model.onnx" -t x86 -v
+    contains err "reused 5 of 5"
+    truncate -s 100 "$(find cache -type f | head -n 1)"
+    exits 0 onncc run "$digits/model.onnx" -t x86 -v
+    contains err "reused 4 of 5"
+    CC=false refuses 3 bundle.build "does not build" run "$digits/model.onnx" -t x86
+}
+
+test_results_do_not_depend_on_the_thread_count() {
+    for threads in 1 2 5; do
+        exits 0 onncc run "$top/tests/models/windows.ir" -t x86 --threads "$threads" --out "$threads"
+    done
+    diff -r 1 2
+    diff -r 1 5
+}
+
+run_tests

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# Sourced by each end-to-end script, which defines functions named test_* and calls run_tests.
+# Each test runs in a folder of its own, and fails at its first failing command. The output is TAP.
+top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+build=${TOP_BUILDDIR:-$top/build}
+# shellcheck disable=SC2034 # for the scripts
+digits=$top/examples/digits
+scratch=$(mktemp -d /tmp/onncc-test.XXXXXX)
+trap 'onncc daemon stop >/dev/null; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
+
+export PATH=$build:$PATH
+export ONNCC_SOCKET=$scratch/socket ONNCC_CACHE_DIR=$build/tests/cache
+export ONNCC_PLUGIN_PATH=$build/tests/plugins/.libs
+export CFLAGS="-O2 -Wall -Wextra -Werror ${SANITIZER_FLAGS:-}"
+unset MAKEFLAGS MAKELEVEL
+
+fail() {
+    echo "$*" >&2
+    return 1
+}
+
+skip() {
+    echo "$*" >"$scratch/skipped"
+    exit 0
+}
+
+equal() {
+    [ "$1" = "$2" ] || fail "expected \"$2\", and got \"$1\""
+}
+
+contains() {
+    grep -qF -- "$2" "$1" || fail "$1 lacks \"$2\": $(head -c 2000 "$1")"
+}
+
+# exits STATUS COMMAND...: leaves what the command printed in the files out and err.
+exits() {
+    local expected=$1 status=0
+    shift
+    "$@" >out 2>err || status=$?
+    [ "$status" = "$expected" ] || fail "$* exited with $status, not $expected: $(head -c 2000 err)"
+}
+
+# refuses STATUS ID CAUSE ARGUMENT...: onncc says why and what to do, and leaves no bundle.
+refuses() {
+    local status=$1 id=$2 cause=$3
+    shift 3
+    exits "$status" onncc "$@"
+    contains err "[$id]"
+    contains err "$cause"
+    contains err "remedy: "
+    [ -z "$(find . -name report.json -newer out -o -name '.onncc-staging*')" ] || fail "files were left"
+}
+
+# onnx FILE: encodes a model from protobuf's text format on standard input.
+onnx() {
+    "${PROTOC:-protoc-c}" --proto_path="$top" --encode=onnx.Model "$top/schemas/onnx.proto" >"$1"
+}
+
+# graph FILE BODY [TYPE]: a model with one input x, f32[2] unless TYPE says otherwise, and one output y.
+graph() {
+    local type=${3:-'elem_type: 1 shape { dim { dim_value: 2 } }'}
+    onnx "$1" <<END
+ir_version: 8 opset_import { version: 17 }
+graph { input { name: "x" type { tensor_type { $type } } } output { name: "y" } $2 }
+END
+}
+
+eventually() {
+    for _ in $(seq 600); do
+        "$@" >/dev/null 2>&1 && return
+        sleep 0.05
+    done
+    fail "never came true: $*"
+}
+
+count=0
+
+# run_test NAME COMMAND...
+run_test() {
+    local name=$1 folder
+    shift
+    count=$((count + 1))
+    folder=$scratch/$count
+    mkdir "$folder"
+    rm -f "$scratch/skipped"
+    (
+        set -e
+        cd "$folder"
+        "$@"
+    ) >"$folder.log" 2>&1
+    # Inside a condition, set -e would do nothing.
+    # shellcheck disable=SC2181
+    if [ $? -ne 0 ]; then
+        echo "not ok $count - $name"
+        sed 's/^/# /' "$folder.log"
+    elif [ -e "$scratch/skipped" ]; then
+        echo "ok $count - $name # SKIP $(cat "$scratch/skipped")"
+    else
+        echo "ok $count - $name"
+    fi
+}
+
+run_tests() {
+    for name in $(compgen -A function test_); do
+        run_test "${name#test_}" "$name"
+    done
+    echo "1..$count"
+}

@@ -1,0 +1,74 @@
+"""Calling onncc and onnxruntime, for the suites and benchmarks that compare them."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Result = dict[str, Any]
+
+ONNCC = os.environ.get("ONNCC", str(Path(__file__).resolve().parents[2] / "build" / "onncc"))
+
+
+def onncc(*arguments: object) -> Result:
+    """The command's JSON result, with its exit status under "exit"."""
+    command = [ONNCC, *map(str, arguments), "--json"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if not done.stdout:
+        raise RuntimeError(f"{' '.join(command)} printed no result:\n{done.stderr}")
+    return {**json.loads(done.stdout), "exit": done.returncode}
+
+
+def complaints(result: Result) -> str:
+    return "; ".join(d["message"] for d in result["diagnostics"] if d["level"] != "warning")
+
+
+def session(model: Path, threads: int = 1, *, optimise: bool) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    if not optimise:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
+
+
+def load_tensor(path: Path) -> Array:
+    return onnx.numpy_helper.to_array(onnx.load_tensor(str(path)))
+
+
+def save_inputs(folder: Path, inputs: dict[str, Array]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, array in enumerate(inputs.values()):
+        onnx.save_tensor(onnx.numpy_helper.from_array(array), str(folder / f"input_{number}.pb"))
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    """The largest error, as a share of the largest expected magnitude."""
+    if found.shape != expected.shape or found.dtype != expected.dtype:
+        return float("inf")
+    if expected.size == 0:
+        return 0.0
+    error = np.abs(found.astype(np.float64) - expected).max()
+    return float(np.nan_to_num(error, nan=np.inf) / max(np.abs(expected).max(), 1e-30))
+
+
+def error_against_onnxruntime(
+    model: Path, inputs: dict[str, Array], scratch: Path, *flags: object
+) -> float:
+    """Runs a model with `onncc run`, and gives the worst relative error of its outputs."""
+    expected = session(model, optimise=False).run(None, inputs)
+    save_inputs(scratch / "data", inputs)
+    result = onncc("run", model, "--data", scratch / "data", "--out", scratch / "out", *flags)
+    if result["exit"] != 0:
+        raise RuntimeError(complaints(result))
+    return max(
+        relative_error(load_tensor(scratch / "out" / f"output_{number}.pb"), array)
+        for number, array in enumerate(expected)
+    )

@@ -87,8 +87,8 @@ static void close_when_flushed(connection *client)
 void connections_close_all(supervisor *daemon)
 {
     connection *client = NULL;
-    LIST_FOREACH(client, &daemon->connections, link)
-    close_when_flushed(client);
+    LIST_FOREACH (client, &daemon->connections, link)
+        close_when_flushed(client);
 }
 
 void connection_notify(connection *client, json_t *message)

@@ -264,8 +264,7 @@ void queue_cancel(supervisor *daemon, const connection *client, const json_t *id
         free_job(task);
     }
     job *task = NULL;
-    TAILQ_FOREACH(task, &daemon->running, link)
-    {
+    TAILQ_FOREACH (task, &daemon->running, link) {
         if (task->state == RUNNING && is_meant(task, client, id)) {
             task->state = CANCELLED;
             terminate(task);

@@ -192,12 +192,12 @@ static void call_function(lowering *l, const function *callee)
     const onncc_graph *body = callee->body;
     for (const call_frame *open = state->frame; open; open = open->outer) {
         if (open->name == callee->name) {
-            refuse(l, "the function %s calls itself", callee->name);
+            REFUSE(l, "the function %s calls itself", callee->name);
             return;
         }
     }
     if (l->input_count > body->inputs.count || l->node->output_count > graph_result_count(body)) {
-        refuse(l, "it has more inputs or outputs than the function %s", callee->name);
+        REFUSE(l, "it has more inputs or outputs than the function %s", callee->name);
         return;
     }
     operand *arguments = NEW_ARRAY(l->job, operand, body->inputs.count);
@@ -215,14 +215,14 @@ static void rebuild_node(lowering *l)
 {
     for (size_t i = 0; i < l->input_count; i++) {
         if (!l->in[i] || l->operands[i].length) {
-            unsupported(l, "input %zu is not a tensor of a fixed shape", i);
+            UNSUPPORTED(l, "input %zu is not a tensor of a fixed shape", i);
             return;
         }
     }
     if (l->node->op->class == OP_CONTROL)
         rebuild_control(l);
     else if (l->node->output_count != 1)
-        refuse(l, "%s has one result", l->node->op->name);
+        REFUSE(l, "%s has one result", l->node->op->name);
     else
         l->results[0].tensor = rebuild(l->b, l->node, (onncc_values){l->input_count, l->in});
 }
@@ -266,7 +266,7 @@ static bool gather_operands(lowering *l)
         if (l->operands[i].poisoned)
             return false;
         if (l->in[i] && !l->in[i]->type.dtype)
-            return unsupported(l, "input %zu holds strings or complex numbers", i) != NULL;
+            return UNSUPPORTED_FALSE(l, "input %zu holds strings or complex numbers", i);
     }
     return true;
 }
@@ -305,7 +305,7 @@ static void record_results(const lowering *l, size_t errors_before)
         if (!state->depth && result.tensor && result.tensor->producer && !result.tensor->name)
             result.tensor->name = source->name;
         if (result.poisoned && source->use_count && !job_error_count(l->job))
-            unsupported(l, "output %zu cannot be computed", i);
+            UNSUPPORTED(l, "output %zu cannot be computed", i);
     }
 }
 

@@ -70,7 +70,7 @@ static bool pads_space_with_zeros(const onncc_node *pad)
 static onncc_outcome fold_padding(onncc_job *job, onncc_node *conv)
 {
     const onncc_node *pad = onncc_node_is(conv, "conv") ? conv->inputs[0].value->producer : NULL;
-    if (!onncc_node_is(pad, "pad") || !pads_space_with_zeros(pad))
+    if (!pad || !onncc_node_is(pad, "pad") || !pads_space_with_zeros(pad))
         return ONNCC_UNCHANGED;
     for (size_t i = 0; i < conv->attributes.count; i++) {
         attribute *attr = &conv->attributes.items[i];

@@ -70,7 +70,13 @@ const onncc_diagnostic *with_remedy(onncc_job *job, const onncc_diagnostic *kind
 
 /* onncc_report as a false value, for `return FAIL(...)`. */
 #define FAIL(...) (onncc_report(__VA_ARGS__), false)
-#define FAIL_NULL(...) (onncc_report(__VA_ARGS__), NULL)
+#define FAIL_NULL(...) (onncc_report(__VA_ARGS__), no_result())
+
+/* Unlike a bare NULL, a call may stand unused. */
+static inline void *no_result(void)
+{
+    return NULL;
+}
 
 /* Adds "status" and "diagnostics" to a job's result. */
 void diagnostics_to_json(onncc_job *job, json_t *result);

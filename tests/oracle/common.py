@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +60,14 @@ def relative_error(found: Array, expected: Array) -> float:
     return float(np.nan_to_num(error, nan=np.inf) / max(np.abs(expected).max(), 1e-30))
 
 
-def error_against_onnxruntime(
-    model: Path, inputs: dict[str, Array], scratch: Path, *flags: object
-) -> float:
-    """Runs a model with `onncc run`, and gives the worst relative error of its outputs."""
-    expected = session(model, optimise=False).run(None, inputs)
+def run_model(model: Path, inputs: dict[str, Array], scratch: Path, *flags: object) -> list[Array]:
+    """The outputs of `onncc run`."""
     save_inputs(scratch / "data", inputs)
     result = onncc("run", model, "--data", scratch / "data", "--out", scratch / "out", *flags)
     if result["exit"] != 0:
         raise RuntimeError(complaints(result))
-    return max(
-        relative_error(load_tensor(scratch / "out" / f"output_{number}.pb"), array)
-        for number, array in enumerate(expected)
-    )
+    return [load_tensor(scratch / "out" / f"output_{i}.pb") for i in range(len(result["outputs"]))]
+
+
+def worst_error(found: Sequence[Array], expected: Sequence[Array]) -> float:
+    return max(relative_error(*pair) for pair in zip(found, expected, strict=True))

@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from oracle.common import Array, complaints, error_against_onnxruntime, onncc
+from oracle.common import Array, complaints, onncc, run_model, session, worst_error
 
 MAX_ERROR = 1e-4
 MAX_ELEMENTS = 30_000
@@ -103,8 +103,11 @@ class Graph:
     def pool(self, x: Value) -> Value:
         if self.dice.random() < 0.5:
             return self.add("MaxPool", [x], **self.window(x))
-        counted = self.dice.randint(0, 1)
-        return self.add("AveragePool", [x], count_include_pad=counted, **self.window(x))
+        window = self.window(x)
+        # onnxruntime 1.24 ignores count_include_pad when the window is as wide as the image. The
+        # definition and onnx.reference do not.
+        counted = self.dice.randint(0, 1) * (window["kernel_shape"][-1] != x.shape[-1])
+        return self.add("AveragePool", [x], count_include_pad=counted, **window)
 
     def batch_norm(self, x: Value) -> Value:
         arrays = [self.noise([x.shape[1]]) + (2 if i == 3 else 0) for i in range(4)]
@@ -201,7 +204,8 @@ def check(seed: int, keep: Path) -> bool:
         verified = onncc("verify", path, *flags)
         fault = complaints(verified) if verified["exit"] else ""
         if not fault:
-            error = error_against_onnxruntime(path, graph.inputs, scratch, *flags)
+            found = run_model(path, graph.inputs, scratch, *flags)
+            error = worst_error(found, session(path, optimise=False).run(None, graph.inputs))
             fault = f"differs from onnxruntime by {error:.1e}" if error > MAX_ERROR else ""
     if fault:
         onnx.save(model, keep / f"random-{seed}.onnx")

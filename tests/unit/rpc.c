@@ -18,7 +18,7 @@
 #define HANG(id)                                                                              \
     CALL(id, "inspect",                                                                       \
          "{" MODEL ",\"target\":\"faulty\",\"timeout_s\":0,\"options\":{\"fault\":\"hang\"}," \
-                   "\"plugin_path\":[\"" TOP_BUILDDIR "/tests/plugins/.libs\"]}")
+         "\"plugin_path\":[\"" TOP_BUILDDIR "/tests/plugins/.libs\"]}")
 
 static int channel;
 static pid_t supervisor;

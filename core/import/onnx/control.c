@@ -19,7 +19,7 @@ static const onncc_graph *subgraph(lowering *l, const char *name, size_t inputs,
     const onncc_graph *graph = node_graph(l->node, name);
     if (graph && graph->inputs.count == inputs && graph_result_count(graph) == results)
         return graph;
-    refuse(l, "%s is missing, or does not have %zu inputs and %zu outputs", name, inputs, results);
+    REFUSE(l, "%s is missing, or does not have %zu inputs and %zu outputs", name, inputs, results);
     return NULL;
 }
 
@@ -28,9 +28,9 @@ static bool fixed_tensors(lowering *l, const operand *operands, size_t count, va
 {
     for (size_t i = 0; operands && i < count; i++) {
         if (!operands[i].tensor || operands[i].length)
-            return unsupported(l,
-                               "only tensors of a fixed shape can enter or leave a subgraph that "
-                               "runs at run time") != NULL;
+            return UNSUPPORTED_FALSE(
+                l, "only tensors of a fixed shape can enter or leave a subgraph that "
+                   "runs at run time");
         PUSH(l->job, tensors, operands[i].tensor);
     }
     return operands != NULL;
@@ -199,7 +199,7 @@ static void unroll(lowering *l, const onncc_graph *body)
     const operand *state = l->operands + 2;
     for (int64_t trip = 0; go && trip < trips; trip++) {
         if (trip == MAX_UNROLLED_TRIPS) {
-            unsupported(l, "the loop changes shapes, and runs too often to unroll: over %d times",
+            UNSUPPORTED(l, "the loop changes shapes, and runs too often to unroll: over %d times",
                         MAX_UNROLLED_TRIPS);
             return;
         }
@@ -218,7 +218,7 @@ static void unroll(lowering *l, const onncc_graph *body)
 static value *lower_loop(lowering *l)
 {
     if (l->input_count < 2 || l->node->output_count < l->input_count - 2)
-        return refuse(l, "it has fewer outputs than carried values");
+        return REFUSE(l, "it has fewer outputs than carried values");
     const onncc_graph *source = subgraph(l, "body", l->input_count, 1 + l->node->output_count);
     if (!source)
         return NULL;
@@ -308,7 +308,7 @@ static value *lower_scan(lowering *l)
     value_list inputs = {0};
     int64_t scanned = attr_int(l, "num_scan_inputs", 0);
     if (skipped && l->in[0])
-        return unsupported(l, "Scan in opset 8 cannot take sequence lengths");
+        return UNSUPPORTED(l, "Scan in opset 8 cannot take sequence lengths");
     if (!fixed_tensors(l, l->operands + skipped, l->input_count - skipped, &inputs) ||
         !in_range(l, "num_scan_inputs", scanned, 1, (int64_t)inputs.count))
         return NULL;

@@ -132,7 +132,7 @@ static term contract(lowering *l, term left, term right, const char *needed)
         if (axis_of(&left, right.letters[axis]) < 0)
             join(&columns, right.letters[axis], dim(right.x, axis));
     if (batch.shape.rank + rows.shape.rank + columns.shape.rank > ONNCC_MAX_RANK)
-        return (term){unsupported(l, "a partial product has more than %d axes", ONNCC_MAX_RANK),
+        return (term){UNSUPPORTED(l, "a partial product has more than %d axes", ONNCC_MAX_RANK),
                       ""};
     role all = batch;
     for (int axis = 0; axis < rows.shape.rank; axis++)
@@ -154,10 +154,10 @@ static bool parse_result(const char *arrow, const char *all_letters, char *lette
     while (strchr(all_letters, '0' + hidden))
         hidden++;
     char implicit[64] = "...";
-    for (char letter = 'A'; letter <= 'z'; letter++)
+    for (int letter = 'A'; letter <= 'z'; letter++)
         if (strchr(all_letters, letter) &&
             strchr(all_letters, letter) == strrchr(all_letters, letter))
-            append(implicit, letter);
+            append(implicit, (char)letter);
     const char *given = arrow ? arrow + 2 : implicit;
     if (!parse_term(given, strlen(given), -1, hidden, letters))
         return false;
@@ -191,7 +191,7 @@ static value *lower_einsum(lowering *l)
     term *terms = NEW_ARRAY(l->job, term, l->input_count);
     term result = {0};
     if (l->input_count > 64 || !parse_equation(l, terms, &result))
-        return refuse(l, "the equation \"%s\" does not fit the inputs",
+        return REFUSE(l, "the equation \"%s\" does not fit the inputs",
                       onncc_node_text(l->node, "equation", ""));
     term total = {0};
     for (size_t i = 0; i < l->input_count; i++) {

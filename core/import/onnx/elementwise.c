@@ -226,7 +226,7 @@ static value *lower_dropout(lowering *l)
         return NULL;
     if (training &&
         (!l->in[1] || !onncc_type_elements(&l->in[1]->type) || constant_real(l->in[1], 0) != 0))
-        return unsupported(l, "Dropout in training mode is random");
+        return UNSUPPORTED(l, "Dropout in training mode is random");
     onncc_type mask = l->in[0]->type;
     mask.dtype = l->opset < 10 ? mask.dtype : ONNCC_BOOL;
     if (wants_output(l, 1))

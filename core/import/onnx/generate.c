@@ -29,7 +29,7 @@ static value *lower_constant(lowering *l)
         return real_vector(l->b, attr_reals(l, "value_floats"));
     if (has_attr(l, "value_ints"))
         return int_vector(l->b, attr_ints(l, "value_ints"));
-    return unsupported(l, "the constant holds no numbers");
+    return UNSUPPORTED(l, "the constant holds no numbers");
 }
 
 static value *lower_constant_of_shape(lowering *l)
@@ -85,7 +85,7 @@ static value *lower_range(lowering *l)
                       : (double)((long double)constant_int(limit, 0) - constant_int(start, 0));
     double count = ceil(span / constant_real(delta, 0));
     if (!(count <= (double)MAX_TENSOR_ELEMENTS) || constant_real(delta, 0) == 0)
-        return refuse(l, "the range has no end, or more than 2^34 elements");
+        return REFUSE(l, "the range has no end, or more than 2^34 elements");
     value *steps = cast_like(b, iota(b, count > 0 ? (int64_t)count : 0, 0), start);
     return add(b, start, mul(b, steps, delta));
 }

@@ -59,7 +59,7 @@ static value *lower_det(lowering *l)
         return NULL;
     int64_t n = result.dims[--result.rank];
     if (result.dims[--result.rank] != n || n > 1024)
-        return unsupported(l, "Det takes square matrices of up to 1024 rows");
+        return UNSUPPORTED(l, "Det takes square matrices of up to 1024 rows");
     int64_t batch = onncc_type_elements(&result);
     value *matrix = RESHAPE(b, cast(b, l->in[0], ONNCC_F64), batch, n, n);
     value *determinant = filled(b, &(onncc_type){ONNCC_F64, 3, {batch, 1, 1}}, 1);

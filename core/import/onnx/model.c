@@ -287,7 +287,7 @@ static bool read_input(importer *in, scope *names, const Onnx__ValueInfo *proto)
     onncc_value *input = graph_add_input(names->graph, &(onncc_type){.rank = UNKNOWN_RANK}, NULL);
     if (declared && dtype_name((onncc_dtype)declared->elem_type))
         input->type.dtype = (onncc_dtype)declared->elem_type;
-    if (input->type.dtype && declared->shape) {
+    if (declared && input->type.dtype && declared->shape) {
         if (declared->shape->n_dim > ONNCC_MAX_RANK)
             return FAIL(in->job, MODEL_LIMIT, NULL, "the input \"%s\" has more than %d dimensions",
                         keep(in, proto->name), ONNCC_MAX_RANK);

@@ -79,7 +79,7 @@ static bool read_activations(cell *c)
         while (k < COUNT_OF(known_activations) && strcasecmp(known_activations[k].name, name) != 0)
             k++;
         if (k == COUNT_OF(known_activations))
-            return refuse(l, "\"%s\" is not an activation", name) != NULL;
+            return REFUSE_FALSE(l, "\"%s\" is not an activation", name);
         c->functions[i % each] = known_activations[k];
         take_parameter(&c->functions[i % each].alpha, &alphas);
         take_parameter(&c->functions[i % each].beta, &betas);

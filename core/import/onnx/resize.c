@@ -172,7 +172,7 @@ static bool read_geometry(resize *r)
     scales = has_attr(l, "scales") ? attr_reals(l, "scales") : scales;
     if ((sizes.count ? sizes.count : scales.count) != count ||
         (roi.count && roi.count != 2 * count))
-        return refuse(l, "it needs one scale or size for each of %zu axes", count) != NULL;
+        return REFUSE_FALSE(l, "it needs one scale or size for each of %zu axes", count);
     for (size_t i = 0; i < count; i++) {
         stretch *axis = &r->axes[axes.count ? axis_in(l, axes.items[i], rank) : (int)i];
         double to =
@@ -180,8 +180,8 @@ static bool read_geometry(resize *r)
         axis->scale = sizes.count ? (axis->from ? to / (double)axis->from : 1) : scales.items[i];
         if (!(to >= 0 && to <= (double)MAX_TENSOR_ELEMENTS && axis->scale > 0) ||
             (to && !axis->from))
-            return refuse(l, "an axis of %lld cannot be resized to %g", (long long)axis->from,
-                          to) != NULL;
+            return REFUSE_FALSE(l, "an axis of %lld cannot be resized to %g", (long long)axis->from,
+                                to);
         axis->to = (int64_t)to;
         axis->start = roi.count ? roi.items[i] : 0;
         axis->end = roi.count ? roi.items[count + i] : 1;

@@ -3,35 +3,6 @@
 
 #include <math.h>
 
-static void report_list(const lowering *l, const onncc_diagnostic *kind, const char *cause,
-                        va_list arguments) ONNCC_PRINTF(3, 0);
-
-static void report_list(const lowering *l, const onncc_diagnostic *kind, const char *cause,
-                        va_list arguments)
-{
-    text message = {.job = l->job};
-    text_add_list(&message, cause, arguments);
-    onncc_report(l->job, kind, l->node, "%s", text_string(&message));
-}
-
-value *refuse(const lowering *l, const char *cause, ...)
-{
-    va_list arguments;
-    va_start(arguments, cause);
-    report_list(l, MODEL_INVALID, cause, arguments);
-    va_end(arguments);
-    return NULL;
-}
-
-value *unsupported(const lowering *l, const char *cause, ...)
-{
-    va_list arguments;
-    va_start(arguments, cause);
-    report_list(l, MODEL_FEATURE, cause, arguments);
-    va_end(arguments);
-    return NULL;
-}
-
 /* Attributes */
 
 int64_t attr_int(const lowering *l, const char *name, int64_t fallback)
@@ -67,7 +38,7 @@ int attr_choice(lowering *l, const char *name, const char *choices)
     for (int position = 0; *rest; position++)
         if (text_equal(text_next_word(l->job, &rest), given) || !*given)
             return position;
-    refuse(l, "%s is \"%s\", which is not one of: %s", name, given, choices);
+    REFUSE(l, "%s is \"%s\", which is not one of: %s", name, given, choices);
     return -1;
 }
 
@@ -77,7 +48,7 @@ onncc_dtype attr_dtype(lowering *l, const char *name, onncc_dtype fallback)
     number = number ? number : fallback;
     if (number > 0 && number < K_DTYPE_LIMIT && dtype_name((onncc_dtype)number))
         return (onncc_dtype)number;
-    unsupported(l, "%s is the element type %lld, which is not a real number, integer or bool", name,
+    UNSUPPORTED(l, "%s is the element type %lld, which is not a real number, integer or bool", name,
                 (long long)number);
     return ONNCC_UNTYPED;
 }
@@ -111,7 +82,7 @@ bool known_int(lowering *l, value *x, const char *what, int64_t *number)
     if (!known(l, x, what))
         return false;
     if (onncc_type_elements(&x->type) != 1)
-        return refuse(l, "%s is not a single number", what) != NULL;
+        return REFUSE_FALSE(l, "%s is not a single number", what);
     *number = constant_int(x, 0);
     return true;
 }
@@ -125,16 +96,17 @@ bool list_argument(lowering *l, size_t input, const char *name, onncc_ints *list
 bool has_rank(lowering *l, const value *x, int min, int max)
 {
     if (x && (rank_of(x) < min || rank_of(x) > max))
-        return refuse(l, "%s has too %s dimensions: it needs %s %d", type_text(l->job, &x->type),
-                      rank_of(x) < min ? "few" : "many", rank_of(x) < min ? "at least" : "at most",
-                      rank_of(x) < min ? min : max) != NULL;
+        return REFUSE_FALSE(l, "%s has too %s dimensions: it needs %s %d",
+                            type_text(l->job, &x->type), rank_of(x) < min ? "few" : "many",
+                            rank_of(x) < min ? "at least" : "at most",
+                            rank_of(x) < min ? min : max);
     return x != NULL;
 }
 
 bool in_range(lowering *l, const char *what, int64_t number, int64_t min, int64_t max)
 {
     if (number < min || number > max)
-        refuse(l, "%s is %lld, outside %lld to %lld", what, (long long)number, (long long)min,
+        REFUSE(l, "%s is %lld, outside %lld to %lld", what, (long long)number, (long long)min,
                (long long)max);
     return number >= min && number <= max;
 }
@@ -143,7 +115,7 @@ int axis_in(lowering *l, int64_t axis, int rank)
 {
     if (axis >= -rank && axis < rank)
         return (int)(axis < 0 ? axis + rank : axis);
-    refuse(l, "there is no axis %lld among %d", (long long)axis, rank);
+    REFUSE(l, "there is no axis %lld among %d", (long long)axis, rank);
     return -1;
 }
 
@@ -262,7 +234,7 @@ value *thresholded_relu(builder *b, value *x, double alpha)
 value *stack(lowering *l, onncc_values parts, int64_t axis)
 {
     if (parts.count == 0)
-        return unsupported(l, "there is nothing to stack, so the result's shape is unknown");
+        return UNSUPPORTED(l, "there is nothing to stack, so the result's shape is unknown");
     int at = parts.items[0] ? axis_in(l, axis, rank_of(parts.items[0]) + 1) : -1;
     value **rows = NEW_ARRAY(l->job, value *, parts.count);
     for (size_t i = 0; at >= 0 && i < parts.count; i++)

@@ -82,9 +82,12 @@ void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark);
 
 /* rule.c */
 
-/* Both report and return NULL: for a node that breaks ONNX's rules, and for one beyond ours. */
-value *refuse(const lowering *l, const char *cause, ...) ONNCC_PRINTF(2, 3);
-value *unsupported(const lowering *l, const char *cause, ...) ONNCC_PRINTF(2, 3);
+/* Both report and give NULL: for a node that breaks ONNX's rules, and for one beyond ours. */
+#define REFUSE(l, ...) FAIL_NULL((l)->job, MODEL_INVALID, (l)->node, __VA_ARGS__)
+#define UNSUPPORTED(l, ...) FAIL_NULL((l)->job, MODEL_FEATURE, (l)->node, __VA_ARGS__)
+/* The same, giving false. */
+#define REFUSE_FALSE(l, ...) FAIL((l)->job, MODEL_INVALID, (l)->node, __VA_ARGS__)
+#define UNSUPPORTED_FALSE(l, ...) FAIL((l)->job, MODEL_FEATURE, (l)->node, __VA_ARGS__)
 
 int64_t attr_int(const lowering *l, const char *name, int64_t fallback);
 double attr_real(const lowering *l, const char *name, double fallback);

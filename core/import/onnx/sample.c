@@ -169,7 +169,7 @@ static value *lower_deform_conv(lowering *l)
     int64_t sets = attr_int(l, "offset_group", 1);
     window w;
     if (rank_of(x) != 4)
-        return unsupported(l, "DeformConv takes two spatial axes");
+        return UNSUPPORTED(l, "DeformConv takes two spatial axes");
     if (!has_rank(l, filters, 4, 4) || !has_rank(l, offsets, 4, 4) ||
         !in_range(l, "group", groups, 1, dim(x, 1)) ||
         !in_range(l, "offset_group", sets, 1, dim(x, 1)) ||

@@ -100,7 +100,7 @@ static value *lower_unique(lowering *l)
         return NULL;
     int64_t count = dim(x, axis);
     if (count == 0 || onncc_type_elements(&x->type) / count > 4096)
-        return unsupported(l, "Unique takes a non-empty axis, and up to 4096 elements a slice");
+        return UNSUPPORTED(l, "Unique takes a non-empty axis, and up to 4096 elements a slice");
     value *rows =
         RESHAPE(b, move_axis(b, x, axis, 0), count, onncc_type_elements(&x->type) / count);
     value *order = dictionary_order(b, rows);

@@ -15,7 +15,7 @@ static value *give_sequence(lowering *l, const value_list *list)
 static const onncc_values *sequence_input(lowering *l)
 {
     if (!l->operands[0].sequence)
-        refuse(l, "input 0 is not a sequence");
+        REFUSE(l, "input 0 is not a sequence");
     return l->operands[0].sequence;
 }
 
@@ -23,7 +23,7 @@ static value *fixed_input(lowering *l, size_t index)
 {
     return l->in[index] && !l->operands[index].length
                ? l->in[index]
-               : unsupported(l, "input %zu is not a tensor of a fixed shape", index);
+               : UNSUPPORTED(l, "input %zu is not a tensor of a fixed shape", index);
 }
 
 /* An absent position is `last`. -1 after reporting. */

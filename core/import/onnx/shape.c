@@ -29,10 +29,10 @@ static value *lower_reshape(lowering *l)
         if (dims[i] == -1 && open < 0)
             open = (int)i;
         else if (dims[i] < 0 || __builtin_mul_overflow(others, dims[i], &others))
-            return refuse(l, "%s is not a shape", ints_text(l->job, shape));
+            return REFUSE(l, "%s is not a shape", ints_text(l->job, shape));
     }
     if (open >= 0 && (others == 0 || onncc_type_elements(from) % others))
-        return refuse(l, "%s cannot be reshaped to %s", type_text(l->job, from),
+        return REFUSE(l, "%s cannot be reshaped to %s", type_text(l->job, from),
                       ints_text(l->job, shape));
     if (open >= 0)
         dims[open] = onncc_type_elements(from) / others;
@@ -61,7 +61,7 @@ static value *lower_squeeze(lowering *l)
     for (int axis = 0; axes.count == 0 && axis < rank_of(x); axis++)
         mask |= (int64_t)(dim(x, axis) == 1) << axis;
     if (masked_elements(&x->type, mask) != 1)
-        return refuse(l, "the axes %s of %s are not of size 1", ints_text(l->job, axes),
+        return REFUSE(l, "the axes %s of %s are not of size 1", ints_text(l->job, axes),
                       type_text(l->job, &x->type));
     if (axes.count)
         carry_length_dropping(l, 0, mask);
@@ -80,7 +80,7 @@ static value *lower_unsqueeze(lowering *l)
     onncc_type result = {.rank = rank_of(x) + (int)axes.count};
     int64_t mask = mask_of(l, axes, result.rank);
     if (mask < 0 || (size_t)__builtin_popcountll((uint64_t)mask) != axes.count)
-        return mask < 0 ? NULL : refuse(l, "the axes %s repeat", ints_text(l->job, axes));
+        return mask < 0 ? NULL : REFUSE(l, "the axes %s repeat", ints_text(l->job, axes));
     for (int axis = 0, from = 0; axis < result.rank; axis++) {
         if (!(mask >> axis & 1) && from == l->operands[0].length_axis)
             carry_length(l, 0, axis);
@@ -121,7 +121,7 @@ static value *lower_tile(lowering *l)
     if (!known_ints(l, l->in[1], "the repeats", &repeats))
         return NULL;
     if (repeats.count != (size_t)rank_of(x))
-        return refuse(l, "there are %zu repeats for %d axes", repeats.count, rank_of(x));
+        return REFUSE(l, "there are %zu repeats for %d axes", repeats.count, rank_of(x));
     for (int axis = 0; x && axis < rank_of(x); axis++) {
         onncc_type tiled = x->type;
         int64_t outer = type_product(&tiled, 0, axis);
@@ -160,13 +160,13 @@ static value *lower_slice(lowering *l)
         return NULL;
     if (ends.count != starts.count || (axes.count && axes.count != starts.count) ||
         (steps.count && steps.count != starts.count))
-        return refuse(l, "starts, ends, axes and steps differ in length");
+        return REFUSE(l, "starts, ends, axes and steps differ in length");
     int64_t cut = 0;
     for (size_t i = 0; x && i < starts.count; i++) {
         int axis = axis_in(l, axes.count ? axes.items[i] : (int64_t)i, rank_of(x));
         int64_t step = steps.count ? steps.items[i] : 1;
         if (axis < 0 || step == 0)
-            return axis < 0 ? NULL : refuse(l, "a step is zero");
+            return axis < 0 ? NULL : REFUSE(l, "a step is zero");
         if (starts.items[i] != 0 || ends.items[i] < dim(x, axis) || step != 1)
             cut |= (int64_t)1 << axis;
         x = slice_one_axis(l->b, x, axis, starts.items[i], ends.items[i], step);
@@ -194,7 +194,7 @@ static value *lower_split(lowering *l)
     }
     carry_length_unless(l, 0, (int64_t)1 << axis);
     return left || !l->results[0].tensor
-               ? refuse(l, "%s do not split %lld elements into %zu parts", ints_text(l->job, sizes),
+               ? REFUSE(l, "%s do not split %lld elements into %zu parts", ints_text(l->job, sizes),
                         (long long)dim(x, axis), parts)
                : NULL;
 }
@@ -207,7 +207,7 @@ static value *lower_concat(lowering *l)
         rank = rank_of(l->in[i]) > rank ? rank_of(l->in[i]) : rank;
     int axis = has_attr(l, "axis") ? axis_in(l, attr_int(l, "axis", 0), rank) : -1;
     if (axis < 0)
-        return has_attr(l, "axis") ? NULL : refuse(l, "it has no axis");
+        return has_attr(l, "axis") ? NULL : REFUSE(l, "it has no axis");
     for (size_t i = 0; i < l->input_count; i++) {
         carry_length_unless(l, i, (int64_t)1 << axis);
         /* Exporters join an empty vector to tensors of any rank. */
@@ -233,7 +233,7 @@ static value *pad_from_itself(lowering *l, value *x, int mode, int axis, int64_t
 {
     int64_t length = dim(x, axis);
     if (length == 0)
-        return refuse(l, "an empty axis has nothing to pad with");
+        return REFUSE(l, "an empty axis has nothing to pad with");
     int64_t *sources = NULL;
     onncc_type type = {ONNCC_I64, 1, {before + length + after}};
     value *indices = onncc_build_constant(l->b, &type, (void **)&sources);
@@ -272,7 +272,7 @@ static value *lower_pad(lowering *l)
         return NULL;
     size_t count = l->in[3] ? axes.count : (size_t)rank_of(x);
     if (pads.count != 2 * count)
-        return refuse(l, "there are %zu pads for %zu axes", pads.count, count);
+        return REFUSE(l, "there are %zu pads for %zu axes", pads.count, count);
     onncc_type before = {.rank = rank_of(x)};
     onncc_type after = before;
     for (size_t i = 0; i < count; i++) {
@@ -295,7 +295,7 @@ static value *lower_center_crop_pad(lowering *l)
     if (!known_ints(l, l->in[1], "the shape", &sizes))
         return NULL;
     if (sizes.count != (axes.count ? axes.count : (size_t)rank_of(x)))
-        return refuse(l, "the shape does not have one size for each axis");
+        return REFUSE(l, "the shape does not have one size for each axis");
     onncc_type before = {.rank = rank_of(x)};
     onncc_type after = before;
     for (size_t i = 0; i < sizes.count; i++) {

@@ -47,7 +47,7 @@ static value *fourier(lowering *l, value *x, transform t)
     if (!x || !in_range(l, "the last dimension", dim(x, rank_of(x) - 1), 1, 2))
         return NULL;
     if (t.length < 1 || t.length > MAX_TRANSFORM_LENGTH)
-        return unsupported(l, "the transform's length is %lld, outside 1 to %d",
+        return UNSUPPORTED(l, "the transform's length is %lld, outside 1 to %d",
                            (long long)t.length, MAX_TRANSFORM_LENGTH);
     onncc_type result = x->type;
     int axis = result.rank - 2;

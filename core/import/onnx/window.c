@@ -17,7 +17,7 @@ static bool read_list(lowering *l, const char *name, onncc_ints given, size_t co
                       int64_t *items)
 {
     if (given.count && given.count != count)
-        return refuse(l, "%s has %zu items and needs %zu", name, given.count, count) != NULL;
+        return REFUSE_FALSE(l, "%s has %zu items and needs %zu", name, given.count, count);
     for (size_t i = 0; i < count; i++) {
         items[i] = given.count ? given.items[i] : least;
         if (!in_range(l, name, items[i], least, MAX_STEP))
@@ -46,13 +46,13 @@ static int auto_pad(lowering *l)
 bool read_window(lowering *l, const onncc_type *input, onncc_ints size, window *w)
 {
     if (input->rank < 3 || input->rank > 2 + K_MAX_SPATIAL)
-        return unsupported(l, "%s does not have one to three spatial axes",
-                           type_text(l->job, input)) != NULL;
+        return UNSUPPORTED_FALSE(l, "%s does not have one to three spatial axes",
+                                 type_text(l->job, input));
     *w = (window){.axes = (size_t)input->rank - 2};
     int64_t pads[2 * K_MAX_SPATIAL];
     int mode = auto_pad(l);
     if (size.count == 0)
-        return refuse(l, "it has no kernel shape") != NULL;
+        return REFUSE_FALSE(l, "it has no kernel shape");
     if (mode < 0 || !read_list(l, "the kernel shape", size, w->axes, 1, w->size) ||
         !read_list(l, "strides", attr_ints(l, "strides"), w->axes, 1, w->strides) ||
         !read_list(l, "dilations", attr_ints(l, "dilations"), w->axes, 1, w->dilations) ||
@@ -297,7 +297,7 @@ static value *lower_col2im(lowering *l)
         type.dims[type.rank++] = image.items[i];
     window w;
     if (!type_is_valid(&type))
-        return refuse(l, "%s is not an image shape", ints_text(l->job, image));
+        return REFUSE(l, "%s is not an image shape", ints_text(l->job, image));
     value *lookup =
         read_window(l, &type, block, &w) ? window_table(b, &w, image.items, false) : NULL;
     if (!lookup)

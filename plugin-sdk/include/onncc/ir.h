@@ -109,7 +109,9 @@ onncc_node *onncc_graph_first(const onncc_graph *graph);
 onncc_node *onncc_node_next(const onncc_node *node);
 
 /* The loop's body may remove the current node. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define ONNCC_EACH_NODE(node, graph) \
     for (onncc_node *node = onncc_graph_first(graph); (node); (node) = onncc_node_next(node))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

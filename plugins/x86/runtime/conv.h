@@ -55,16 +55,14 @@ typedef struct {
 INLINE void accumulate(vec (*sums)[PANEL_VECTORS], const float *const *pixels, const float *weights,
                        ptrdiff_t run, const int rows)
 {
-    _Pragma("GCC unroll 2") for (ptrdiff_t k = 0; k < run; k++, weights += X86_PANEL)
-    {
+    FOR_UNROLLED_TWICE (ptrdiff_t k = 0; k < run; k++, weights += X86_PANEL) {
         vec factors[PANEL_VECTORS];
-        UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) factors[v] =
-            load(weights + v * LANES, LANES);
-        UNROLLED for (int row = 0; row < rows; row++)
-        {
+        FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
+            factors[v] = load(weights + v * LANES, LANES);
+        FOR_UNROLLED (int row = 0; row < rows; row++) {
             vec pixel = splat(pixels[row][k]);
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[row][v] =
-                multiply_add(pixel, factors[v], sums[row][v]);
+            FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
+                sums[row][v] = multiply_add(pixel, factors[v], sums[row][v]);
         }
     }
 }
@@ -92,8 +90,8 @@ INLINE void finish(const x86_window_work *work, const tile *t, const panel *p,
     ptrdiff_t at = t->first_pixel * stride + p->column;
     if (p->width < X86_PANEL) {
         vec spilled[TILE_ROWS * PANEL_VECTORS];
-        UNROLLED for (int i = 0; i < rows * PANEL_VECTORS; i++) spilled[i] =
-            sums[i / PANEL_VECTORS][i % PANEL_VECTORS];
+        FOR_UNROLLED (int i = 0; i < rows * PANEL_VECTORS; i++)
+            spilled[i] = sums[i / PANEL_VECTORS][i % PANEL_VECTORS];
         finish_narrow(work, spilled, at, rows, p->width);
         return;
     }
@@ -102,11 +100,12 @@ INLINE void finish(const x86_window_work *work, const tile *t, const panel *p,
     vec min = splat(work->layer->min);
     vec max = splat(work->layer->max);
     if (residual)
-        UNROLLED for (int row = 0; row < rows; row++)
-            UNROLLED for (int v = 0; v < PANEL_VECTORS; v++) sums[row][v] +=
-            load(residual + at + row * stride + v * LANES, LANES);
-    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-        store(output + row * stride + v * LANES, clamp(sums[row][v], min, max), LANES);
+        FOR_UNROLLED (int row = 0; row < rows; row++)
+            FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
+                sums[row][v] += load(residual + at + row * stride + v * LANES, LANES);
+    FOR_UNROLLED (int row = 0; row < rows; row++)
+        FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
+            store(output + row * stride + v * LANES, clamp(sums[row][v], min, max), LANES);
 }
 
 INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel *p, const int rows)
@@ -114,14 +113,14 @@ INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel
     const x86_window *layer = work->layer;
     const float *weights = p->weights;
     vec sums[TILE_ROWS][PANEL_VECTORS];
-    UNROLLED for (int row = 0; row < rows; row++) UNROLLED for (int v = 0; v < PANEL_VECTORS; v++)
-        sums[row][v] = load(p->bias + v * LANES, LANES);
+    FOR_UNROLLED (int row = 0; row < rows; row++)
+        FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
+            sums[row][v] = load(p->bias + v * LANES, LANES);
     for (ptrdiff_t y = 0; y < layer->y.taps * layer->y.dilation; y += layer->y.dilation) {
         for (ptrdiff_t x = 0; x < t->x_steps * layer->x.dilation; x += layer->x.dilation) {
             ptrdiff_t shift = (y * layer->x.input + x) * layer->groups * layer->channels;
             const float *pixels[TILE_ROWS];
-            UNROLLED for (int row = 0; row < rows; row++)
-            {
+            FOR_UNROLLED (int row = 0; row < rows; row++) {
                 int present = t->is_inside || ((size_t)(t->top[row] + y) < (size_t)layer->y.input &&
                                                (size_t)(t->left[row] + x) < (size_t)layer->x.input);
                 pixels[row] = present ? p->input + (t->offset[row] + shift) : work->data->zeros;
@@ -136,8 +135,9 @@ INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel
 static __attribute__((noinline)) TARGET void run_tile(const x86_window_work *work, const tile *t,
                                                       const panel *p)
 {
-    UNROLLED for (int rows = TILE_ROWS; rows > 0; rows--) if (t->rows == rows)
-        compute_tile(work, t, p, rows);
+    FOR_UNROLLED (int rows = TILE_ROWS; rows > 0; rows--)
+        if (t->rows == rows)
+            compute_tile(work, t, p, rows);
 }
 
 static TARGET void conv_task(const void *argument, ptrdiff_t first, ptrdiff_t end)

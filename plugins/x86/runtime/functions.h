@@ -12,7 +12,8 @@
 INLINE vec horner(vec x, const float *coefficients, const size_t count)
 {
     vec sum = splat(coefficients[0]);
-    UNROLLED for (size_t i = 1; i < count; i++) sum = multiply_add(sum, x, splat(coefficients[i]));
+    FOR_UNROLLED (size_t i = 1; i < count; i++)
+        sum = multiply_add(sum, x, splat(coefficients[i]));
     return sum;
 }
 

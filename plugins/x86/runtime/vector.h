@@ -8,7 +8,8 @@
 
 #define INLINE static inline __attribute__((always_inline)) TARGET
 /* Arrays of vectors stay in registers only if the loops over them are unrolled. */
-#define UNROLLED _Pragma("GCC unroll 16")
+#define FOR_UNROLLED _Pragma("GCC unroll 16") for
+#define FOR_UNROLLED_TWICE _Pragma("GCC unroll 2") for
 
 typedef float vec __attribute__((vector_size(LANES * sizeof(float))));
 typedef int32_t bits __attribute__((vector_size(LANES * sizeof(float))));
@@ -35,7 +36,8 @@ INLINE vec choose(bits mask, vec yes, vec no)
 INLINE bits first_lanes(ptrdiff_t count)
 {
     bits lanes;
-    UNROLLED for (int lane = 0; lane < LANES; lane++) lanes[lane] = lane;
+    FOR_UNROLLED (int lane = 0; lane < LANES; lane++)
+        lanes[lane] = lane;
     return lanes < (int32_t)(count < LANES ? count : LANES);
 }
 

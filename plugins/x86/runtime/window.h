@@ -46,16 +46,15 @@ INLINE void reduce_window(const x86_window *layer, const x86_window_data *data,
 {
     const ptrdiff_t channels = layer->channels;
     vec totals[WINDOW_VECTORS];
-    UNROLLED for (int v = 0; v < vectors; v++) totals[v] =
-        kind == X86_DEPTHWISE ? load(data->bias + channel + v * LANES, lanes)
-                              : splat(kind == X86_MAX_POOL ? -INFINITY : 0);
+    FOR_UNROLLED (int v = 0; v < vectors; v++)
+        totals[v] = kind == X86_DEPTHWISE ? load(data->bias + channel + v * LANES, lanes)
+                                          : splat(kind == X86_MAX_POOL ? -INFINITY : 0);
     for (ptrdiff_t y = 0; y < w->rows; y++) {
         ptrdiff_t from = w->input + y * layer->y.dilation * layer->x.input * channels + channel;
         ptrdiff_t weight = w->weights + y * layer->x.taps * channels + channel;
         for (ptrdiff_t x = 0; x < w->columns;
              x++, from += layer->x.dilation * channels, weight += channels) {
-            UNROLLED for (int v = 0; v < vectors; v++)
-            {
+            FOR_UNROLLED (int v = 0; v < vectors; v++) {
                 vec next = load(data->input + from + v * LANES, lanes);
                 totals[v] =
                     kind == X86_DEPTHWISE
@@ -66,8 +65,7 @@ INLINE void reduce_window(const x86_window *layer, const x86_window_data *data,
             }
         }
     }
-    UNROLLED for (int v = 0; v < vectors; v++)
-    {
+    FOR_UNROLLED (int v = 0; v < vectors; v++) {
         ptrdiff_t at = w->output + channel + v * LANES;
         vec result = kind == X86_AVG_POOL ? totals[v] * w->scale : totals[v];
         if (data->residual)

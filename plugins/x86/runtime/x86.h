@@ -48,13 +48,13 @@ typedef struct {
 } x86_window_data;
 
 /* X(enumerator, the operator that it computes) */
+/* clang-format off */
 #define X86_BINARY_STEPS(X) \
     X(ADD, "add") X(SUB, "sub") X(MUL, "mul") X(DIV, "div") X(MIN, "min") X(MAX, "max")
-#define X86_UNARY_STEPS(X)                                                      \
-    X(CLAMP, "clamp")                                                           \
-    X(LEAKY_RELU, "leaky_relu")                                                 \
-    X(HARD_SIGMOID, "hard_sigmoid") X(NEG, "neg") X(SQRT, "sqrt") X(EXP, "exp") \
-        X(SIGMOID, "sigmoid") X(TANH, "tanh") X(ERF, "erf") X(GELU, "gelu")
+#define X86_UNARY_STEPS(X) \
+    X(CLAMP, "clamp") X(LEAKY_RELU, "leaky_relu") X(HARD_SIGMOID, "hard_sigmoid") X(NEG, "neg") \
+    X(SQRT, "sqrt") X(EXP, "exp") X(SIGMOID, "sigmoid") X(TANH, "tanh") X(ERF, "erf") X(GELU, "gelu")
+/* clang-format on */
 
 #define X86_ENUMERATOR(id, name) X86_##id,
 /* The two FROM steps have the operand on the left. X86_TAKE starts a chain with its operand. */

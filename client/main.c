@@ -61,10 +61,8 @@ static json_t *execute(const arguments *given, const char *bundle, const char *s
     request_set_text(params, "scratch", scratch);
     if (!given->no_cache)
         json_object_set_new(params, "cache", cache_folder());
-    if (given->command == RUN) {
+    if (given->command == RUN)
         json_object_del(params, "model");
-        json_object_del(params, "target");
-    }
     json_object_del(params, "dump_after");
     json_t *result = service_call(PRIVATE_SUPERVISOR, "execute", params);
     json_decref(params);
@@ -99,12 +97,27 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return 0;
 }
 
+/* A bundle's own target may be named, as scripts that also run models do; the worker checks it. */
+static void refuse_compiling_options(const arguments *given)
+{
+    static const char *const keys[] = {"options", "dims", "shapes",    "constants",
+                                       "output",  "name", "dump_after"};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        if (json_object_get(given->params, keys[i]))
+            errx(EXIT_MISUSED, "%s is compiled already; give the model to change how it compiles",
+                 printable(given->operand));
+}
+
 static json_t *run(const arguments *given)
 {
     struct stat status;
     bool is_bundle =
         given->command == RUN && stat(given->operand, &status) == 0 && S_ISDIR(status.st_mode);
-    if (!is_bundle)
+    if (is_bundle)
+        refuse_compiling_options(given);
+    else if (!rpc_field(given->params, "target") && stat(given->operand, &status) != 0)
+        err(EXIT_MISUSED, "cannot run %s", printable(given->operand));
+    else
         name_model(given);
     const char *base = getenv("TMPDIR");
     char *scratch = NULL;

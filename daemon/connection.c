@@ -205,12 +205,14 @@ static void handle_message(connection *client, const json_t *message)
         handle_request(client, message, NULL);
     } else {
         batch *group = must_allocate(sizeof *group);
-        *group = (batch){json_array(), 1};
+        *group = (batch){json_array(), 1}; /* this function's own count keeps it alive */
+        /* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
         for (size_t i = 0; i < count; i++) {
             handle_request(client, json_array_get(message, i), group);
             stop |= asks_to_stop(json_array_get(message, i));
         }
         leave_batch(client, group);
+        /* NOLINTEND(clang-analyzer-unix.Malloc) */
     }
     if (stop)
         supervisor_stop(client->daemon);

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -76,6 +77,25 @@ static void keep_only_standard_streams(void)
             exit(FAILED);
 }
 
+/* The first client's variables and limits must not stick to everyone's jobs. What stays is what the
+ * loader and the sanitizers need to start a worker. */
+static void shed_surroundings(void)
+{
+    char **kept = environ;
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, "LD_LIBRARY_PATH=", 16) == 0 || strstr(*variable, "SAN_OPTIONS="))
+            *kept++ = *variable;
+    *kept = NULL;
+    static const int resources[] = {RLIMIT_AS, RLIMIT_CPU, RLIMIT_DATA, RLIMIT_FSIZE,
+                                    RLIMIT_NOFILE};
+    for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+        struct rlimit limit;
+        getrlimit(resources[i], &limit);
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resources[i], &limit);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct option options[] = {
@@ -114,5 +134,6 @@ int main(int argc, char **argv)
     take_socket(&address, &settings, mode == 'b');
     if (mode == 'b' && daemon(0, 0) != 0)
         err(FAILED, "cannot go into the background");
+    shed_surroundings();
     return supervise(settings);
 }

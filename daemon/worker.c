@@ -25,7 +25,17 @@ typedef struct {
     size_t out_of_memory_size;
 } worker;
 
-typedef enum { TEXT, NUMBER, WHOLE, TEXTS, TEXT_MAP, WHOLE_MAP, SHAPE_MAP, TOKEN } param_type;
+typedef enum {
+    TEXT,
+    NUMBER,
+    WHOLE,
+    TEXTS,
+    SHAPE,
+    TEXT_MAP,
+    WHOLE_MAP,
+    SHAPE_MAP,
+    TOKEN
+} param_type;
 
 static const struct {
     const char *name;
@@ -46,15 +56,14 @@ static bool has_type(const json_t *given, param_type type)
     size_t index = 0;
     const json_t *item = NULL;
     bool valid = true;
-    if (type == TEXTS) {
+    if (type == TEXTS || type == SHAPE) {
         json_array_foreach (given, index, item)
-            valid &= json_is_string(item);
+            valid &= has_type(item, type == TEXTS ? TEXT : WHOLE);
         return valid && json_is_array(given);
     }
     if (type == TEXT_MAP || type == WHOLE_MAP || type == SHAPE_MAP) {
         json_object_foreach ((json_t *)given, key, item)
-            valid &= type == SHAPE_MAP ? json_is_array(item)
-                                       : has_type(item, type == TEXT_MAP ? TEXT : WHOLE);
+            valid &= has_type(item, type == SHAPE_MAP ? SHAPE : type == TEXT_MAP ? TEXT : WHOLE);
         return valid && json_is_object(given);
     }
     if (type == WHOLE || type == NUMBER)
@@ -78,6 +87,11 @@ static json_t *check_params(const json_t *id, json_t *params)
                              row == count ? "is unknown" : "has the wrong type, or is negative");
     }
     const char *folder = rpc_field(params, "cwd");
+    for (const char *const *key = (const char *[]){"model", "output", "data", NULL};
+         !folder && *key; key++)
+        if (rpc_field(params, *key) && rpc_field(params, *key)[0] != '/')
+            return rpc_error(id, RPC_INVALID_PARAMS,
+                             "\"%s\" is a relative path, so give \"cwd\" too", *key);
     if (folder && chdir(folder) != 0)
         return rpc_error(id, RPC_INVALID_PARAMS, "cannot enter the folder %s: %s", folder,
                          strerror(errno));
@@ -155,6 +169,7 @@ static int move_channel_out_of_reach(void)
 int work(void)
 {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
+    signal(SIGXFSZ, SIG_IGN); /* so that it is a write error, with a message */
     prctl(PR_SET_NAME, "onncc-worker");
     worker self = {.channel = move_channel_out_of_reach()};
     frame_reader reader = {.limit = 2 * MAX_REQUEST_BYTES};

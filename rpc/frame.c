@@ -57,10 +57,13 @@ frame_status frame_next(frame_reader *reader, json_t **message)
     const char *start = reader->bytes + reader->start;
     const char *gap =
         memmem(start, available < MAX_HEADER_BYTES ? available : MAX_HEADER_BYTES, "\r\n\r\n", 4);
-    /* JSON without a header would otherwise wait for ever. */
+    /* JSON without a header, or a header without carriage returns, would otherwise wait for ever.
+     */
     if (!gap)
-        return available >= MAX_HEADER_BYTES || *start == '{' || *start == '[' ? FRAME_BROKEN
-                                                                               : FRAME_INCOMPLETE;
+        return available >= MAX_HEADER_BYTES || strchr("{[", *start) ||
+                       memmem(start, available, "\n\n", 2)
+                   ? FRAME_BROKEN
+                   : FRAME_INCOMPLETE;
     char header[MAX_HEADER_BYTES] = "";
     size_t header_bytes = (size_t)(gap - start) + 4;
     size_t length = 0;

@@ -51,6 +51,7 @@ ORACLE = ONNCC=$(abs_top_builddir)/onncc ONNCC_CACHE_DIR=$(abs_top_builddir)/%D%
 
 check-oracles: all
 	$(ORACLE) oracle.node_suite
+	$(ORACLE) oracle.corners
 	$(ORACLE) oracle.random_graphs
 
 .PHONY: check-oracles

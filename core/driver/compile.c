@@ -33,11 +33,20 @@ static bool choose_name(onncc_job *job, const json_t *request, const onncc_targe
     return true;
 }
 
-static bool read_model(onncc_job *job, const json_t *request)
+static bool knows_dumped_passes(onncc_job *job, const onncc_target *target)
+{
+    const char *names = job->passes->dump_after;
+    for (const char *name; (name = text_next_word(job, &names));)
+        if (!text_equal(name, "all") && !find_pass(target, name))
+            return FAIL(job, USAGE_PASS, NULL, "there is no pass \"%s\" to dump after", name);
+    return true;
+}
+
+static bool read_model(onncc_job *job, const json_t *request, const onncc_target *target)
 {
     const char *path = request_required(job, request, "model");
     job_progress(job, "import", 5);
-    return path && import_model(job, path);
+    return path && knows_dumped_passes(job, target) && import_model(job, path);
 }
 
 typedef struct {
@@ -105,12 +114,13 @@ void method_compile(onncc_job *job, const json_t *request, json_t *result)
     const char *output = request_required(job, request, "output");
     const onncc_target *target =
         request_required(job, request, "target") ? target_activate(job, request) : NULL;
-    if (!output || !target || !choose_name(job, request, target) || !read_model(job, request))
+    if (!output || !target || !choose_name(job, request, target) ||
+        !read_model(job, request, target))
         return;
     json_decref(count_operators(job, "in the model"));
     json_t *summary = pipeline_legalise(job) ? translate(job, target) : NULL;
     job_progress(job, "write", 90);
-    if (summary && folder_commit(job, output)) {
+    if (summary && folder_commit(job, output, BUNDLE_MANIFEST)) {
         json_object_update(result, summary);
         json_object_set_new(result, "bundle", text_json(job, output));
         json_object_set_new(result, "reads", file_reads_to_json(job));
@@ -141,7 +151,7 @@ static json_t *declared_inputs(onncc_job *job)
 void method_inspect(onncc_job *job, const json_t *request, json_t *result)
 {
     const onncc_target *target = target_activate(job, request);
-    if (!target || !choose_name(job, request, target) || !read_model(job, request))
+    if (!target || !choose_name(job, request, target) || !read_model(job, request, target))
         return;
     json_t *names = json_array();
     for (size_t i = 0; i < job->module->ports.count; i++)
@@ -182,7 +192,7 @@ void method_transform(onncc_job *job, const json_t *request, json_t *result)
     const onncc_target *target = target_activate(job, request);
     if (target)
         json_object_set_new(result, "available", pass_names(target));
-    if (!target || !request_text(request, "model") || !read_model(job, request))
+    if (!target || !request_text(request, "model") || !read_model(job, request, target))
         return;
     const char *names = request_text(request, "passes");
     for (const char *name; (name = text_next_word(job, &names));)

@@ -165,16 +165,31 @@ static void add_timings(const subject *s, const json_t *measured, bool per_layer
     json_object_set_new(result, "layers", layers);
 }
 
+static bool is_sensible(onncc_job *job, const json_t *request, run_settings settings)
+{
+    const char *data = request_text(request, "data");
+    const char *out = request_text(request, "out");
+    const char *target = request_text(request, "target");
+    if (target && !text_equal(target, job->target_name))
+        return FAIL(job, with_remedy(job, USAGE_BUNDLE, "leave out --target, or give the model"),
+                    NULL, "the bundle is for %s, not %s", job->target_name, target);
+    if (settings.threads < 1 || settings.repeat < 1)
+        return FAIL(job, USAGE_REQUEST, NULL, "threads and repeat must be at least 1");
+    if (request_text(request, "model") && data && out &&
+        text_equal(path_resolve(job, data), path_resolve(job, out)))
+        return FAIL(job, with_remedy(job, USAGE_OUTPUT, "choose another folder for --out"), NULL,
+                    "results written to the data folder would be taken for the expected ones");
+    return true;
+}
+
 static void run_subject(subject *s, const json_t *request, json_t *result)
 {
     onncc_job *job = s->job;
     run_settings settings = {(int64_t)request_number(request, "threads", 1),
                              (int64_t)request_number(request, "repeat", 1), job->verbosity >= 2,
                              false};
-    if (settings.threads < 1 || settings.repeat < 1) {
-        onncc_report(job, USAGE_REQUEST, NULL, "threads and repeat must be at least 1");
+    if (!is_sensible(job, request, settings))
         return;
-    }
     json_t *measured = load_inputs(job, &s->inputs, (uint64_t)request_number(request, "seed", 0))
                            ? subject_run(s, settings)
                            : NULL;

@@ -16,11 +16,11 @@
 #include "support/job.h"
 #include "support/text.h"
 
-enum { HASH_DIGITS = 64, MAX_MANIFEST_BYTES = 1 << 24 };
+enum { HASH_DIGITS = 64, MAX_MANIFEST_BYTES = 1 << 24, MAX_WAIT_MS = 30000, WAIT_STEP_MS = 10 };
 
 typedef struct {
     onncc_job *job;
-    const char *folder;
+    const char *folder, *manifest;
     table owned; /* a name in the old manifest -> its hash */
 } destination;
 
@@ -66,7 +66,7 @@ static const char *inside(const destination *to, const char *name)
 
 static void read_manifest(destination *to)
 {
-    FILE *file = fopen(inside(to, FOLDER_MANIFEST), "re");
+    FILE *file = fopen(inside(to, to->manifest), "re");
     char line[HASH_DIGITS + 4096];
     while (file && ftell(file) < MAX_MANIFEST_BYTES && fgets(line, sizeof line, file)) {
         size_t length = strcspn(line, "\r\n");
@@ -132,7 +132,7 @@ static bool check_and_list(destination *to)
             return false;
         text_add(&manifest, "%s  %s\n", hash.hex, file->name);
     }
-    onncc_file_append(to->job, FOLDER_MANIFEST, text_bytes(&manifest));
+    onncc_file_append(to->job, to->manifest, text_bytes(&manifest));
     return true;
 }
 
@@ -192,23 +192,35 @@ static bool commit_locked(destination *to)
     return committed;
 }
 
-bool folder_commit(onncc_job *job, const char *folder)
+/* Jobs that share a destination take turns. Without locks, as on some NFS, they go ahead, and so
+ * they do after a while if the holder is no job but a script that runs onncc under `flock DIR`. */
+static void take_turn(const onncc_job *job, int folder)
 {
-    destination to = {.job = job, .folder = folder};
+    for (int waited_ms = 0; waited_ms < MAX_WAIT_MS; waited_ms += WAIT_STEP_MS) {
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            return;
+        if (waited_ms == 0)
+            job_progress(job, "wait for the output folder", 90);
+        usleep(WAIT_STEP_MS * 1000);
+    }
+}
+
+bool folder_commit(onncc_job *job, const char *folder, const char *manifest)
+{
+    destination to = {.job = job, .folder = folder, .manifest = manifest};
+    bool existed = access(folder, F_OK) == 0;
+    int lock = make_folders(job, folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (lock < 0)
+        return cannot_write(&to);
+    take_turn(job, lock);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    bool existed = access(folder, F_OK) == 0;
-    int lock = make_folders(job, folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    /* Jobs that share a destination take turns. Without locks, as on some NFS, they go ahead. */
-    if (lock >= 0)
-        flock(lock, LOCK_EX);
-    bool committed = lock >= 0 ? commit_locked(&to) : cannot_write(&to);
+    bool committed = commit_locked(&to);
     if (!committed && !existed)
         rmdir(folder);
-    if (lock >= 0)
-        close(lock);
+    close(lock);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return committed;
 }

@@ -4,12 +4,14 @@
 
 #include "onncc/job.h"
 
-/* Lists the files that onncc wrote in a folder, in the format of sha256sum. */
-#define FOLDER_MANIFEST ".onncc-files"
+/* These list the files that onncc wrote in a folder, in the format of sha256sum. There is one for
+ * each kind of job, so that a run's results and a bundle can share a folder. */
+#define BUNDLE_MANIFEST ".onncc-files"
+#define RESULTS_MANIFEST ".onncc-results"
 
-/* Replaces the files that an earlier job wrote there and nobody has changed since. False after
+/* Replaces the files that `manifest` lists there and nobody has changed since. False after
  * reporting, and then the folder is as it was. */
-bool folder_commit(onncc_job *job, const char *folder);
+bool folder_commit(onncc_job *job, const char *folder, const char *manifest);
 
 /* These return false with errno set. */
 bool write_new_file(const char *path, const onncc_bytes *parts, size_t count);

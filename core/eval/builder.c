@@ -60,6 +60,21 @@ static bool steps_forward(const onncc_node *slice)
     return true;
 }
 
+/* A run of a short joined vector, such as a shape, that lies within one of its parts. */
+static value *slice_within_part(builder *b, const onncc_node *slice, const onncc_node *joined)
+{
+    if (output_type(slice)->rank != 1 || !steps_forward(slice) ||
+        joined->input_count > ONNCC_MAX_RANK)
+        return NULL;
+    int64_t start = onncc_node_ints(slice, "starts").items[0];
+    int64_t count = output_type(slice)->dims[0];
+    for (size_t i = 0; i < joined->input_count && start >= 0;
+         start -= input_type(joined, i++)->dims[0])
+        if (start + count <= input_type(joined, i)->dims[0])
+            return slice_axis(b, joined->inputs[i].value, 0, start, count, 1);
+    return NULL;
+}
+
 /* A cheaper way to the node's result, or NULL. */
 static value *simplify(builder *b, const onncc_node *node)
 {
@@ -75,6 +90,8 @@ static value *simplify(builder *b, const onncc_node *node)
         return x;
     if (text_equal(name, "reshape") && onncc_node_is(x->producer, "reshape"))
         return reshape_like(b, onncc_node_input(x->producer, 0), type);
+    if (text_equal(name, "slice") && onncc_node_is(x->producer, "concat"))
+        return slice_within_part(b, node, x->producer);
     if (text_equal(name, "transpose") && onncc_node_is(x->producer, "transpose"))
         return merge_transposes(b, node, x->producer);
     if (text_equal(name, "transpose") && is_transposition_in_name_only(node))

@@ -58,6 +58,8 @@ bool read_input_data(onncc_job *job, const char *name, size_t number, const onnc
     const char *path = data_find(job, folder, "input", name, number);
     if (path)
         return read_checked(job, path, name, type, result);
+    if (!file_exists(job, folder))
+        return FAIL(job, FILE_UNREADABLE, NULL, "the data folder %s does not exist", folder);
     const char *remedy =
         onncc_format(job, "put input_%zu.pb or %s there", number, data_npy_name(job, name));
     return FAIL(job, with_remedy(job, DATA_MISSING, remedy), NULL,

@@ -91,7 +91,9 @@ int k_arg_reduce(const k_call *call)
         k_number best = k_get(input, start);
         for (int64_t i = 1; i < split.length; i++) {
             k_number number = k_get(input, start + i * split.inner);
-            if (compare(kind, number, best) == better) {
+            /* The first NaN wins either way. */
+            int has_nan = kind == K_REAL && (isnan(number.real) || isnan(best.real));
+            if (compare(kind, number, best) == (has_nan ? 1 : better)) {
                 best = number;
                 winner = i;
             }

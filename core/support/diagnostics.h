@@ -42,7 +42,8 @@
     X(DATA_INDEX, "data.bad-index", ERROR, "check the indices in the input data")                  \
     X(VERIFY_DIFFERS, "verify.differs", ERROR,                                                     \
       "check the expected outputs, or set --atol and --rtol")                                      \
-    X(BUNDLE_BUILD, "bundle.build", FATAL, "check that make and a C compiler are installed")       \
+    X(BUNDLE_BUILD, "bundle.build", FATAL,                                                         \
+      "check CC, CFLAGS and make, or compile a damaged bundle again")                              \
     X(BUNDLE_RUN, "bundle.run", FATAL, "report it to the authors of the target")                   \
     X(PLUGIN_LOAD, "plugin.load", FATAL, "rebuild the plugin against this version's SDK")          \
     X(PLUGIN_MISUSE, "plugin.misuse", FATAL, "report it to the authors of the target")             \

@@ -47,7 +47,10 @@ static int open_plain_file(onncc_job *job, const char *path, size_t *size)
 {
     int descriptor = job->host->open_file(job->host->context, path);
     struct stat status;
-    if (descriptor < 0 || fstat(descriptor, &status) != 0) {
+    if (text_starts_with(path, "/dev/fd/") || text_equal(path, "/dev/stdin")) {
+        onncc_report(job, with_remedy(job, FILE_UNREADABLE, "save it to a file first"), NULL,
+                     "%s is a pipe of the caller's, which a job cannot read", path);
+    } else if (descriptor < 0 || fstat(descriptor, &status) != 0) {
         onncc_report(job, FILE_UNREADABLE, NULL, "cannot read %s: %s", path, strerror(errno));
     } else if (!S_ISREG(status.st_mode)) {
         onncc_report(job, with_remedy(job, FILE_UNREADABLE, "give the path of a plain file"), NULL,

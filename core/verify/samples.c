@@ -72,7 +72,7 @@ bool save_outputs(const subject *s, const char *folder)
         onncc_file_append(job, file,
                           npy.size ? npy : onnx_tensor_bytes(job, &s->outputs.items[i], name));
     }
-    return folder_commit(job, folder);
+    return folder_commit(job, folder, RESULTS_MANIFEST);
 }
 
 static json_t *element_to_json(const tensor *x, int64_t index)

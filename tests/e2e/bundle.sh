@@ -26,6 +26,23 @@ test_outputs_come_back_in_the_inputs_format() {
     diff -r mine "$digits/seven"
 }
 
+test_results_and_bundles_keep_out_of_each_others_way() {
+    submit -o bundle
+    exits 0 onncc run bundle --data "$digits/seven" --out bundle
+    submit -o bundle
+    ls bundle/model.c bundle/probabilities.npy
+    mkdir data && cp "$digits/seven/image.npy" data/
+    refuses 2 usage.output "taken for the expected" verify "$digits/model.onnx" -t x86 --data data --out ./data/
+    refuses 2 usage.bundle "is for x86" run bundle -t reference
+    exits 2 onncc run bundle -X fuse=false
+}
+
+test_damaged_weights_do_not_build() {
+    submit -o bundle
+    truncate -s 100 bundle/model.weights
+    refuses 3 bundle.build "has the wrong size" run bundle
+}
+
 test_two_models_link_into_one_program() {
     submit --name first -o first
     exits 0 onncc submit "$top/tests/models/control.ir" -t x86 --name second -o second
@@ -35,6 +52,11 @@ test_two_models_link_into_one_program() {
     # shellcheck disable=SC2086 # CFLAGS is a list
     cc $CFLAGS -I. -o both "$top/tests/e2e/two_models.c" {first,second}/build/{,runtime/}*.o -pthread -lm
     ./both
+    # shellcheck disable=SC2086
+    cc $CFLAGS -O0 -fPIC -shared -Ifirst -o libfirst.so first/{,runtime/}*.c -pthread -lm
+    # shellcheck disable=SC2086
+    cc $CFLAGS -I. -o shared "$top/tests/e2e/two_models.c" ./libfirst.so second/build/libsecond.a -pthread -lm
+    ./shared
     if [ -z "${SANITIZER_FLAGS:-}" ]; then
         equal "$(nm -u first/build/libfirst.a | grep -cwE 'malloc|calloc|realloc|free')" 0
         equal "$(size -A first/build/libfirst.a | awk '$1 == ".data" || $1 == ".bss" { n += $2 } END { print n }')" 0

@@ -115,6 +115,11 @@ test_the_plugin_path_travels_with_the_request() {
     ONNCC_PLUGIN_PATH="" exits 2 onncc targets faulty
 }
 
+test_the_first_clients_surroundings_do_not_stick() {
+    (ulimit -Sf 1 && PRIVATE=1 exits 0 onncc daemon restart)
+    onncc submit "$digits/model.onnx" -t faulty -X fault=snoop
+}
+
 test_a_terminal_gets_a_progress_bar() {
     TERM=xterm script -qec "onncc submit '$digits/model.onnx' -t x86" /dev/null >screen </dev/null
     contains screen "] "

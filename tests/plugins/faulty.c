@@ -16,7 +16,7 @@ static bool asked(const onncc_job *job, const char *fault)
 
 static onncc_outcome misbehave(onncc_job *job)
 {
-    if (asked(job, "crash"))
+    if (asked(job, "crash") || (asked(job, "snoop") && getenv("PRIVATE")))
         raise(SIGABRT);
     if (asked(job, "exit"))
         exit(0);
@@ -75,7 +75,7 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target *target = onncc_target_add(registry, "faulty", "faulty-test-cc", "for tests");
     const onncc_option options[] = {
         {sizeof(onncc_option), "fault", ONNCC_OPTION_CHOICE, "none",
-         .choices = "none crash exit hang greed chatter escape silence mistype"},
+         .choices = "none crash exit hang greed chatter escape silence mistype snoop"},
         {sizeof(onncc_option), "retries", ONNCC_OPTION_INT, "0", .max = 100},
         {sizeof(onncc_option), "layer", .type = ONNCC_OPTION_TEXT},
     };

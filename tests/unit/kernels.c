@@ -69,6 +69,17 @@ START_TEST(integer_functions_are_defined_everywhere)
     ck_assert_int_eq(k_convert((k_number){1e30}, K_REAL, K_I64).integer, INT64_MAX);
 }
 
+START_TEST(the_first_nan_is_both_the_smallest_and_the_largest)
+{
+    k_tensor input = {(float[]){1, NAN, -3, NAN, 9}, &(k_type){K_F32, 1, {5}}};
+    for (k_function function = K_MIN; function <= K_MAX; function++) {
+        int64_t index = -1;
+        k_arg_reduce(&(k_call){
+            function, &(k_axis_params){0}, 1, &input, {&index, &(k_type){K_I64, 1, {1}}}});
+        ck_assert_int_eq(index, 1);
+    }
+}
+
 START_TEST(the_taps_inside_are_exactly_those_in_range)
 {
     uint64_t seed = 1;
@@ -91,5 +102,6 @@ void add_kernel_tests(TCase *tests)
     tcase_add_loop_test(tests, every_minifloat_code_survives_widening, 0, COUNT_OF(minifloats));
     tcase_add_test(tests, f16_rounds_ties_to_even_and_overflows_to_infinity);
     tcase_add_test(tests, integer_functions_are_defined_everywhere);
+    tcase_add_test(tests, the_first_nan_is_both_the_smallest_and_the_largest);
     tcase_add_test(tests, the_taps_inside_are_exactly_those_in_range);
 }

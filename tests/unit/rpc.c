@@ -117,6 +117,7 @@ START_TEST(requests_get_the_answers_that_json_rpc_prescribes)
 static const char *const broken_headers[] = {
     "Content-Length: 99999999999\r\n\r\n",
     "Content-Length: -1\r\n\r\n",
+    "Content-Length: 2\n\n{}",
     "Content-Type: x\r\n\r\n",
     "Content-Length: 2\r\nContent-Length: 3\r\n\r\n{}",
     STATUS("1") "\n",
@@ -125,7 +126,7 @@ static const char *const broken_headers[] = {
 START_TEST(a_broken_header_ends_the_connection)
 {
     start_supervisor();
-    send_raw(onncc_format(job, "%s%s", broken_headers[_i], _i < 4 ? framed(STATUS("1")) : ""));
+    send_raw(broken_headers[_i]);
     ck_assert_str_eq(transcript(), "null:-32700");
 }
 

@@ -3,6 +3,9 @@
 #include "import/onnx/rule.h"
 
 enum { MAX_UNROLLED_TRIPS = 4096 };
+/* Room for the rows of a loop that may stop early. More means that the trip count is no real bound.
+ */
+enum { MAX_SPECULATIVE_BYTES = 1 << 30 };
 
 static onncc_values listed(const value_list *list)
 {
@@ -121,7 +124,7 @@ static onncc_node *build_loop(builder *b, builder *body, value *trips, value *go
     PUSH(b->job, &inputs, go);
     PUSH(b->job, &returned, go_on);
     bool complete = go_on != NULL;
-    for (size_t i = 0; i < initial.count; i++)
+    for (size_t i = 0; initial.items && i < initial.count; i++)
         PUSH(b->job, &inputs, initial.items[i]);
     for (size_t i = 0; i < results.count; i++) {
         PUSH(b->job, &returned, results.items[i]);
@@ -146,13 +149,14 @@ static bool is_true(const value *x)
 }
 
 /* Inside the body the condition is always true, or the body would not be running. */
-static operand *run_body(lowering *l, const builder *b, const onncc_graph *body, value *index,
+static operand *run_body(lowering *l, builder *b, const onncc_graph *body, value *index,
                          const operand *carried)
 {
     operand *arguments = NEW_ARRAY(l->job, operand, body->inputs.count);
-    const onncc_type *declared = &body->inputs.items[0]->type;
-    arguments[0].tensor = declared->rank == 1 ? flatten((builder *)b, index) : index;
-    arguments[1].tensor = scalar((builder *)b, ONNCC_BOOL, 1);
+    value *given[] = {index, scalar(b, ONNCC_BOOL, 1)};
+    for (size_t i = 0; i < COUNT_OF(given); i++)
+        arguments[i].tensor =
+            body->inputs.items[i]->type.rank == 1 ? flatten(b, given[i]) : given[i];
     for (size_t i = 2; i < body->inputs.count; i++)
         arguments[i] = carried[i - 2];
     return lower_graph(l, b, body, arguments);
@@ -176,12 +180,18 @@ static bool loop_at_run_time(lowering *l, const onncc_graph *source, builder *bo
     if (!fixed_tensors(l, run_body(l, body, source, index, arguments), 1 + count, &results))
         return false;
     value *go = l->in[1] ? l->in[1] : scalar(b, ONNCC_BOOL, 1);
-    value *go_on = l->in[1] ? results.items[0] : go;
+    /* The definition ignores the body's condition when the node has none, but runtimes obey it. */
+    value *go_on = results.items[0];
+    bool may_stop = !is_true(go) || !is_true(go_on);
+    for (size_t i = carried; may_stop && i < count; i++)
+        if ((double)rows * (double)onncc_type_bytes(&results.items[1 + i]->type) >
+            MAX_SPECULATIVE_BYTES)
+            return false;
     const onncc_node *loop =
         build_loop(b, body, l->in[0] ? l->in[0] : scalar_int(b, INT64_MAX), go, listed(&initial),
                    go_on, (onncc_values){count, results.items + 1}, rows > 0 ? rows : 0);
     take_outputs(l, loop, 1);
-    for (size_t i = carried; loop && i < count && !(is_true(go) && is_true(go_on)); i++)
+    for (size_t i = carried; loop && i < count && may_stop; i++)
         l->results[i].length = loop->outputs[0];
     return loop != NULL;
 }
@@ -204,7 +214,10 @@ static void unroll(lowering *l, const onncc_graph *body)
             return;
         }
         const operand *results = run_body(l, l->b, body, scalar_int(l->b, trip), state);
-        if (!results || (l->in[1] && !known_int(l, results[0].tensor, "the loop's condition", &go)))
+        const char *what = count > carried
+                               ? "the number of rows, which no trip count bounds usefully,"
+                               : "the number of trips of a loop that changes shapes";
+        if (!results || !results[0].tensor || !known_int(l, results[0].tensor, what, &go))
             return;
         state = results + 1;
         for (size_t i = carried; i < count; i++)
@@ -315,7 +328,7 @@ static value *lower_scan(lowering *l)
     size_t states = inputs.count - (size_t)scanned;
     const onncc_graph *source = subgraph(l, "body", inputs.count, l->node->output_count);
     value **outputs = NEW_ARRAY(l->job, value *, l->node->output_count);
-    if (source && skipped)
+    if (source && skipped && inputs.items)
         scan_batch(l, source, listed(&inputs), states);
     else if (source && scan(l, source, listed(&inputs), states, outputs))
         for (size_t i = 0; i < l->node->output_count; i++)

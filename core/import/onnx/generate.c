@@ -55,8 +55,11 @@ static value *true_shape(lowering *l)
     x->length_used = true;
     if (!x->length)
         return bounds;
-    value *there = with_number(b, "equal", iota(b, rank_of(x->tensor), 0), x->length_axis);
-    return choose(b, there, x->length, bounds);
+    /* In three parts, so that a later slice of the fixed dimensions is still constant. */
+    int axis = x->length_axis;
+    value *after = slice_axis(b, bounds, 0, axis + 1, rank_of(x->tensor) - axis - 1, 1);
+    return concat(
+        b, ONNCC_VALUES(slice_axis(b, bounds, 0, 0, axis, 1), flatten(b, x->length), after), 0);
 }
 
 static value *lower_shape(lowering *l)

@@ -1,6 +1,11 @@
 /* Gathers and scatters. Each becomes index arithmetic and one gather or scatter of rows. */
 #include "import/onnx/rule.h"
 
+static value *safe_indices(lowering *l)
+{
+    return filled_past_length(l, 1, scalar_like(l->b, l->in[1], 0));
+}
+
 static value *lower_gather(lowering *l)
 {
     int axis = axis_in(l, attr_int(l, "axis", 0), rank_of(l->in[0]));
@@ -12,13 +17,14 @@ static value *lower_gather(lowering *l)
         carry_length(l, 0, bounded + (bounded > axis ? rank_of(indices) - 1 : 0));
     carry_length(l, 1, axis + l->operands[1].length_axis);
     int64_t length = dim(l->in[0], axis);
-    if (!indices->constant || rank_of(indices) != 0 || !dtype_is_integer(indices->type.dtype))
-        return gather(l->b, l->in[0], indices, axis);
+    if (!indices->constant || rank_of(indices) > 1 || onncc_type_elements(&indices->type) != 1 ||
+        !dtype_is_integer(indices->type.dtype))
+        return gather(l->b, l->in[0], safe_indices(l), axis);
     int64_t index = constant_int(indices, 0);
     if (!in_range(l, "the index", index, -length, length - 1))
         return NULL;
     value *part = slice_axis(l->b, l->in[0], axis, index < 0 ? index + length : index, 1, 1);
-    return drop_axes(l->b, part, (int64_t)1 << axis);
+    return rank_of(indices) ? part : drop_axes(l->b, part, (int64_t)1 << axis);
 }
 
 /* The axis, or -1 unless the indices fit inside the data on every other one. */
@@ -39,7 +45,7 @@ static value *lower_gather_elements(lowering *l)
 {
     int axis = elements_axis(l);
     carry_length_unless(l, 1, 0);
-    return axis < 0 ? NULL : gather_elements(l->b, l->in[0], l->in[1], axis);
+    return axis < 0 ? NULL : gather_elements(l->b, l->in[0], safe_indices(l), axis);
 }
 
 static const char *scatter_primitive(lowering *l)
@@ -76,8 +82,8 @@ static value *tuple_rows(lowering *l, int64_t batch_axes, int *axes)
 {
     builder *b = l->b;
     value *data = l->in[0];
-    value *indices = l->in[1];
-    int last = rank_of(indices) - 1;
+    value *indices = safe_indices(l);
+    int last = rank_of(l->in[1]) - 1;
     if (!has_rank(l, indices, 1, ONNCC_MAX_RANK) ||
         !in_range(l, "batch_dims", batch_axes, 0, last) ||
         !in_range(l, "the length of an index tuple", dim(indices, last), 0,

@@ -26,14 +26,37 @@ void carry_length_dropping(lowering *l, size_t input, int64_t mask)
         carry_length(l, input, axis - __builtin_popcountll((uint64_t)(mask & axis_mask(0, axis))));
 }
 
+/* Against a fixed axis, the true length would have to be 1 or that size, and only the run knows. */
+static bool meets_fixed_axis(const lowering *l, int axis_from_end)
+{
+    for (size_t i = 0; i < l->input_count; i++) {
+        const operand *other = &l->operands[i];
+        int axis = other->tensor ? rank_of(other->tensor) - axis_from_end : -1;
+        if (axis >= 0 && dim(other->tensor, axis) != 1 &&
+            !(other->length && other->length_axis == axis))
+            return true;
+    }
+    return false;
+}
+
 void carry_broadcast_lengths(lowering *l, const value *result)
 {
     for (size_t i = 0; i < l->input_count; i++) {
         const operand *from = &l->operands[i];
-        int axis = from->length ? from->length_axis + rank_of(result) - rank_of(from->tensor) : -1;
-        if (axis >= 0 && dim(result, axis) == dim(from->tensor, from->length_axis))
-            carry_length(l, i, axis);
+        int axis_from_end = from->length ? rank_of(from->tensor) - from->length_axis : 0;
+        if (axis_from_end && !meets_fixed_axis(l, axis_from_end))
+            carry_length(l, i, rank_of(result) - axis_from_end);
     }
+}
+
+value *filled_past_length(lowering *l, size_t input, value *fill)
+{
+    const operand *from = &l->operands[input];
+    if (!from->length)
+        return from->tensor;
+    int axis = from->length_axis;
+    value *positions = iota(l->b, dim(from->tensor, axis), rank_of(from->tensor) - axis - 1);
+    return choose(l->b, binary(l->b, "less", positions, from->length), from->tensor, fill);
 }
 
 bool settle_lengths(lowering *l)

@@ -26,6 +26,10 @@ static value *lower_gemm(lowering *l)
     value *left = attr_int(l, "transA", 0) ? TRANSPOSE(b, l->in[0], 1, 0) : l->in[0];
     value *right = attr_int(l, "transB", 0) ? TRANSPOSE(b, l->in[1], 1, 0) : l->in[1];
     value *result = scaled(b, matrix_product(b, left, right), attr_real(l, "alpha", 1));
+    onncc_type widened = result ? result->type : (onncc_type){0};
+    if (result && l->in[2] && type_broadcast(&widened, &l->in[2]->type) &&
+        !onncc_type_equal(&widened, &result->type))
+        return REFUSE(l, "C is %s, larger than the product", type_text(l->job, &l->in[2]->type));
     if (l->in[2] && attr_real(l, "beta", 1) != 0)
         result = add(b, result, scaled(b, as_linear(b, l->in[2]), attr_real(l, "beta", 1)));
     if (!attr_int(l, "transA", 0))

@@ -186,8 +186,8 @@ static bool declare_node(importer *in, scope *names, const Onnx__Node *proto, pe
     onncc_node *node = entry->node =
         node_new(names->graph, NULL, kind, unresolved, proto->n_output);
     node->opset = opset_of(in, proto->domain);
-    const char *label = proto->name;
-    for (size_t i = 0; (!label || !*label) && i < proto->n_output; i++)
+    const char *label = proto->name ? proto->name : "";
+    for (size_t i = 0; !*label && i < proto->n_output; i++)
         label = proto->output[i];
     node->origins =
         origins_of(job, (onncc_origin){keep(in, label), keep(in, proto->op_type), node->opset});
@@ -217,7 +217,6 @@ static bool connect_node(importer *in, scope *names, const Onnx__Node *proto, pe
         if (valid)
             node_add_attribute(entry->node, attr);
     }
-    names->current = NULL;
     return valid;
 }
 
@@ -272,6 +271,7 @@ static bool read_nodes(importer *in, scope *names, Onnx__Node *const *protos, si
 static onncc_graph *finish_graph(importer *in, scope *names, char *const *results, size_t count)
 {
     onncc_value **values = NEW_ARRAY(in->job, onncc_value *, count);
+    names->current = NULL;
     for (size_t i = 0; i < count; i++)
         if (!(values[i] = look_up(in, names, results[i], NULL)))
             return NULL;

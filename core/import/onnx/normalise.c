@@ -43,7 +43,9 @@ static value *lower_batch_norm(lowering *l)
     value *x = widen(b, l->in[0]);
     value *mean = per_channel(l, 3, x);
     value *variance = per_channel(l, 4, x);
-    if (attr_int(l, "training_mode", 0)) {
+    /* Before opset 14, asking for the statistics is what selects training. */
+    if (attr_int(l, "training_mode",
+                 l->opset < 14 && l->node->output_count > 1 && l->node->outputs[1]->name)) {
         int64_t mask = axis_mask(0, rank_of(x)) & ~(int64_t)2;
         mean = over(b, "reduce_mean", x, mask);
         variance = variance_about(b, x, mean, mask);

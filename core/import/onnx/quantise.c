@@ -15,7 +15,10 @@ static value *spread(lowering *l, value *parameter)
     if (block)
         return gather(b, parameter, divide(b, iota(b, dim(x, axis), 0), scalar_int(b, block)),
                       axis);
-    return on_axis(b, parameter, axis, rank_of(x));
+    return in_range(l, "the number of scales or zero points", dim(parameter, 0), dim(x, axis),
+                    dim(x, axis))
+               ? on_axis(b, parameter, axis, rank_of(x))
+               : NULL;
 }
 
 /* Rounds before adding the zero point, as the definition does. `zero` may be NULL. */

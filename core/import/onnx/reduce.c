@@ -44,6 +44,22 @@ static value *finish_reduction(lowering *l, value *kept_axes, int64_t mask)
     return drop_axes(l->b, kept_axes, mask);
 }
 
+/* Over a run-time length, the entries past it become the reduction's identity. */
+static value *reduce_within_length(lowering *l, int64_t mask)
+{
+    builder *b = l->b;
+    operand *x = &l->operands[0];
+    bool is_mean = is_operator(l, "ReduceMean");
+    const char *primitive = is_mean ? "reduce_add" : l->row->detail;
+    value *nothing = filled(b, &(onncc_type){x->tensor->type.dtype, 1, {0}}, 0);
+    value *total = over(
+        b, primitive, filled_past_length(l, 0, as_scalar(b, over(b, primitive, nothing, 1))), mask);
+    int64_t others = masked_elements(&x->tensor->type, mask & ~((int64_t)1 << x->length_axis));
+    x->length_used = true;
+    return is_mean ? divide(b, total, cast_like(b, mul(b, x->length, scalar_int(b, others)), total))
+                   : total;
+}
+
 static value *lower_reduce(lowering *l)
 {
     value *x = l->in[0];
@@ -53,6 +69,8 @@ static value *lower_reduce(lowering *l)
         return NULL;
     if (axes.count == 0 && !attr_int(l, "noop_with_empty_axes", 0))
         mask = axis_mask(0, rank_of(x));
+    if (l->operands[0].length && mask >> l->operands[0].length_axis & 1 && l->row->detail)
+        return finish_reduction(l, reduce_within_length(l, mask), mask);
     return finish_reduction(l, cast_like(l->b, reduction(l, x, mask), x), mask);
 }
 

@@ -34,14 +34,14 @@ static double source_position(const resize *r, const stretch *axis, int64_t outp
     case PYTORCH:
         return axis->to > 1 ? half_pixel : 0;
     case ALIGN_CORNERS:
-        return axis->to > 1 ? at * last / (width - 1) : 0;
+        return axis->to > 1 ? at * last / ((double)axis->to - 1) : 0;
     case ASYMMETRIC:
         return at / axis->scale;
     case TF_HALF_PIXEL:
         return half_pixel + 0.5;
     case TF_CROP:
-        return last *
-               (axis->start + (axis->end - axis->start) * (axis->to > 1 ? at / (width - 1) : 0.5));
+        return last * (axis->start + (axis->end - axis->start) *
+                                         (axis->to > 1 ? at / ((double)axis->to - 1) : 0.5));
     default:
         return half_pixel;
     }

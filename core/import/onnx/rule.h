@@ -13,7 +13,7 @@ typedef struct {
     value *tensor;
     const onncc_values *sequence; /* sequences exist only while compiling */
     /* When an axis's size depends on data, the tensor has its upper bound and this i64 scalar has
-     * the true size. The entries past it are meaningless, but valid where they are indices. */
+     * the true size. The entries past it are meaningless. */
     value *length;
     int length_axis;
     bool length_used;
@@ -151,6 +151,8 @@ void carry_length_unless(lowering *l, size_t input, int64_t mask);
 /* The same, for one that drops the axes in `mask`. */
 void carry_length_dropping(lowering *l, size_t input, int64_t mask);
 void carry_broadcast_lengths(lowering *l, const value *result);
+/* The input with a scalar in place of its meaningless entries. */
+value *filled_past_length(lowering *l, size_t input, value *fill);
 /* Refuses an input whose run-time length the rule has ignored. */
 bool settle_lengths(lowering *l);
 

@@ -108,7 +108,8 @@ static value *lower_split(lowering *l)
     bool repeats = !l->in[1] || rank_of(l->in[1]) == 0;
     int64_t dropped = l->in[1] || attr_int(l, "keepdims", 1) ? 0 : (int64_t)1 << axis;
     value_list list = {0};
-    for (int64_t left = dim(x, axis); repeats ? left > 0 : list.count < sizes.count;) {
+    int64_t left = dim(x, axis);
+    while (repeats ? left > 0 : list.count < sizes.count) {
         int64_t size = sizes.items[repeats ? 0 : list.count];
         size = repeats && size > left ? left : size;
         if (!in_range(l, "a part's size", size, repeats, left) ||
@@ -118,7 +119,8 @@ static value *lower_split(lowering *l)
              drop_axes(l->b, slice_axis(l->b, x, axis, dim(x, axis) - left, size, 1), dropped));
         left -= size;
     }
-    return give_sequence(l, &list);
+    return left ? REFUSE(l, "the sizes %s leave elements over", ints_text(l->job, sizes))
+                : give_sequence(l, &list);
 }
 
 /* clang-format off */

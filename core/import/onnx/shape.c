@@ -167,8 +167,11 @@ static value *lower_slice(lowering *l)
         int64_t step = steps.count ? steps.items[i] : 1;
         if (axis < 0 || step == 0)
             return axis < 0 ? NULL : REFUSE(l, "a step is zero");
-        if (starts.items[i] != 0 || ends.items[i] < dim(x, axis) || step != 1)
+        operand *source = &l->operands[0];
+        if (starts.items[i] != 0 || ends.items[i] < 0 || step != 1)
             cut |= (int64_t)1 << axis;
+        else if (source->length && source->length_axis == axis && ends.items[i] < dim(x, axis))
+            source->length = binary(l->b, "min", source->length, scalar_int(l->b, ends.items[i]));
         x = slice_one_axis(l->b, x, axis, starts.items[i], ends.items[i], step);
     }
     carry_length_unless(l, 0, cut);
@@ -184,6 +187,8 @@ static value *lower_split(lowering *l)
         return NULL;
     size_t parts = l->node->output_count;
     int64_t left = dim(x, axis);
+    if (!sizes.count && l->opset < 18 && left % (int64_t)parts)
+        return REFUSE(l, "%lld elements do not split into %zu equal parts", (long long)left, parts);
     int64_t even = (left + (int64_t)parts - 1) / (int64_t)parts;
     for (size_t i = 0; i < parts && (!sizes.count || sizes.count == parts); i++) {
         int64_t size = sizes.count ? sizes.items[i] : even < left ? even : left;

@@ -51,6 +51,10 @@ bool read_window(lowering *l, const onncc_type *input, onncc_ints size, window *
     *w = (window){.axes = (size_t)input->rank - 2};
     int64_t pads[2 * K_MAX_SPATIAL];
     int mode = auto_pad(l);
+    onncc_ints declared = attr_ints(l, "kernel_shape");
+    if (declared.count && !text_equal(ints_text(l->job, declared), ints_text(l->job, size)))
+        return REFUSE_FALSE(l, "kernel_shape is %s, but the filters are %s",
+                            ints_text(l->job, declared), ints_text(l->job, size));
     if (size.count == 0)
         return REFUSE_FALSE(l, "it has no kernel shape");
     if (mode < 0 || !read_list(l, "the kernel shape", size, w->axes, 1, w->size) ||
@@ -131,20 +135,23 @@ static value *lower_conv_transpose(lowering *l)
 static int64_t output_length(const window *w, size_t axis, int64_t length)
 {
     int64_t room = length + w->before[axis] + w->after[axis] - extent(w, axis);
-    return room < 0 ? 0 : room / w->strides[axis] + 1;
+    return room < 0 || w->strides[axis] < 1 ? 0 : room / w->strides[axis] + 1;
 }
 
-/* ceil_mode adds a partial window, unless it would start in the end padding. */
+/* ceil_mode adds a partial window, unless it would start in the end padding. Without it, ONNX's
+ * shape inference still gives one to an input that is less than a stride too short. */
 static window with_ceiling(const lowering *l, window w)
 {
-    for (size_t i = 0; attr_int(l, "ceil_mode", 0) && i < w.axes; i++) {
+    for (size_t i = 0; i < w.axes; i++) {
         int64_t length = dim(l->in[0], 2 + (int)i);
+        if (!attr_int(l, "ceil_mode", 0) && output_length(&w, i, length) > 0)
+            continue;
         window longer = w;
         longer.after[i] += w.strides[i] - 1;
         int64_t outputs = output_length(&longer, i, length);
         outputs -= (outputs - 1) * w.strides[i] >= length + w.before[i];
         int64_t after = (outputs - 1) * w.strides[i] + extent(&w, i) - length - w.before[i];
-        w.after[i] = after > 0 ? after : 0;
+        w.after[i] = outputs < 1 ? w.after[i] : after > 0 ? after : 0;
     }
     return w;
 }
@@ -154,11 +161,14 @@ static window with_ceiling(const lowering *l, window w)
 static value *window_table(builder *b, const window *w, const int64_t *lengths, bool column_major)
 {
     onncc_type type = {ONNCC_I64, 2, {1, 1}};
+    int64_t counts[K_MAX_SPATIAL] = {1, 1, 1};
     onncc_type space = type_of(ONNCC_I64, (onncc_ints){w->axes, lengths});
     for (size_t i = 0; i < w->axes; i++)
-        if (__builtin_mul_overflow(type.dims[0], output_length(w, i, lengths[i]), &type.dims[0]) ||
+        if ((counts[i] = output_length(w, i, lengths[i])) == 0 ||
+            __builtin_mul_overflow(type.dims[0], counts[i], &type.dims[0]) ||
             __builtin_mul_overflow(type.dims[1], w->size[i], &type.dims[1]))
-            type.rank = UNKNOWN_RANK;
+            return FAIL_NULL(b->job, MODEL_INVALID, &(onncc_node){.origins = b->origins},
+                             "the window does not fit the image");
     int64_t *items = NULL;
     value *constant = onncc_build_constant(b, &type, (void **)&items);
     for (int64_t entry = 0; constant && entry < onncc_type_elements(&type); entry++) {
@@ -166,7 +176,7 @@ static value *window_table(builder *b, const window *w, const int64_t *lengths, 
         int64_t tap = entry % type.dims[1];
         bool inside = true;
         for (int i = space.rank - 1; i >= 0; i--) {
-            int64_t outputs = output_length(w, (size_t)i, lengths[i]);
+            int64_t outputs = counts[i];
             int64_t at = output % outputs * w->strides[i] + tap % w->size[i] * w->dilations[i] -
                          w->before[i];
             inside &= at >= 0 && at < lengths[i];
@@ -275,12 +285,12 @@ static value *lower_max_unpool(lowering *l)
     for (size_t i = 0; i < w.axes; i++)
         type.dims[2 + i] =
             (type.dims[2 + i] - 1) * w.strides[i] + w.size[i] - w.before[i] - w.after[i];
+    if (l->in[2] &&
+        !in_range(l, "the length of output_shape", (int64_t)shape.count, type.rank, type.rank))
+        return NULL;
+    type = l->in[2] ? type_of(type.dtype, shape) : type;
     value *spread = scatter(b, "scatter", flatten(b, filled(b, &type, 0)), l->in[1], x);
-    spread = reshape_like(b, spread, &type);
-    for (int axis = 0; shape.count == (size_t)type.rank && axis < type.rank; axis++)
-        if (in_range(l, "a size in output_shape", shape.items[axis], type.dims[axis], MAX_STEP))
-            spread = pad_axis(b, spread, axis, 0, shape.items[axis] - type.dims[axis], 0);
-    return spread;
+    return reshape_like(b, spread, &type);
 }
 
 static value *lower_col2im(lowering *l)

@@ -10,6 +10,7 @@ X86_RUNTIME = \
     %D%/runtime/threads.c \
     %D%/runtime/vector.h \
     %D%/runtime/window.h \
+    %D%/runtime/winograd.h \
     %D%/runtime/x86.h
 EXTRA_DIST += $(X86_RUNTIME)
 
@@ -21,8 +22,11 @@ plugin_LTLIBRARIES += %D%/x86.la
     %D%/chain.c \
     %D%/plugin.c \
     %D%/rows.c \
+    %D%/select.c \
     %D%/target.h \
-    %D%/window.c
+    %D%/window.c \
+    %D%/window.h \
+    %D%/winograd.c
 nodist_%C%_x86_la_SOURCES = %D%/runtime_sources.c
 BUILT_SOURCES += %D%/runtime_sources.c
 

@@ -2,8 +2,6 @@
  * and x86.join concatenates them. */
 #include "target.h"
 
-static const char *const MISFIT = "its attributes do not fit its operands";
-
 static int axis_attribute(const onncc_node *node, const char *name)
 {
     int64_t axis = onncc_node_int(node, name, -1);

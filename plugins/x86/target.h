@@ -10,11 +10,17 @@
 
 typedef onncc_value value;
 
-/* window.c: convolutions, products and pools */
+#define MISFIT "its attributes do not fit its operands"
+
+/* window.c and select.c: convolutions, products and pools */
 extern const onncc_op_def window_op;
 onncc_outcome claim_windows(onncc_job *job, onncc_node *node);
 onncc_outcome claim_products(onncc_job *job, onncc_node *node);
 onncc_outcome fuse_into_windows(onncc_job *job, onncc_node *node);
+
+/* winograd.c */
+extern const onncc_op_def tiles_op;
+onncc_outcome use_winograd(onncc_job *job, onncc_node *node);
 
 /* chain.c: element-wise operators */
 extern const onncc_op_def chain_op;

@@ -26,7 +26,7 @@ check_case() {
 
 check_text_model() {
     exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 --threads 2
-    exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 -X fuse=false
+    exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 -X fuse=false -X winograd=false
     CFLAGS+=" -DX86_PORTABLE" exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5
 }
 

@@ -50,13 +50,18 @@ INLINE void locate_tile(const x86_window_work *work, ptrdiff_t set, ptrdiff_t nu
 typedef struct {
     const float *input, *weights, *bias;
     ptrdiff_t column, width; /* of the panel in an output pixel */
+    /* The tiles that share some weights each fetch a part of the next ones from memory meanwhile.
+     */
+    uintptr_t ahead, ahead_step;
 } panel;
 
 INLINE void accumulate(vec (*sums)[PANEL_VECTORS], const float *const *pixels, const float *weights,
-                       ptrdiff_t run, const int rows)
+                       ptrdiff_t run, uintptr_t *ahead, uintptr_t ahead_step, const int rows)
 {
     FOR_UNROLLED_TWICE (ptrdiff_t k = 0; k < run; k++, weights += X86_PANEL) {
         vec factors[PANEL_VECTORS];
+        __builtin_prefetch((const void *)(*ahead += ahead_step), 0,
+                           2); /* NOLINT(performance-no-int-to-ptr) */
         FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
             factors[v] = load(weights + v * LANES, LANES);
         FOR_UNROLLED (int row = 0; row < rows; row++) {
@@ -112,6 +117,7 @@ INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel
 {
     const x86_window *layer = work->layer;
     const float *weights = p->weights;
+    uintptr_t ahead = p->ahead;
     vec sums[TILE_ROWS][PANEL_VECTORS];
     FOR_UNROLLED (int row = 0; row < rows; row++)
         FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
@@ -125,7 +131,7 @@ INLINE void compute_tile(const x86_window_work *work, const tile *t, const panel
                                                (size_t)(t->left[row] + x) < (size_t)layer->x.input);
                 pixels[row] = present ? p->input + (t->offset[row] + shift) : work->data->zeros;
             }
-            accumulate(sums, pixels, weights, t->run, rows);
+            accumulate(sums, pixels, weights, t->run, &ahead, p->ahead_step, rows);
             weights += t->run * X86_PANEL;
         }
     }
@@ -140,31 +146,47 @@ static __attribute__((noinline)) TARGET void run_tile(const x86_window_work *wor
             compute_tile(work, t, p, rows);
 }
 
+/* Panels `first` up to `end` of one block of tiles. */
+INLINE void run_block(const x86_window_work *work, ptrdiff_t plane, ptrdiff_t block,
+                      ptrdiff_t first, ptrdiff_t end)
+{
+    const x86_window *layer = work->layer;
+    ptrdiff_t depth = layer->y.taps * layer->x.taps * layer->channels;
+    ptrdiff_t group = plane % layer->groups;
+    ptrdiff_t first_tile = block * work->tiles / work->blocks;
+    ptrdiff_t end_tile = (block + 1) * work->tiles / work->blocks;
+    /* With one tile to a block, all the tiles share all of a plane's panels. */
+    int resident = work->blocks == work->tiles;
+    ptrdiff_t step =
+        x86_divide_up(X86_PANEL * sizeof(float), resident ? work->tiles : end_tile - first_tile);
+    ptrdiff_t lead = depth * X86_PANEL * (ptrdiff_t)sizeof(float) * (resident ? work->panels : 1);
+    tile t = {0};
+    for (ptrdiff_t number = first; number < end; number++) {
+        panel p = {work->data->input + group * layer->channels,
+                   work->data->weights + (plane * work->panels + number) * depth * X86_PANEL,
+                   work->data->bias + (group * work->panels + number) * X86_PANEL,
+                   group * layer->filters + number * X86_PANEL,
+                   layer->filters - number * X86_PANEL,
+                   0,
+                   (uintptr_t)step};
+        for (ptrdiff_t i = first_tile; i < end_tile; i++) {
+            ptrdiff_t share =
+                x86_min((resident ? i : i - first_tile) * step, X86_PANEL * sizeof(float));
+            p.ahead = (uintptr_t)p.weights + (uintptr_t)(lead + share * depth);
+            if (!t.rows || end_tile - first_tile > 1)
+                locate_tile(work, plane / layer->groups, i, &t);
+            run_tile(work, &t, &p);
+        }
+    }
+}
+
 static TARGET void conv_task(const void *argument, ptrdiff_t first, ptrdiff_t end)
 {
     const x86_window_work *work = argument;
-    const x86_window *layer = work->layer;
-    ptrdiff_t panel_size = layer->y.taps * layer->x.taps * layer->channels * X86_PANEL;
-    while (first < end) {
-        ptrdiff_t number = first % work->panels;
-        ptrdiff_t block = first / work->panels % work->blocks;
-        ptrdiff_t plane = first / work->panels / work->blocks;
-        ptrdiff_t group = plane % layer->groups;
-        ptrdiff_t first_tile = block * work->tiles / work->blocks;
-        ptrdiff_t end_tile = (block + 1) * work->tiles / work->blocks;
-        tile t = {0};
-        for (; number < work->panels && first < end; number++, first++) {
-            panel p = {work->data->input + group * layer->channels,
-                       work->data->weights + (plane * work->panels + number) * panel_size,
-                       work->data->bias + (group * work->panels + number) * X86_PANEL,
-                       group * layer->filters + number * X86_PANEL,
-                       layer->filters - number * X86_PANEL};
-            for (ptrdiff_t i = first_tile; i < end_tile; i++) {
-                if (!t.rows || end_tile - first_tile > 1)
-                    locate_tile(work, plane / layer->groups, i, &t);
-                run_tile(work, &t, &p);
-            }
-        }
+    for (ptrdiff_t block = first / work->panels; block * work->panels < end; block++) {
+        ptrdiff_t start = block * work->panels;
+        run_block(work, block / work->blocks, block % work->blocks,
+                  first > start ? first - start : 0, x86_min(end - start, work->panels));
     }
 }
 

@@ -1,5 +1,5 @@
-/* exp and its relatives on vectors, within a few units of the last place. NaN gives NaN, and the
- * infinities give the limits. */
+/* exp and its relatives on vectors, within about 2e-7: relative for exp, absolute for the rest. NaN
+ * gives NaN, and the infinities give the limits. */
 #ifndef X86_FUNCTIONS_H
 #define X86_FUNCTIONS_H
 

@@ -43,6 +43,13 @@ void x86_run_window(x86_state *state, const x86_window *layer, const x86_window_
                      rows * layer->x.output * layer->channels * layer->y.taps * layer->x.taps / 8);
 }
 
+void x86_run_tiles(x86_state *state, const x86_tiles *layer)
+{
+    ptrdiff_t tiles = layer->batch * layer->rows * layer->columns;
+    x86_parallel(state, state->kernels->tiles, layer, tiles,
+                 tiles * layer->channels * layer->size * layer->size);
+}
+
 void x86_run_chain(x86_state *state, const x86_chain *layer)
 {
     x86_parallel(state, state->kernels->chain, layer,

@@ -23,7 +23,7 @@ typedef struct {
 /* One instruction set's instances of the templates. */
 typedef struct {
     ptrdiff_t tile_rows;
-    x86_task *conv, *depthwise, *max_pool, *avg_pool, *chain, *rows;
+    x86_task *conv, *depthwise, *max_pool, *avg_pool, *tiles, *chain, *rows;
 } x86_kernels;
 
 /* An item of a chain is about this many floats, so that it stays in the first-level cache. */

@@ -47,6 +47,17 @@ typedef struct {
     float *output;
 } x86_window_data;
 
+/* An image of `rows` by `columns` tiles of `size` by `size` outputs, and its Winograd transform,
+ * which is [position][tile][channel]. With a bias, the layer goes back from the transform to an
+ * image. */
+typedef struct {
+    ptrdiff_t size, batch, height, width, channels, rows, columns;
+    ptrdiff_t top, left; /* padding */
+    float min, max;
+    const float *input, *bias, *residual;
+    float *output;
+} x86_tiles;
+
 /* X(enumerator, the operator that it computes) */
 /* clang-format off */
 #define X86_BINARY_STEPS(X) \
@@ -117,6 +128,7 @@ RUNTIME_API void x86_close(x86_state *state);
 
 RUNTIME_API void x86_run_window(x86_state *state, const x86_window *layer,
                                 const x86_window_data *data);
+RUNTIME_API void x86_run_tiles(x86_state *state, const x86_tiles *layer);
 RUNTIME_API void x86_run_chain(x86_state *state, const x86_chain *layer);
 RUNTIME_API void x86_run_rows(x86_state *state, const x86_rows *layer);
 RUNTIME_API void x86_run_shuffle(x86_state *state, const x86_shuffle *layer);

@@ -89,6 +89,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/onnx/linear.c \
     %D%/import/onnx/loss.c \
     %D%/import/onnx/model.c \
+    %D%/import/onnx/ngram.c \
     %D%/import/onnx/normalise.c \
     %D%/import/onnx/quantise.c \
     %D%/import/onnx/recurrent.c \

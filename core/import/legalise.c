@@ -21,7 +21,7 @@ static const rule *const families[] = {
     attention_rules, control_rules, einsum_rules,    elementwise_rules, index_rules,
     linear_rules,    loss_rules,    normalise_rules, quantise_rules,    recurrent_rules,
     reduce_rules,    resize_rules,  sample_rules,    select_rules,      sequence_rules,
-    shape_rules,     signal_rules,  window_rules,    generate_rules,
+    shape_rules,     signal_rules,  window_rules,    generate_rules,    ngram_rules,
 };
 
 typedef struct call_frame {

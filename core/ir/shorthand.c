@@ -132,6 +132,14 @@ value *int_vector(builder *b, onncc_ints list)
     return constant;
 }
 
+value *real_vector(builder *b, real_list reals)
+{
+    value *constant = constant_zeros(b->job, &(onncc_type){ONNCC_F32, 1, {(int64_t)reals.count}});
+    for (size_t i = 0; i < reals.count; i++)
+        constant_set_real(constant, (int64_t)i, reals.items[i]);
+    return constant;
+}
+
 value *iota(builder *b, int64_t count, int trailing)
 {
     onncc_type type = {ONNCC_I64, 1 + trailing, {count, 1, 1, 1, 1, 1, 1, 1}};

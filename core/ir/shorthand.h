@@ -42,6 +42,7 @@ value *scalar(builder *b, onncc_dtype dtype, double number);
 value *scalar_like(builder *b, const value *like, double number);
 value *scalar_int(builder *b, int64_t number);
 value *int_vector(builder *b, onncc_ints list);
+value *real_vector(builder *b, real_list reals);
 /* 0 to count - 1 as i64 along the first axis, followed by `trailing` axes of length 1. */
 value *iota(builder *b, int64_t count, int trailing);
 value *filled(builder *b, const onncc_type *type, double number);

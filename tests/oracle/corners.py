@@ -37,6 +37,25 @@ CORNERS = {
     "pool_window_a_little_larger_than_the_input": (13, """
         y = MaxPool <kernel_shape = [4, 3], strides = [2, 2]> (x)
     """),
+    "max_roi_pool": (13, """
+        rois = Constant <value = float[3, 5] {0, 0, 0, 9, 5, 0, 3, 1, 7, 4, 0, 6, 2, 30, 9}> ()
+        y = MaxRoiPool <pooled_shape = [2, 3], spatial_scale = 0.5> (x, rois)
+    """),
+    "sequence_map": (17, """
+        rows = SplitToSequence <axis = 2> (x)
+        mapped = SequenceMap(rows, x) <body = body (float[] row, float[] all) => (float[] z) {
+            z = Sub(all, row)
+        }>
+        y = ConcatFromSequence <axis = 1, new_axis = 1> (mapped)
+    """),
+    "weighted_n_grams": (13, """
+        shape = Constant <value_ints = [3, 5]> ()
+        rows = Reshape(x, shape)
+        tokens = Cast <to = 7> (rows)
+        y = TfIdfVectorizer <mode = "TFIDF", min_gram_length = 1, max_gram_length = 2,
+            max_skip_count = 2, ngram_counts = [0, 2], ngram_indexes = [3, 0, 1, 2],
+            pool_int64s = [1, 255, 0, 1, 0, 255], weights = [0.5, 2.0, 3.0, 5.0]> (tokens)
+    """),
     "old_batch_norm_in_training_mode": (9, """
         scale = Constant <value = float[1] {1.0}> ()
         bias = Constant <value = float[1] {2.0}> ()

@@ -74,8 +74,8 @@ START_TEST(the_first_nan_is_both_the_smallest_and_the_largest)
     k_tensor input = {(float[]){1, NAN, -3, NAN, 9}, &(k_type){K_F32, 1, {5}}};
     for (k_function extreme = K_MIN; extreme <= K_MAX; extreme++) {
         int64_t index = -1;
-        k_arg_reduce(&(k_call){
-            extreme, &(k_axis_params){0}, 1, &input, {&index, &(k_type){K_I64, 1, {1}}}});
+        k_arg_reduce(
+            &(k_call){extreme, &(k_axis_params){0}, 1, &input, {&index, &(k_type){K_I64, 1, {1}}}});
         ck_assert_int_eq(index, 1);
     }
 }

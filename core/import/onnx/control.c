@@ -26,8 +26,7 @@ static const onncc_graph *subgraph(lowering *l, const char *name, size_t inputs,
     return NULL;
 }
 
-/* The tensors of operands that cross the boundary of a run-time branch or loop. */
-static bool fixed_tensors(lowering *l, const operand *operands, size_t count, value_list *tensors)
+bool fixed_tensors(lowering *l, const operand *operands, size_t count, value_list *tensors)
 {
     for (size_t i = 0; operands && i < count; i++) {
         if (!operands[i].tensor || operands[i].length)

@@ -3,14 +3,6 @@
 
 #include "import/onnx/rule.h"
 
-static value *real_vector(builder *b, real_list reals)
-{
-    value *constant = constant_zeros(b->job, &(onncc_type){ONNCC_F32, 1, {(int64_t)reals.count}});
-    for (size_t i = 0; i < reals.count; i++)
-        constant_set_real(constant, (int64_t)i, reals.items[i]);
-    return constant;
-}
-
 static value *tensor_attribute(const lowering *l, const char *name)
 {
     const attribute *attr = attribute_find(&l->node->attributes, name);

@@ -60,7 +60,7 @@ typedef struct rule {
 } rule;
 
 extern const rule attention_rules[], control_rules[], einsum_rules[], elementwise_rules[],
-    generate_rules[], index_rules[], linear_rules[], loss_rules[], normalise_rules[],
+    generate_rules[], index_rules[], linear_rules[], loss_rules[], ngram_rules[], normalise_rules[],
     quantise_rules[], recurrent_rules[], reduce_rules[], resize_rules[], sample_rules[],
     select_rules[], sequence_rules[], shape_rules[], signal_rules[], window_rules[];
 
@@ -159,6 +159,8 @@ bool settle_lengths(lowering *l);
 /* control.c */
 
 builder subgraph_builder(const builder *outer);
+/* Appends the tensors of operands that cross the boundary of a subgraph. */
+bool fixed_tensors(lowering *l, const operand *operands, size_t count, value_list *tensors);
 void rebuild_control(lowering *l);
 /* Runs `body` `trips` times. Its first result, the condition, is added here. */
 onncc_node *counted_loop(builder *b, builder *body, int64_t trips, onncc_values initial,

@@ -1,5 +1,7 @@
 /* Operators that read an image at positions known only at run time. Each axis gives a few taps, an
  * index and a weight each, and every combination of taps is one gather. */
+#include <math.h>
+
 #include "import/onnx/rule.h"
 
 enum { LINEAR, NEAREST, CUBIC };
@@ -224,11 +226,58 @@ static value *lower_roi_align(lowering *l)
                                    ONNCC_INT_ATTR("samples", attr_int(l, "sampling_ratio", 0))));
 }
 
+/* Whether each row, or each column, lies in each bin of each region: [regions, bins, length]. */
+static value *in_bins(builder *b, value *corners, int coordinate, int64_t bins, int64_t length)
+{
+    value *first = insert_axis(b, slice_axis(b, corners, 1, coordinate, 1, 1), 2);
+    value *last = insert_axis(b, slice_axis(b, corners, 1, coordinate + 2, 1, 1), 2);
+    value *extent = with_number(b, "max", with_number(b, "add", sub(b, last, first), 1), 1);
+    value *size = with_number(b, "div", extent, (double)bins);
+    value *numbers = cast_like(b, iota(b, bins, 1), size);
+    value *at = sub(b, cast_like(b, iota(b, length, 0), size), first);
+    value *start = unary(b, "floor", mul(b, numbers, size));
+    value *end = unary(b, "ceil", mul(b, with_number(b, "add", numbers, 1), size));
+    return binary(b, "and", binary(b, "less_equal", start, at), binary(b, "less", at, end));
+}
+
+/* One region at a time, to keep the tensors small; first along the columns, and then the rows. */
+static value *lower_max_roi_pool(lowering *l)
+{
+    builder *b = l->b;
+    value *x = l->in[0];
+    onncc_ints bins = attr_ints(l, "pooled_shape");
+    if (!has_rank(l, x, 4, 4) || !has_rank(l, l->in[1], 2, 2) ||
+        !in_range(l, "the length of pooled_shape", (int64_t)bins.count, 2, 2))
+        return NULL;
+    value *scaled = with_number(b, "mul", widen(b, slice_axis(b, l->in[1], 1, 1, 4, 1)),
+                                attr_real(l, "spatial_scale", 1));
+    value *corners = mul(b, unary(b, "sign", scaled),
+                         unary(b, "floor", with_number(b, "add", unary(b, "abs", scaled), 0.5)));
+    value *rows = in_bins(b, corners, 1, bins.items[0], dim(x, 2));
+    value *columns = in_bins(b, corners, 0, bins.items[1], dim(x, 3));
+    value *images = cast(b, flatten(b, slice_axis(b, l->in[1], 1, 0, 1, 1)), ONNCC_I64);
+    builder body = subgraph_builder(b);
+    value *region = graph_add_input(body.graph, &(onncc_type){.dtype = ONNCC_I64}, NULL);
+    value *lowest = scalar_like(b, x, -INFINITY);
+    value *pooled = gather(&body, x, gather(&body, images, region, 0), 0);
+    for (int turn = 0; turn < 2; turn++) {
+        value *inside = gather(&body, turn ? rows : columns, region, 0);
+        value *largest = over(&body, "reduce_max",
+                              choose(&body, inside, insert_axis(&body, pooled, 2), lowest), 8);
+        pooled = TRANSPOSE(&body, drop_axes(&body, largest, 8), 0, 2, 1);
+    }
+    pooled = choose(&body, binary(&body, "equal", pooled, lowest), scalar_like(b, x, 0), pooled);
+    const onncc_node *loop =
+        counted_loop(b, &body, dim(l->in[1], 0), (onncc_values){0}, ONNCC_VALUES(pooled));
+    return loop ? loop->outputs[1] : NULL;
+}
+
 /* clang-format off */
 const rule sample_rules[] = {
     {"GridSample", 2, 2, 1, lower_grid_sample, .attributes = "i:align_corners s:mode s:padding_mode"},
     {"AffineGrid", 2, 2, 1, lower_affine_grid, .attributes = "i:align_corners"},
     {"DeformConv", 3, 5, 1, lower_deform_conv, .attributes = WINDOW_ATTRIBUTES " i:group i:offset_group"},
+    {"MaxRoiPool", 2, 2, 1, lower_max_roi_pool, .attributes = "I:pooled_shape f:spatial_scale"},
     {"RoiAlign",   3, 3, 1, lower_roi_align,   .attributes = "s:coordinate_transformation_mode s:mode "
      "i:output_height i:output_width i:sampling_ratio f:spatial_scale"},
     {0},

@@ -98,6 +98,35 @@ static value *lower_join(lowering *l)
     return axis < 0 ? NULL : concat(l->b, *items, axis);
 }
 
+/* Sequences give the body one item at a time, and tensors are passed whole. */
+static value *lower_map(lowering *l)
+{
+    const onncc_values *first = sequence_input(l);
+    const onncc_graph *body = node_graph(l->node, "body");
+    size_t count = l->node->output_count;
+    if (!first || !body || body->inputs.count != l->input_count ||
+        graph_result_count(body) != count)
+        return first ? REFUSE(l, "the body's inputs and outputs do not match the node's") : NULL;
+    value_list *lists = NEW_ARRAY(l->job, value_list, count);
+    operand *arguments = NEW_ARRAY(l->job, operand, l->input_count);
+    for (size_t item = 0; item < first->count; item++) {
+        for (size_t i = 0; i < l->input_count; i++) {
+            const onncc_values *items = l->operands[i].sequence;
+            if (items && items->count != first->count)
+                return REFUSE(l, "the sequences differ in length");
+            arguments[i] = items ? (operand){.tensor = items->items[item]} : l->operands[i];
+        }
+        const operand *results = lower_graph(l, l->b, body, arguments);
+        for (size_t i = 0; i < count; i++)
+            if (!fixed_tensors(l, results ? &results[i] : NULL, 1, &lists[i]))
+                return NULL;
+    }
+    for (size_t i = 0; i < count; i++)
+        l->results[i].sequence = memory_copy(
+            l->job, &(onncc_values){lists[i].count, lists[i].items}, sizeof(onncc_values));
+    return NULL;
+}
+
 static value *lower_split(lowering *l)
 {
     value *x = l->in[0];
@@ -139,6 +168,7 @@ const rule sequence_rules[] = {
     RULE("SequenceAt",         2, 2,        at,          ""),
     RULE("SequenceLength",     1, 1,        length,      ""),
     RULE("ConcatFromSequence", 1, 1,        join,        "i:axis i:new_axis"),
+    {"SequenceMap", 1, VARIADIC, VARIADIC, lower_map, "g:body", .traits = ANY_OPERANDS},
     {"SplitToSequence", 1, 2, 1, lower_split, .attributes = "i:axis i:keepdims"},
     {0},
 };

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,12 @@ static unsigned whole_number(const char *what, const char *text, unsigned least)
     if (end == text || *end || number < least || number > 1000000000)
         errx(MISUSED, "%s must be a whole number from %u up, not \"%s\"", what, least, text);
     return (unsigned)number;
+}
+
+static unsigned usable_cores(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
 }
 
 static void take_socket(const struct sockaddr_un *address, supervisor_settings *settings,
@@ -103,7 +110,7 @@ int main(int argc, char **argv)
         {"background", 0, NULL, 'b'}, {"private", 0, NULL, 'p'}, {"worker", 0, NULL, 'w'},
         {"help", 0, NULL, 'h'},       {"version", 0, NULL, 'V'}, {0},
     };
-    supervisor_settings settings = {.max_workers = uv_available_parallelism()};
+    supervisor_settings settings = {.max_workers = usable_cores()};
     const char *idle = getenv("ONNCC_IDLE_SECONDS");
     const char *path = NULL;
     int mode = 0;

@@ -8,8 +8,8 @@
 #include "ir/shapes.h"
 #include "support/text.h"
 
-/* A larger result stays a run-time computation, and a larger new constant is refused. */
-#define MAX_FOLDED_BYTES ((size_t)1 << 31)
+enum { SMALL_BYTES = 4096, MAX_EXPANDED_BYTES = 1 << 30 };
+#define MAX_CONSTANT_BYTES ((size_t)1 << 32)
 
 onncc_builder *onncc_builder_before(onncc_node *node)
 {
@@ -105,14 +105,25 @@ static void *constant_data(const onncc_value *input, void *context)
     return input->constant->data;
 }
 
+/* A small file can describe huge constants. Past a total, they are computed at run time. */
 static bool can_fold(const onncc_node *node)
 {
-    for (size_t i = 0; i < node->input_count; i++)
+    size_t read = 0;
+    for (size_t i = 0; i < node->input_count; i++) {
         if (!node->inputs[i].value->constant)
             return false;
+        read += onncc_type_bytes(input_type(node, i));
+    }
     /* A copy exists to give a constant output a place in the caller's memory. */
-    return (node->op->kernel || node->op->expand) && !onncc_node_is(node, "copy") &&
-           onncc_type_bytes(output_type(node)) <= MAX_FOLDED_BYTES;
+    if (!node->op->kernel || onncc_node_is(node, "copy"))
+        return node->op->expand != NULL;
+    size_t written = onncc_type_bytes(output_type(node));
+    if (written <= SMALL_BYTES || written / 32 <= read)
+        return written <= MAX_CONSTANT_BYTES;
+    size_t *expanded = &onncc_node_job(node)->module->expanded_bytes;
+    bool affordable = *expanded + written <= MAX_EXPANDED_BYTES;
+    *expanded += affordable ? written : 0;
+    return affordable;
 }
 
 static value *fold(builder *b, const onncc_node *node)
@@ -237,7 +248,7 @@ value *onncc_build_transpose(builder *b, value *input, onncc_ints order)
 
 value *onncc_build_constant(builder *b, const onncc_type *type, void **data)
 {
-    if (!type_is_valid(type) || onncc_type_bytes(type) > 4 * MAX_FOLDED_BYTES) {
+    if (!type_is_valid(type) || onncc_type_bytes(type) > MAX_CONSTANT_BYTES) {
         report(b, MODEL_LIMIT,
                onncc_format(b->job, "a table of type %s is too large", type_text(b->job, type)));
         return NULL;

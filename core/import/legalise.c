@@ -309,6 +309,27 @@ static void record_results(const lowering *l, size_t errors_before)
     }
 }
 
+static void hold_results(const lowering *l, size_t uses)
+{
+    for (size_t i = 0; i < l->node->output_count; i++) {
+        const operand *result = &l->results[i];
+        if (result->tensor)
+            result->tensor->use_count += uses;
+        if (result->length)
+            result->length->use_count += uses;
+        for (size_t k = 0; result->sequence && k < result->sequence->count; k++)
+            result->sequence->items[k]->use_count += uses;
+    }
+}
+
+/* Folding a rule leaves a constant for each of its steps, and each may be as large as a weight. */
+static void release_temporaries(const lowering *l, size_t first_constant)
+{
+    hold_results(l, 1);
+    module_release_constants(l->job, first_constant);
+    hold_results(l, (size_t)-1);
+}
+
 static void lower_node(legaliser *state, const builder *outer, const onncc_node *source)
 {
     onncc_job *job = state->job;
@@ -325,6 +346,7 @@ static void lower_node(legaliser *state, const builder *outer, const onncc_node 
                   .results = NEW_ARRAY(job, operand, source->output_count + MAX_FIXED_OUTPUTS)};
     const function *callee = table_get(&job->module->functions_by_name, source->op->name);
     size_t errors_before = job_error_count(job);
+    size_t first_constant = job->module->constants.count;
     if (has_meaning(&l, callee) && gather_operands(&l)) {
         if (callee)
             call_function(&l, callee);
@@ -334,6 +356,7 @@ static void lower_node(legaliser *state, const builder *outer, const onncc_node 
             apply_rule(&l);
     }
     record_results(&l, errors_before);
+    release_temporaries(&l, first_constant);
 }
 
 /* Graphs */

@@ -20,11 +20,11 @@ void module_add_function(onncc_job *job, function *added)
     table_put(job, &job->module->functions_by_name, added->name, added);
 }
 
-void module_release_constants(onncc_job *job)
+void module_release_constants(onncc_job *job, size_t first)
 {
     module *ir = job->module;
-    size_t kept = 0;
-    for (size_t i = 0; i < ir->constants.count; i++) {
+    size_t kept = first;
+    for (size_t i = first; i < ir->constants.count; i++) {
         onncc_value *value = ir->constants.items[i];
         if (value->use_count) {
             ir->constants.items[kept++] = value;

@@ -119,12 +119,13 @@ typedef struct module {
     table ops;
     value_list constants;
     size_t value_count, node_count;
+    size_t expanded_bytes; /* of constants that folding has made from much smaller ones */
 } module;
 
 void module_start(onncc_job *job);
 void module_add_function(onncc_job *job, function *added);
-/* Frees the data of constants that nothing uses. */
-void module_release_constants(onncc_job *job);
+/* Frees the data of the constants that nothing uses, from position `first` of the list on. */
+void module_release_constants(onncc_job *job, size_t first);
 
 onncc_graph *graph_new(onncc_job *job);
 onncc_value *graph_add_input(onncc_graph *graph, const onncc_type *type, const char *name);

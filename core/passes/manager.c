@@ -138,7 +138,7 @@ onncc_outcome pass_run(onncc_job *job, const onncc_pass *pass)
         onncc_report(job, PASS_FAILED, NULL, "the pass %s failed without saying why", pass->name);
     if (outcome != ONNCC_UNCHANGED && !job_error_count(job)) {
         invalidate_all_but(job, outcome == ONNCC_CHANGED ? pass->keeps : NULL);
-        module_release_constants(job);
+        module_release_constants(job, 0);
         module_verify(job, PASS_BROKE_IR, onncc_format(job, "after the pass %s: ", pass->name));
     }
     record(job, pass, started, !job_error_count(job));

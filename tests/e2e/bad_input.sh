@@ -61,6 +61,13 @@ test_sizes_past_the_limits() {
     refuses_model model.limit "nest more than 32"
 }
 
+test_a_small_file_does_not_make_a_huge_bundle() {
+    graph model.onnx 'initializer { name: "s" data_type: 7 dims: 1 int64_data: 400000000 }
+        node { op_type: "ConstantOfShape" input: "s" output: "y" }'
+    exits 0 onncc submit model.onnx -t x86 --json
+    equal "$(jq .memory.weight_bytes out)" 4
+}
+
 test_functions_that_never_end() {
     local functions=""
     for level in $(seq 28); do

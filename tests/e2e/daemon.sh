@@ -30,7 +30,7 @@ test_sixteen_clients_start_one_daemon() {
         wait "$client"
     done
     equal "$(status .jobs.finished)" 16
-    equal "$(grep -cF "$ONNCC_SOCKET" /proc/net/unix)" 1
+    equal "$(grep -F "$ONNCC_SOCKET" /proc/net/unix | grep -c ' 00010000 ')" 1 # the flag of a listener
     equal "$(stat -c %a "$ONNCC_SOCKET")" 700
     (cd bundle0 && sha256sum --quiet -c .onncc-files)
 }

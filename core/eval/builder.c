@@ -85,9 +85,12 @@ static value *simplify(builder *b, const onncc_node *node)
         return NULL;
     if (onncc_type_equal(&x->type, type) &&
         (text_has_word("reshape cast broadcast pad", name) ||
-         (text_equal(name, "concat") && node->input_count == 1) ||
+
          (text_equal(name, "slice") && steps_forward(node)) || text_starts_with(name, "reduce_")))
         return x;
+    for (size_t i = 0; text_equal(name, "concat") && i < node->input_count; i++)
+        if (onncc_type_equal(input_type(node, i), type)) /* so the other parts are empty */
+            return node->inputs[i].value;
     if (text_equal(name, "reshape") && onncc_node_is(x->producer, "reshape"))
         return reshape_like(b, onncc_node_input(x->producer, 0), type);
     if (text_equal(name, "slice") && onncc_node_is(x->producer, "concat"))

@@ -33,6 +33,7 @@ struct onncc_value {
     blob *constant;
     use *first_use;
     size_t use_count;
+    int64_t bound; /* while legalising: above 0 if this is a run-time length, and then its bound */
     const char **dim_names; /* of an input's unknown dimensions; the list or an item may be NULL */
 };
 

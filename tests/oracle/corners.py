@@ -93,6 +93,43 @@ CORNERS = {
         target = Concat <axis = 0> (rest, width, one)
         y = Reshape(column, target)
     """),
+    "a_length_as_a_size": (13, KEPT + """
+        shape = Shape(kept)
+        two = Constant <value_ints = [2]> ()
+        wide = Concat <axis = 0> (shape, two)
+        ones = ConstantOfShape <value = float[1] {1.0}> (wide)
+        column = Constant <value_ints = [0, 1]> ()
+        standing = Reshape(kept, column)
+        pairs = Expand(standing, wide)
+        sums = Add(pairs, ones)
+        y = Reshape(sums, rest)
+    """),
+    "sorting_within_a_length": (13, KEPT + """
+        count = Shape(kept)
+        y, where = TopK <largest = 0> (kept, count)
+    """),
+    "the_last_within_a_length": (13, KEPT + "y = Gather(kept, rest)"),
+    "assigning_through_a_mask": (13, KEPT + """
+        where = NonZero(wanted)
+        tuples = Transpose(where)
+        marks = Cast <to = 7> (wanted)
+        count = ReduceSum(marks)
+        squares = Mul(kept, kept)
+        updates = Expand(squares, count)
+        y = ScatterND(flat, tuples, updates)
+    """),
+    "suppression_within_a_length": (13, KEPT + """
+        shape = Constant <value_ints = [1, -1, 1]> ()
+        low = Reshape(kept, shape)
+        size = Constant <value_float = 3.0> ()
+        high = Add(low, size)
+        boxes = Concat <axis = 2> (low, low, high, high)
+        scores = Transpose <perm = [0, 2, 1]> (low)
+        most = Constant <value_int = 99> ()
+        overlap = Constant <value_float = 0.2> ()
+        chosen = NonMaxSuppression(boxes, scores, most, overlap)
+        y = Cast <to = 1> (chosen)
+    """),
     "loop_obeys_the_bodys_condition": (13, """
         trips = Constant <value_int = 5> ()
         y = Loop(trips, , x) <body = body (int64 i, bool go, float[1, 1, 3, 5] v) => (more, w) {

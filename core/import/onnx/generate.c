@@ -26,11 +26,12 @@ static value *lower_constant(lowering *l)
 
 static value *lower_constant_of_shape(lowering *l)
 {
-    onncc_ints shape;
+    size_list shape;
     value *fill = has_attr(l, "value") ? tensor_attribute(l, "value") : scalar(l->b, ONNCC_F32, 0);
-    return known_ints(l, l->in[0], "the shape", &shape)
-               ? broadcast(l->b, as_scalar(l->b, fill), shape)
-               : NULL;
+    if (!known_sizes(l, l->in[0], "the shape", &shape))
+        return NULL;
+    set_length(l, shape.length, shape.position);
+    return broadcast(l->b, as_scalar(l->b, fill), shape.bounds);
 }
 
 static int clamp_axis(int64_t axis, int rank)
@@ -49,6 +50,7 @@ static value *true_shape(lowering *l)
         return bounds;
     /* In three parts, so that a later slice of the fixed dimensions is still constant. */
     int axis = x->length_axis;
+    ((value *)value_storage(x->length))->bound = dim(x->tensor, axis);
     value *after = slice_axis(b, bounds, 0, axis + 1, rank_of(x->tensor) - axis - 1, 1);
     return concat(
         b, ONNCC_VALUES(slice_axis(b, bounds, 0, 0, axis, 1), flatten(b, x->length), after), 0);

@@ -1,4 +1,6 @@
 /* Gathers and scatters. Each becomes index arithmetic and one gather or scatter of rows. */
+#include <math.h>
+
 #include "import/onnx/rule.h"
 
 static value *safe_indices(lowering *l)
@@ -17,6 +19,8 @@ static value *lower_gather(lowering *l)
         carry_length(l, 0, bounded + (bounded > axis ? rank_of(indices) - 1 : 0));
     carry_length(l, 1, axis + l->operands[1].length_axis);
     int64_t length = dim(l->in[0], axis);
+    if (l->operands[0].length && bounded == axis)
+        return gather(l->b, l->in[0], within_length(l, safe_indices(l), axis), axis);
     if (!indices->constant || rank_of(indices) > 1 || onncc_type_elements(&indices->type) != 1 ||
         !dtype_is_integer(indices->type.dtype))
         return gather(l->b, l->in[0], safe_indices(l), axis);
@@ -96,10 +100,11 @@ static value *tuple_rows(lowering *l, int64_t batch_axes, int *axes)
     value *rows = filled(b, &shape, 0);
     for (int axis = 0; axis < *axes; axis++) {
         value *all = iota(b, dim(data, axis), axis < batch_axes ? last - axis : 0);
-        value *index =
-            axis < batch_axes
-                ? all
-                : gather(b, all, slice_axis(b, indices, last, axis - batch_axes, 1, 1), 0);
+        value *index = all;
+        if (axis >= batch_axes)
+            index = gather(
+                b, all,
+                within_length(l, slice_axis(b, indices, last, axis - batch_axes, 1, 1), axis), 0);
         rows =
             add(b, rows, mul(b, index, scalar_int(b, type_product(&data->type, axis + 1, *axes))));
     }
@@ -122,8 +127,23 @@ static value *lower_scatter_nd(lowering *l)
     const char *primitive = scatter_primitive(l);
     if (!primitive)
         return NULL;
-    value *result = scatter(l->b, primitive, as_rows(l->b, l->in[0], axes), rows, l->in[2]);
-    return reshape_like(l->b, result, &l->in[0]->type);
+    builder *b = l->b;
+    value *data = as_rows(b, l->in[0], axes);
+    operand *tuples = &l->operands[1];
+    operand *updates = &l->operands[2];
+    l->operands[0].length_used = false; /* the result would have to keep it */
+    if (!rows || !data || !tuples->length || tuples->length_axis >= rank_of(rows))
+        return reshape_like(b, scatter(b, primitive, data, rows, l->in[2]), &l->in[0]->type);
+    /* The updates past the run-time length go to a spare row. */
+    int64_t count = dim(data, 0);
+    int axis = tuples->length_axis;
+    tuples->length_used = true;
+    updates->length_used = updates->length_axis == axis;
+    value *present =
+        binary(b, "less", iota(b, dim(rows, axis), rank_of(rows) - axis - 1), tuples->length);
+    value *result = scatter(b, primitive, pad_axis(b, data, 0, 0, 1, 0),
+                            choose(b, present, rows, scalar_int(b, count)), l->in[2]);
+    return reshape_like(b, slice_axis(b, result, 0, 0, count, 1), &l->in[0]->type);
 }
 
 static value *lower_tensor_scatter(lowering *l)
@@ -165,16 +185,32 @@ static value *lower_reverse_sequence(lowering *l)
 
 static value *lower_top_k(lowering *l)
 {
+    builder *b = l->b;
     value *x = l->in[0];
+    operand *source = &l->operands[0];
     int axis = axis_in(l, attr_int(l, "axis", -1), rank_of(x));
-    int64_t k = attr_int(l, "k", -1);
-    if (axis < 0 || (l->in[1] && !known_int(l, l->in[1], "k", &k)) ||
-        !in_range(l, "k", k, 0, dim(x, axis)))
+    size_list k = {.bounds = ONNCC_INTS(attr_int(l, "k", -1))};
+    if (axis < 0 || (l->in[1] && !known_sizes(l, l->in[1], "k", &k)) ||
+        !in_range(l, "the length of k", (int64_t)k.bounds.count, 1, 1))
         return NULL;
-    value *order = sort_order(l->b, x, axis, attr_int(l, "largest", 1) != 0);
-    l->results[1].tensor = slice_axis(l->b, order, axis, 0, k, 1);
-    carry_length_unless(l, 0, (int64_t)1 << axis);
-    return gather_elements(l->b, x, l->results[1].tensor, axis);
+    int64_t count = k.length && k.bounds.items[0] > dim(x, axis) ? dim(x, axis) : k.bounds.items[0];
+    bool largest = attr_int(l, "largest", 1) != 0;
+    if (!in_range(l, "k", count, 0, dim(x, axis)))
+        return NULL;
+    if (source->length && source->length_axis == axis) {
+        bool nan_is_last = !largest && dtype_is_real(x->type.dtype);
+        x = filled_past_length(
+            l, 0,
+            nan_is_last ? scalar_like(b, x, NAN)
+                        : identity_of(b, largest ? "reduce_max" : "reduce_min", x->type.dtype));
+        source->length_used = true;
+    }
+    if (source->length && !source->length_used && !k.length)
+        carry_length(l, 0, source->length_axis);
+    else if (!source->length || source->length_used)
+        set_length(l, k.length, axis);
+    l->results[1].tensor = slice_axis(b, sort_order(b, x, axis, largest), axis, 0, count, 1);
+    return gather_elements(b, x, l->results[1].tensor, axis);
 }
 
 static value *lower_feature_extractor(lowering *l)

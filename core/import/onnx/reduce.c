@@ -51,9 +51,8 @@ static value *reduce_within_length(lowering *l, int64_t mask)
     operand *x = &l->operands[0];
     bool is_mean = is_operator(l, "ReduceMean");
     const char *primitive = is_mean ? "reduce_add" : l->row->detail;
-    value *nothing = filled(b, &(onncc_type){x->tensor->type.dtype, 1, {0}}, 0);
-    value *total = over(
-        b, primitive, filled_past_length(l, 0, as_scalar(b, over(b, primitive, nothing, 1))), mask);
+    value *nothing = identity_of(b, primitive, x->tensor->type.dtype);
+    value *total = over(b, primitive, filled_past_length(l, 0, nothing), mask);
     int64_t others = masked_elements(&x->tensor->type, mask & ~((int64_t)1 << x->length_axis));
     x->length_used = true;
     return is_mean ? divide(b, total, cast_like(b, mul(b, x->length, scalar_int(b, others)), total))

@@ -151,6 +151,23 @@ void carry_length_unless(lowering *l, size_t input, int64_t mask);
 /* The same, for one that drops the axes in `mask`. */
 void carry_length_dropping(lowering *l, size_t input, int64_t mask);
 void carry_broadcast_lengths(lowering *l, const value *result);
+
+/* Sizes, of which one may be a run-time length. Its place in `bounds` then holds its upper bound.
+ */
+typedef struct {
+    onncc_ints bounds;
+    value *length;
+    int position;
+} size_list;
+
+/* False after reporting. */
+bool known_sizes(lowering *l, value *x, const char *what, size_list *sizes);
+/* Gives the results this run-time length, if it is not NULL, in place of that of input 0. */
+void set_length(lowering *l, value *length, int axis);
+/* Indices into an axis of input 0, with the negative ones counted from its run-time length. */
+value *within_length(lowering *l, value *indices, int axis);
+/* What a reduction gives for no elements. */
+value *identity_of(builder *b, const char *reduction, onncc_dtype dtype);
 /* The input with a scalar in place of its meaningless entries. */
 value *filled_past_length(lowering *l, size_t input, value *fill);
 /* Refuses an input whose run-time length the rule has ignored. */

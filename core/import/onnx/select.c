@@ -147,6 +147,12 @@ static value *lower_non_max_suppression(lowering *l)
     value *scores = l->in[1];
     if (!has_rank(l, l->in[0], 3, 3) || !has_rank(l, scores, 3, 3))
         return NULL;
+    /* A box past the run-time length scores below every threshold. */
+    if (l->operands[1].length && l->operands[1].length_axis == 2) {
+        scores = filled_past_length(l, 1, scalar_like(b, scores, -INFINITY));
+        l->operands[1].length_used = true;
+        l->operands[0].length_used = l->operands[0].length_axis == 1;
+    }
     value *limit = optional_number(l, 2, ONNCC_I64, 0);
     value *order = sort_order(b, scores, 2, true);
     value *candidates = binary(b, "less", optional_number(l, 4, ONNCC_F32, -INFINITY),

@@ -1,31 +1,45 @@
 /* Operators that reshape, cut, join and pad tensors. */
 #include "import/onnx/rule.h"
 
-/* A run-time length survives a reshape that keeps what is before its axis and what is after. */
-static value *reshaped(lowering *l, onncc_ints shape, int inferred_axis)
+/* A run-time length survives a reshape that keeps what is before its axis, if `open_axis` takes up
+ * whatever size is left. */
+static value *reshaped(lowering *l, onncc_ints shape, int open_axis)
 {
-    value *result = onncc_build_reshape(l->b, l->in[0], shape);
-    const onncc_type *from = &l->in[0]->type;
-    int axis = l->operands[0].length_axis;
-    if (result && l->operands[0].length && inferred_axis >= 0 &&
-        dim(result, inferred_axis) == from->dims[axis] &&
-        type_product(&result->type, 0, inferred_axis) == type_product(from, 0, axis))
-        carry_length(l, 0, inferred_axis);
+    builder *b = l->b;
+    value *result = onncc_build_reshape(b, l->in[0], shape);
+    const operand *x = &l->operands[0];
+    const onncc_type *from = &x->tensor->type;
+    if (!result || !x->length || open_axis < 0 || onncc_type_elements(from) == 0 ||
+        type_product(&result->type, 0, open_axis) != type_product(from, 0, x->length_axis))
+        return result;
+    int64_t old_row = type_product(from, x->length_axis + 1, from->rank);
+    int64_t new_row = type_product(&result->type, open_axis + 1, rank_of(result));
+    set_length(l,
+               old_row == new_row
+                   ? x->length
+                   : divide(b, mul(b, x->length, scalar_int(b, old_row)), scalar_int(b, new_row)),
+               open_axis);
     return result;
 }
 
 static value *lower_reshape(lowering *l)
 {
     const onncc_type *from = &l->in[0]->type;
-    onncc_ints shape;
-    if (!known_ints(l, l->in[1], "the shape", &shape))
+    const operand *x = &l->operands[0];
+    size_list sizes = {0};
+    if (!(x->length ? known_sizes(l, l->in[1], "the shape", &sizes)
+                    : known_ints(l, l->in[1], "the shape", &sizes.bounds)))
         return NULL;
+    onncc_ints shape = sizes.bounds;
+    int varying = sizes.length ? sizes.position : -1;
     int64_t *dims = memory_copy(l->job, shape.items, shape.count * sizeof(int64_t));
     int open = -1;
     int64_t others = 1;
     for (size_t i = 0; i < shape.count && i < ONNCC_MAX_RANK; i++) {
-        if (dims[i] == 0 && !attr_int(l, "allowzero", 0) && (int)i < from->rank)
+        if (dims[i] == 0 && !attr_int(l, "allowzero", 0) && (int)i < from->rank) {
             dims[i] = from->dims[i];
+            varying = x->length && x->length_axis == (int)i && !sizes.length ? (int)i : varying;
+        }
         if (dims[i] == -1 && open < 0)
             open = (int)i;
         else if (dims[i] < 0 || __builtin_mul_overflow(others, dims[i], &others))
@@ -36,7 +50,14 @@ static value *lower_reshape(lowering *l)
                       ints_text(l->job, shape));
     if (open >= 0)
         dims[open] = onncc_type_elements(from) / others;
-    return reshaped(l, (onncc_ints){shape.count, dims}, open);
+    /* Beside a -1, another size that varies would leave both unknown, unless it is the input's own.
+     */
+    bool ambiguous =
+        open >= 0 && sizes.length && value_storage(sizes.length) != value_storage(x->length);
+    return reshaped(l, (onncc_ints){shape.count, dims},
+                    ambiguous      ? -1
+                    : varying >= 0 ? varying
+                                   : open);
 }
 
 static value *lower_flatten(lowering *l)
@@ -102,16 +123,45 @@ static value *lower_transpose(lowering *l)
     return onncc_build_transpose(l->b, l->in[0], order);
 }
 
+/* Two run-time lengths that broadcast are equal, or one of them is 1. */
+static value *expand_length(lowering *l, value *wanted, int axis)
+{
+    builder *b = l->b;
+    const operand *x = &l->operands[0];
+    if (value_storage(wanted) == value_storage(x->length)) {
+        set_length(l, x->length, axis);
+        return x->tensor;
+    }
+    set_length(l, choose(b, with_number(b, "equal", wanted, 1), x->length, wanted), axis);
+    value *sources = choose(b, with_number(b, "equal", x->length, 1), scalar_int(b, 0),
+                            iota(b, dim(x->tensor, x->length_axis), 0));
+    return gather(b, x->tensor, sources, x->length_axis);
+}
+
 static value *lower_expand(lowering *l)
 {
-    onncc_ints shape;
-    if (!known_ints(l, l->in[1], "the shape", &shape))
+    value *x = l->in[0];
+    size_list sizes;
+    if (!known_sizes(l, l->in[1], "the shape", &sizes))
         return NULL;
-    if (shape.count > ONNCC_MAX_RANK)
-        return broadcast(l->b, l->in[0], shape); /* which reports the limit */
-    onncc_type result = type_of(ONNCC_UNTYPED, shape);
-    type_broadcast(&result, &l->in[0]->type);
-    return broadcast(l->b, l->in[0], type_shape(&result));
+    if (sizes.bounds.count > ONNCC_MAX_RANK)
+        return broadcast(l->b, x, sizes.bounds); /* which reports the limit */
+    onncc_type result = type_of(ONNCC_UNTYPED, sizes.bounds);
+    type_broadcast(&result, &x->type);
+    int shift = result.rank - (int)sizes.bounds.count;
+    int grown = result.rank - rank_of(x);
+    int axis = shift + sizes.position;
+    int bounded = l->operands[0].length ? grown + l->operands[0].length_axis : -1;
+    if (sizes.length && bounded == axis)
+        x = expand_length(l, sizes.length, axis);
+    else if (sizes.length && bounded < 0 && (axis < grown || dim(x, axis - grown) == 1))
+        set_length(l, sizes.length, axis);
+    else if (sizes.length)
+        return UNSUPPORTED(l,
+                           "a size that depends on data meets a fixed one, or a second such size");
+    else if (bounded >= 0 && (bounded < shift || sizes.bounds.items[bounded - shift] == 1))
+        carry_length(l, 0, bounded);
+    return broadcast(l->b, x, type_shape(&result));
 }
 
 static value *lower_tile(lowering *l)
@@ -151,13 +201,31 @@ static value *slice_one_axis(builder *b, value *x, int axis, int64_t start, int6
     return slice_axis(b, x, axis, start, count, step);
 }
 
+/* The first `count` entries of an axis, where either that count or the axis's length is a run-time
+ * one. */
+static bool keep_first(lowering *l, int axis, value *count)
+{
+    const operand *x = &l->operands[0];
+    if (l->carried.length || (x->length && x->length_axis != axis))
+        return UNSUPPORTED_FALSE(l, "two axes would have sizes that depend on data");
+    set_length(
+        l,
+        binary(l->b, "min", x->length ? x->length : scalar_int(l->b, dim(x->tensor, axis)), count),
+        axis);
+    return true;
+}
+
 static value *lower_slice(lowering *l)
 {
     value *x = l->in[0];
-    onncc_ints starts, ends, axes, steps; /* NOLINT(readability-isolate-declaration) */
-    if (!list_argument(l, 1, "starts", &starts) || !list_argument(l, 2, "ends", &ends) ||
+    const operand *source = &l->operands[0];
+    size_list limits = {.bounds = attr_ints(l, "ends")};
+    onncc_ints starts, axes, steps; /* NOLINT(readability-isolate-declaration) */
+    if (!list_argument(l, 1, "starts", &starts) ||
+        (l->in[2] && !known_sizes(l, l->in[2], "\"ends\"", &limits)) ||
         !list_argument(l, 3, "axes", &axes) || !list_argument(l, 4, "steps", &steps))
         return NULL;
+    onncc_ints ends = limits.bounds;
     if (ends.count != starts.count || (axes.count && axes.count != starts.count) ||
         (steps.count && steps.count != starts.count))
         return REFUSE(l, "starts, ends, axes and steps differ in length");
@@ -167,11 +235,17 @@ static value *lower_slice(lowering *l)
         int64_t step = steps.count ? steps.items[i] : 1;
         if (axis < 0 || step == 0)
             return axis < 0 ? NULL : REFUSE(l, "a step is zero");
-        operand *source = &l->operands[0];
-        if (starts.items[i] != 0 || ends.items[i] < 0 || step != 1)
-            cut |= (int64_t)1 << axis;
-        else if (source->length && source->length_axis == axis && ends.items[i] < dim(x, axis))
-            source->length = binary(l->b, "min", source->length, scalar_int(l->b, ends.items[i]));
+        bool is_prefix = starts.items[i] == 0 && ends.items[i] >= 0 && step == 1;
+        bool end_varies = limits.length && limits.position == (int)i;
+        bool shortens =
+            source->length && source->length_axis == axis && ends.items[i] < dim(x, axis);
+        if (end_varies && !is_prefix)
+            return UNSUPPORTED(l,
+                               "a slice whose end depends on data must start at 0 and step by 1");
+        if (is_prefix && (end_varies || shortens) &&
+            !keep_first(l, axis, end_varies ? limits.length : scalar_int(l->b, ends.items[i])))
+            return NULL;
+        cut |= (int64_t)!is_prefix << axis;
         x = slice_one_axis(l->b, x, axis, starts.items[i], ends.items[i], step);
     }
     carry_length_unless(l, 0, cut);

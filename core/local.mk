@@ -71,6 +71,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/data.h \
     %D%/import/import.c \
     %D%/import/import.h \
+    %D%/import/known.c \
+    %D%/import/legaliser.h \
     %D%/import/legalise.c \
     %D%/import/legalise.h \
     %D%/import/lexer.c \

@@ -19,9 +19,8 @@ void write_ir_bundle(onncc_job *job);
 /* report.json and report.html. The caller owns the result. */
 json_t *write_report(onncc_job *job);
 
-/* Parts of the report that `inspect` shows too. The caller owns the results. */
+/* Parts of the report that `inspect` and `run` show too. The caller owns the results. */
 json_t *report_tensor(onncc_job *job, const char *name, const onncc_type *type);
-json_t *report_inputs(onncc_job *job);
 json_t *report_outputs(onncc_job *job);
 int64_t report_macs(const onncc_graph *graph);
 

@@ -17,7 +17,4 @@ bool folder_commit(onncc_job *job, const char *folder, const char *manifest);
 bool write_new_file(const char *path, const onncc_bytes *parts, size_t count);
 bool make_folders(onncc_job *job, const char *path);
 
-/* Does not follow links. */
-void remove_tree(const char *path);
-
 #endif

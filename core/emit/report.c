@@ -20,7 +20,7 @@ json_t *report_tensor(onncc_job *job, const char *name, const onncc_type *type)
                      (json_int_t)onncc_type_bytes(type));
 }
 
-json_t *report_inputs(onncc_job *job)
+static json_t *report_inputs(onncc_job *job)
 {
     const module *ir = job->module;
     json_t *list = json_array();

@@ -8,14 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "import/bindings.h"
-#include "import/onnx/rule.h"
+#include "import/legaliser.h"
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
 /* Rules may read this many inputs without counting them first. */
 enum { PADDED_INPUTS = 9 };
-/* An input with more elements than this is data, not a shape. */
-enum { MAX_SHAPE_INPUT_ELEMENTS = 64 };
 
 static const rule *const families[] = {
     attention_rules, control_rules, einsum_rules,    elementwise_rules, index_rules,
@@ -23,96 +20,6 @@ static const rule *const families[] = {
     reduce_rules,    resize_rules,  sample_rules,    select_rules,      sequence_rules,
     shape_rules,     signal_rules,  window_rules,    generate_rules,    ngram_rules,
 };
-
-typedef struct call_frame {
-    const attribute_list *given, *defaults;
-    const char *name;
-    struct call_frame *outer;
-} call_frame;
-
-struct legaliser {
-    onncc_job *job;
-    table rules;
-    operand *lowered; /* by source value */
-    bound_input *inputs;
-    onncc_graph *graph;  /* the new main graph */
-    table input_indices; /* name -> bound_input */
-    bool rebound;        /* an input became constant, so the translation must start again */
-    call_frame *frame;
-    int depth;
-    size_t steps, step_limit;
-    table warned;
-};
-
-/* Constants */
-
-/* Collects the inputs that `x` is computed from. False if it depends on anything else. */
-static bool trace_inputs(legaliser *state, value *x, table *found)
-{
-    onncc_job *job = state->job;
-    table seen = {0};
-    value_list open = {0};
-    PUSH(job, &open, x);
-    while (open.count) {
-        value *at = open.items[--open.count];
-        const char *key = onncc_format(job, "%zu", at->id);
-        if (at->constant || table_get(&seen, key))
-            continue;
-        table_put(job, &seen, key, at);
-        if (at->producer ? at->producer->op->class == OP_CONTROL || seen.count > 4096
-                         : at->graph != state->graph ||
-                               onncc_type_elements(&at->type) > MAX_SHAPE_INPUT_ELEMENTS)
-            return false;
-        if (!at->producer)
-            table_put(job, found, at->name, table_get(&state->input_indices, at->name));
-        for (size_t i = 0; at->producer && i < at->producer->input_count; i++)
-            PUSH(job, &open, at->producer->inputs[i].value);
-    }
-    return found->count > 0;
-}
-
-value *known(lowering *l, value *x, const char *what)
-{
-    if (!x || x->constant)
-        return x;
-    legaliser *state = l->state;
-    table found = {0};
-    if (!trace_inputs(state, x, &found))
-        return FAIL_NULL(l->job, MODEL_DYNAMIC, l->node,
-                         "%s is computed at run time, but shapes must be known when compiling",
-                         what);
-    text flags = {.job = l->job};
-    for (size_t i = 0; i < found.capacity; i++) {
-        const table_entry *entry = &found.entries[i];
-        if (!entry->key)
-            continue;
-        size_t index = (size_t)((bound_input *)entry->value - state->inputs);
-        state->rebound |= bind_input_to_data(l->job, state->inputs, index);
-        text_add(&flags, " --const %s",
-                 text_for_shell(l->job, onncc_format(l->job, "%s=FILE", entry->key)));
-    }
-    return FAIL_NULL(l->job,
-                     with_remedy(l->job, MODEL_DYNAMIC, onncc_format(l->job, "add%s", flags.chars)),
-                     l->node, "%s depends on an input, but must be known when compiling", what);
-}
-
-checkpoint checkpoint_take(const onncc_job *job)
-{
-    checkpoint mark = {.diagnostics = job->diagnostics.count};
-    memcpy(mark.reported, job->reported, sizeof mark.reported);
-    return mark;
-}
-
-void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark)
-{
-    size_t kept = mark->diagnostics;
-    for (size_t i = kept; i < job->diagnostics.count; i++)
-        if (job->diagnostics.items[i].kind.level > ONNCC_ERROR)
-            job->diagnostics.items[kept++] = job->diagnostics.items[i];
-    job->diagnostics.count = kept;
-    job->reported[ONNCC_ERROR] = mark->reported[ONNCC_ERROR];
-    job->reported[ONNCC_FATAL] = mark->reported[ONNCC_FATAL];
-}
 
 /* One node */
 
@@ -271,17 +178,51 @@ static bool gather_operands(lowering *l)
     return true;
 }
 
+static const char *source_name(const onncc_node *node)
+{
+    return node->op->name + (text_starts_with(node->op->name, "onnx.") ? 5 : 0);
+}
+
+static void report_unknown_within(legaliser *state, const onncc_node *node);
+
+static void report_if_unknown(onncc_node *node, void *context)
+{
+    legaliser *state = context;
+    if (table_get(&state->job->module->functions_by_name, node->op->name))
+        report_unknown_within(state, &(onncc_node){.op = node->op});
+    else if (node->op->class == OP_SOURCE && !table_get(&state->rules, node->op->name))
+        onncc_report(state->job, MODEL_OPERATOR, node, "the operator %s is not supported",
+                     source_name(node));
+}
+
+/* A node that is skipped may hide more blockers in its subgraphs, or in the function that it calls.
+ */
+static void report_unknown_within(legaliser *state, const onncc_node *node)
+{
+    for (size_t i = 0; i < node->attributes.count; i++)
+        if (attribute_graph(&node->attributes.items[i]))
+            graph_walk(node->attributes.items[i].graph, report_if_unknown, state);
+    const function *callee = table_get(&state->job->module->functions_by_name, node->op->name);
+    if (!callee || table_get(&state->warned, callee->name) || state->depth >= MAX_NESTING)
+        return;
+    table_put(state->job, &state->warned, callee->name, callee);
+    state->depth++;
+    graph_walk(callee->body, report_if_unknown, state);
+    state->depth--;
+}
+
 static bool has_meaning(lowering *l, const function *callee)
 {
     const onncc_node *node = l->node;
     if (callee || node->op->class != OP_SOURCE)
         return true;
-    const char *name = node->op->name + (text_starts_with(node->op->name, "onnx.") ? 5 : 0);
-    if (!l->row)
-        return FAIL(l->job, MODEL_OPERATOR, node, "the operator %s is not supported", name);
+    if (!l->row) {
+        report_if_unknown((onncc_node *)node, l->state);
+        return false;
+    }
     /* A function of one tensor with no attributes has always meant the same. */
     bool timeless = l->row->max_inputs == 1 && !*l->row->attributes;
-    if (name != node->op->name &&
+    if (source_name(node) != node->op->name &&
         (node->opset < (timeless ? 1 : OLDEST_OPSET) || node->opset > NEWEST_OPSET)) {
         /* Once is enough: every other node has the same opset. */
         if (!table_get(&l->state->warned, "opset"))
@@ -347,14 +288,14 @@ static void lower_node(legaliser *state, const builder *outer, const onncc_node 
     const function *callee = table_get(&job->module->functions_by_name, source->op->name);
     size_t errors_before = job_error_count(job);
     size_t first_constant = job->module->constants.count;
-    if (has_meaning(&l, callee) && gather_operands(&l)) {
-        if (callee)
-            call_function(&l, callee);
-        else if (source->op->class != OP_SOURCE)
-            rebuild_node(&l);
-        else
-            apply_rule(&l);
-    }
+    if (!has_meaning(&l, callee) || !gather_operands(&l))
+        report_unknown_within(state, source);
+    else if (callee)
+        call_function(&l, callee);
+    else if (source->op->class != OP_SOURCE)
+        rebuild_node(&l);
+    else
+        apply_rule(&l);
     record_results(&l, errors_before);
     release_temporaries(&l, first_constant);
 }

@@ -54,8 +54,6 @@ void op_table_fill(onncc_job *job);
 const op *op_find(const onncc_job *job, const char *name);
 /* Makes the operator on first use. Front ends give it its meaning when they legalise. */
 const op *op_source(onncc_job *job, const char *name);
-/* Whether it can run on any target. */
-bool op_is_portable(const op *kind);
 int64_t node_macs(const onncc_node *node);
 
 #endif

@@ -139,11 +139,6 @@ const op *op_source(onncc_job *job, const char *name)
     return made;
 }
 
-bool op_is_portable(const op *kind)
-{
-    return kind->class == OP_PRIMITIVE || kind->class == OP_CONTROL;
-}
-
 int64_t node_macs(const onncc_node *node)
 {
     return node->op->macs ? node->op->macs(node) : 0;

@@ -1,5 +1,7 @@
 #include "support/diagnostics.h"
 
+#include <string.h>
+
 #include "onncc/ir.h"
 #include "support/job.h"
 #include "support/text.h"
@@ -40,6 +42,33 @@ void onncc_report(onncc_job *job, const onncc_diagnostic *kind, const onncc_node
         entry.opset = origin->opset;
     }
     PUSH(job, &job->diagnostics, entry);
+}
+
+checkpoint checkpoint_take(const onncc_job *job)
+{
+    checkpoint mark = {.diagnostics = job->diagnostics.count};
+    memcpy(mark.reported, job->reported, sizeof mark.reported);
+    return mark;
+}
+
+bool checkpoint_has_since(const onncc_job *job, const checkpoint *mark,
+                          const onncc_diagnostic *kind)
+{
+    for (size_t i = mark->diagnostics; i < job->diagnostics.count; i++)
+        if (job->diagnostics.items[i].kind.id == kind->id)
+            return true;
+    return false;
+}
+
+void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark)
+{
+    size_t kept = mark->diagnostics;
+    for (size_t i = kept; i < job->diagnostics.count; i++)
+        if (job->diagnostics.items[i].kind.level > ONNCC_ERROR)
+            job->diagnostics.items[kept++] = job->diagnostics.items[i];
+    job->diagnostics.count = kept;
+    job->reported[ONNCC_ERROR] = mark->reported[ONNCC_ERROR];
+    job->reported[ONNCC_FATAL] = mark->reported[ONNCC_FATAL];
 }
 
 static json_t *diagnostic_to_json(onncc_job *job, const diagnostic *entry)

@@ -79,6 +79,16 @@ static inline void *no_result(void)
     return NULL;
 }
 
+/* For trying one way and falling back on another. */
+typedef struct {
+    size_t diagnostics, reported[ONNCC_DEBUG + 1];
+} checkpoint;
+
+checkpoint checkpoint_take(const onncc_job *job);
+bool checkpoint_has_since(const onncc_job *job, const checkpoint *mark,
+                          const onncc_diagnostic *kind);
+void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark);
+
 /* Adds "status" and "diagnostics" to a job's result. */
 void diagnostics_to_json(onncc_job *job, json_t *result);
 

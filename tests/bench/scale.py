@@ -77,9 +77,8 @@ def main() -> None:
             print(f"| {shape.__name__} | {' | '.join(cells)} | {growth} |", flush=True)
         for path in map(Path, sys.argv[1:]):
             seconds, peak = min(submit(path, bundle) for _ in range(3))
-            print(
-                f"{path.name}: {seconds:.2f} s, {peak:.0f} MB, {peak * 1e6 / path.stat().st_size:.1f}x the file"
-            )
+            share = peak * 1e6 / path.stat().st_size
+            print(f"{path.name}: {seconds:.2f} s, {peak:.0f} MB, {share:.1f}x the file")
 
 
 if __name__ == "__main__":

@@ -118,6 +118,33 @@ test_every_blocker_is_listed_at_once() {
     equal "$(jq -c '[.diagnostics[0].operator, .diagnostics[0].opset, .operators.Frob]' out)" '["Frob",17,2]'
 }
 
+test_blockers_are_found_in_subgraphs_and_functions() {
+    cat >model.ir <<'END'
+onncc-ir 1
+graph(%x: f32[2], %n: i64[], %c: bool[]) {
+  %a = onnx.Loop:17 %n, _, %x {body = graph(%i, %go, %v) {
+    %in_loop = acme.One %v
+    return %go, %in_loop
+  }}
+  %b = onnx.If:17 %c {then_branch = graph() {
+    %in_then = acme.Two %x
+    return %in_then
+  }, else_branch = graph() {
+    %in_else = acme.Three %x
+    return %in_else
+  }}
+  %y = local.Sum %a, %b
+  return %y
+}
+function local.Sum(%p, %q) {
+  %in_function = acme.Four %p, %q
+  return %in_function
+}
+END
+    exits 1 onncc inspect model.ir --json
+    equal "$(jq -r '[.diagnostics[].node] | join(" ")' out)" "in_loop in_then in_else in_function"
+}
+
 test_an_unknown_attribute_is_a_warning() {
     graph model.onnx 'node { op_type: "Relu" input: "x" output: "y" attribute { name: "hint" i: 1 type: 2 } }'
     exits 0 onncc verify model.onnx -t x86

@@ -37,6 +37,11 @@ CORNERS = {
     "pool_window_a_little_larger_than_the_input": (13, """
         y = MaxPool <kernel_shape = [4, 3], strides = [2, 2]> (x)
     """),
+    "backward_slice_to_the_largest_integer": (13, """
+        last = Constant <value_ints = [-1]> ()
+        end = Constant <value_ints = [9223372036854775807]> ()
+        y = Slice(x, last, end, last, last)
+    """),
     "max_roi_pool": (13, """
         rois = Constant <value = float[3, 5] {0, 0, 0, 9, 5, 0, 3, 1, 7, 4, 0, 6, 2, 30, 9}> ()
         y = MaxRoiPool <pooled_shape = [2, 3], spatial_scale = 0.5> (x, rois)

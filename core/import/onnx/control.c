@@ -79,10 +79,10 @@ void rebuild_control(lowering *l)
 static bool branch_at_run_time(lowering *l, const onncc_graph *const branches[2])
 {
     onncc_graph *then = lower_subgraph(l, branches[1]);
-    onncc_graph *otherwise = then ? lower_subgraph(l, branches[0]) : NULL;
-    if (!otherwise) {
-        if (then)
-            graph_clear(then);
+    onncc_graph *otherwise = lower_subgraph(l, branches[0]);
+    if (!then || !otherwise) {
+        if (then || otherwise)
+            graph_clear(then ? then : otherwise);
         return false;
     }
     attribute attributes[] = {{"then", ATTR_GRAPH, .graph = then},
@@ -101,7 +101,9 @@ static value *lower_if(lowering *l)
     int64_t condition = 0;
     if (!l->in[0]->constant) {
         /* If the branches cannot both run, the condition decides a shape. */
-        if (!branch_at_run_time(l, branches))
+        checkpoint before = checkpoint_take(l->job);
+        if (!branch_at_run_time(l, branches) &&
+            !checkpoint_has_since(l->job, &before, MODEL_OPERATOR))
             known(l, l->in[0], "which branch is taken");
         return NULL;
     }
@@ -239,6 +241,8 @@ static value *lower_loop(lowering *l)
     if (loop_at_run_time(l, source, &body))
         return NULL;
     graph_clear(body.graph);
+    if (checkpoint_has_since(l->job, &before, MODEL_OPERATOR))
+        return NULL;
     checkpoint_forget_errors(l->job, &before);
     unroll(l, source);
     return NULL;

@@ -64,21 +64,13 @@ extern const rule attention_rules[], control_rules[], einsum_rules[], elementwis
     quantise_rules[], recurrent_rules[], reduce_rules[], resize_rules[], sample_rules[],
     select_rules[], sequence_rules[], shape_rules[], signal_rules[], window_rules[];
 
-/* legalise.c */
+/* known.c and legalise.c */
 
 /* `x` if it is constant. Otherwise NULL, after reporting that `what` has to be. */
 value *known(lowering *l, value *x, const char *what);
 /* Translates a subgraph with `b`, and returns its results or NULL. */
 operand *lower_graph(lowering *l, const builder *b, const onncc_graph *source,
                      const operand *arguments);
-
-/* For trying one translation and falling back on another. */
-typedef struct {
-    size_t diagnostics, reported[ONNCC_DEBUG + 1];
-} checkpoint;
-
-checkpoint checkpoint_take(const onncc_job *job);
-void checkpoint_forget_errors(onncc_job *job, const checkpoint *mark);
 
 /* rule.c */
 

@@ -194,6 +194,9 @@ static value *slice_one_axis(builder *b, value *x, int axis, int64_t start, int6
                              int64_t step)
 {
     int64_t length = dim(x, axis);
+    /* onnxruntime reads the largest integer as "to the end" in either direction. */
+    if (step < 0 && (end == INT64_MAX || end == INT32_MAX))
+        end = -length - 1;
     start = clamp_position(start, length, 0, step > 0 ? length : length - 1);
     end = clamp_position(end, length, step > 0 ? 0 : -1, step > 0 ? length : length - 1);
     bool empty = length == 0 || (step > 0 ? end <= start : end >= start);

@@ -1,0 +1,28 @@
+/* The state of one legalisation. Rules do not see it. */
+#ifndef CORE_IMPORT_LEGALISER_H
+#define CORE_IMPORT_LEGALISER_H
+
+#include "import/bindings.h"
+#include "import/onnx/rule.h"
+
+typedef struct call_frame {
+    const attribute_list *given, *defaults;
+    const char *name;
+    struct call_frame *outer;
+} call_frame;
+
+struct legaliser {
+    onncc_job *job;
+    table rules;
+    operand *lowered; /* by source value */
+    bound_input *inputs;
+    onncc_graph *graph;  /* the new main graph */
+    table input_indices; /* name -> bound_input */
+    bool rebound;        /* an input became constant, so the translation must start again */
+    call_frame *frame;
+    int depth;
+    size_t steps, step_limit;
+    table warned;
+};
+
+#endif

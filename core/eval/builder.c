@@ -134,7 +134,7 @@ static value *fold(builder *b, const onncc_node *node)
     if (node->op->expand)
         return node->op->expand(b, node);
     if (node->op->traits & ALIAS) {
-        blob *shared = node->inputs[0].value->constant;
+        blob *shared = onncc_node_input(node, 0)->constant;
         shared->references++;
         return constant_new(b->job, output_type(node), shared);
     }

@@ -326,12 +326,12 @@ static value *lower_scan(lowering *l)
     if (skipped && l->in[0])
         return UNSUPPORTED(l, "Scan in opset 8 cannot take sequence lengths");
     if (!fixed_tensors(l, l->operands + skipped, l->input_count - skipped, &inputs) ||
-        !in_range(l, "num_scan_inputs", scanned, 1, (int64_t)inputs.count))
+        !in_range(l, "num_scan_inputs", scanned, 1, (int64_t)inputs.count) || !inputs.items)
         return NULL;
     size_t states = inputs.count - (size_t)scanned;
     const onncc_graph *source = subgraph(l, "body", inputs.count, l->node->output_count);
     value **outputs = NEW_ARRAY(l->job, value *, l->node->output_count);
-    if (source && skipped && inputs.items)
+    if (source && skipped)
         scan_batch(l, source, listed(&inputs), states);
     else if (source && scan(l, source, listed(&inputs), states, outputs))
         for (size_t i = 0; i < l->node->output_count; i++)

@@ -164,7 +164,7 @@ static value *window_table(builder *b, const window *w, const int64_t *lengths, 
     int64_t counts[K_MAX_SPATIAL] = {1, 1, 1};
     onncc_type space = type_of(ONNCC_I64, (onncc_ints){w->axes, lengths});
     for (size_t i = 0; i < w->axes; i++)
-        if ((counts[i] = output_length(w, i, lengths[i])) == 0 ||
+        if (w->size[i] < 1 || (counts[i] = output_length(w, i, lengths[i])) == 0 ||
             __builtin_mul_overflow(type.dims[0], counts[i], &type.dims[0]) ||
             __builtin_mul_overflow(type.dims[1], w->size[i], &type.dims[1]))
             return FAIL_NULL(b->job, MODEL_INVALID, &(onncc_node){.origins = b->origins},
@@ -175,7 +175,7 @@ static value *window_table(builder *b, const window *w, const int64_t *lengths, 
         int64_t output = entry / type.dims[1];
         int64_t tap = entry % type.dims[1];
         bool inside = true;
-        for (int i = space.rank - 1; i >= 0; i--) {
+        for (int i = (int)w->axes - 1; i >= 0; i--) {
             int64_t outputs = counts[i];
             int64_t at = output % outputs * w->strides[i] + tap % w->size[i] * w->dilations[i] -
                          w->before[i];

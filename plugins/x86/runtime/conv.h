@@ -60,8 +60,8 @@ INLINE void accumulate(vec (*sums)[PANEL_VECTORS], const float *const *pixels, c
 {
     FOR_UNROLLED_TWICE (ptrdiff_t k = 0; k < run; k++, weights += X86_PANEL) {
         vec factors[PANEL_VECTORS];
-        __builtin_prefetch((const void *)(*ahead += ahead_step), 0,
-                           2); /* NOLINT(performance-no-int-to-ptr) */
+        /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights */
+        __builtin_prefetch((const void *)(*ahead += ahead_step), 0, 2);
         FOR_UNROLLED (int v = 0; v < PANEL_VECTORS; v++)
             factors[v] = load(weights + v * LANES, LANES);
         FOR_UNROLLED (int row = 0; row < rows; row++) {

@@ -104,9 +104,9 @@ class Graph:
         if self.dice.random() < 0.5:
             return self.add("MaxPool", [x], **self.window(x))
         window = self.window(x)
-        # onnxruntime 1.24 ignores count_include_pad when the window is as wide as the image. The
-        # definition and onnx.reference do not.
-        counted = self.dice.randint(0, 1) * (window["kernel_shape"][-1] != x.shape[-1])
+        # With unequal pads, onnxruntime 1.24 sometimes counts too few of them, against the
+        # definition and onnx.reference. tests/models/windows.ir covers that case.
+        counted = self.dice.randint(0, 1) * (len(set(window["pads"])) == 1)
         return self.add("AveragePool", [x], count_include_pad=counted, **window)
 
     def batch_norm(self, x: Value) -> Value:

@@ -30,6 +30,10 @@ static const char usage[] =
     "  --dim NAME=N          the size of a symbolic dimension\n"
     "  --shape INPUT=1x3x8   the shape of an input\n"
     "  --const INPUT=FILE    make an input a constant, from .npy or .pb\n"
+    "  --quantize int8|fp16  convert a float model; int8 needs --calibration\n"
+    "  --calibration PATH    sample inputs as .npy or .pb, or a bundle's calibration.json\n"
+    "  --ranges METHOD       mse (default), minmax, percentile or entropy\n"
+    "  --integer-io          take and give the quantised integers, not floats\n"
     "  --dump-after PASS     print the IR after this pass, or after `all`\n"
     "  --timeout SECONDS     stop a job after this long; 0 is never (default: 120)\n"
     "  --memory-limit MB     stop a job that needs more (default: 3/4 of the machine)\n"
@@ -38,6 +42,7 @@ static const char usage[] =
     "  --out DIR             write the outputs there, in the same format\n"
     "  --threads N, --repeat N, --seed N\n"
     "  --atol X, --rtol X    verify: allow an error of atol + rtol * |expected|\n"
+    "  --min-snr DB          verify: the least a quantised output may have (default: 10)\n"
     "  --reproducer FILE     verify: write the wrong layer, with random weights\n"
     "Everywhere:\n"
     "  --json                print one JSON object\n"
@@ -60,7 +65,7 @@ enum {
 static const struct {
     const char *name, *key;
     unsigned commands;
-    enum { TEXT, WHOLE, REAL } type;
+    enum { TEXT, WHOLE, REAL, SWITCH } type;
     json_int_t min, max;
 } settings[] = {
     {"output", "output", 1 << SUBMIT | RUNNING, TEXT, 0, 0},
@@ -68,12 +73,17 @@ static const struct {
     {"timeout", "timeout_s", COMPILING | 1 << TARGETS, REAL, 0, 0},
     {"memory-limit", "memory_mb", COMPILING, WHOLE, 16, 1 << 30},
     {"data", "data", COMPILING, TEXT, 0, 0},
+    {"quantize", "quantize", COMPILING, TEXT, 0, 0},
+    {"calibration", "calibration", COMPILING, TEXT, 0, 0},
+    {"ranges", "ranges", COMPILING, TEXT, 0, 0},
+    {"integer-io", "integer_io", COMPILING, SWITCH, 0, 0},
     {"out", "out", RUNNING, TEXT, 0, 0},
     {"threads", "threads", RUNNING, WHOLE, 1, 256},
     {"repeat", "repeat", RUNNING, WHOLE, 1, 10000000},
     {"seed", "seed", RUNNING, WHOLE, 0, UINT32_MAX},
     {"atol", "atol", 1 << VERIFY, REAL, 0, 0},
     {"rtol", "rtol", 1 << VERIFY, REAL, 0, 0},
+    {"min-snr", "min_snr", 1 << VERIFY, REAL, 0, 0},
     {"reproducer", "reproducer", 1 << VERIFY, TEXT, 0, 0},
 };
 
@@ -94,9 +104,11 @@ static void take_setting(arguments *given, int row, const char *text)
     json_t *params = settings[row].commands & 1 << SUBMIT ? given->params : given->execution;
     char flag[32];
     snprintf(flag, sizeof flag, "--%s", settings[row].name);
-    if (!*text)
+    if (settings[row].type == SWITCH)
+        json_object_set_new(params, settings[row].key, json_true());
+    else if (!*text)
         errx(EXIT_MISUSED, "%s is empty", flag);
-    if (settings[row].type == TEXT)
+    else if (settings[row].type == TEXT)
         request_set_text(params, settings[row].key, text);
     else if (settings[row].type == REAL)
         json_object_set_new(params, settings[row].key, real_argument(flag, text));
@@ -114,7 +126,8 @@ static void take_options(int argc, char **argv, arguments *given)
         {"version", 0, NULL, VERSION_FLAG}, {"help", 0, NULL, 'h'},
     };
     for (int row = 0; row < SETTING_COUNT; row++)
-        options[row] = (struct option){settings[row].name, 1, NULL, FIRST_SETTING + row};
+        options[row] = (struct option){settings[row].name, settings[row].type != SWITCH, NULL,
+                                       FIRST_SETTING + row};
     argv[0] = "onncc"; /* for getopt's messages */
     for (int flag;
          (flag = getopt_long(argc, argv, MODEL_SHORT_OPTIONS "o:h", options, NULL)) != -1;) {

@@ -2,12 +2,19 @@ KERNEL_FILES = \
     %D%/kernels/detect.c \
     %D%/kernels/element.c \
     %D%/kernels/element.h \
+    %D%/kernels/integer.h \
+    %D%/kernels/integer_linear.c \
+    %D%/kernels/integer_pool.c \
     %D%/kernels/kernels.h \
     %D%/kernels/linear.c \
     %D%/kernels/map.c \
     %D%/kernels/move.c \
     %D%/kernels/pool.c \
+    %D%/kernels/product.c \
+    %D%/kernels/product.h \
     %D%/kernels/reduce.c \
+    %D%/kernels/requantise.c \
+    %D%/kernels/scatter.c \
     %D%/kernels/walk.h
 BUNDLE_FILES = \
     %D%/emit/harness/harness.c \
@@ -43,12 +50,14 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/ir/attribute.c \
     %D%/ir/composites.c \
     %D%/ir/composites.h \
+    %D%/ir/copy.c \
     %D%/ir/graph.c \
     %D%/ir/ir.h \
     %D%/ir/op.h \
     %D%/ir/ops.c \
     %D%/ir/print.c \
     %D%/ir/print.h \
+    %D%/ir/quantised_shapes.c \
     %D%/ir/shapes.c \
     %D%/ir/shapes.h \
     %D%/ir/shorthand.c \
@@ -69,12 +78,14 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/bindings.h \
     %D%/import/data.c \
     %D%/import/data.h \
+    %D%/import/dataset.c \
+    %D%/import/dataset.h \
     %D%/import/import.c \
     %D%/import/import.h \
     %D%/import/known.c \
-    %D%/import/legaliser.h \
     %D%/import/legalise.c \
     %D%/import/legalise.h \
+    %D%/import/legaliser.h \
     %D%/import/lexer.c \
     %D%/import/lexer.h \
     %D%/import/npy.c \
@@ -88,8 +99,10 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/onnx/generate.c \
     %D%/import/onnx/index.c \
     %D%/import/onnx/length.c \
+    %D%/import/onnx/lenient.c \
     %D%/import/onnx/linear.c \
     %D%/import/onnx/loss.c \
+    %D%/import/onnx/microsoft.c \
     %D%/import/onnx/model.c \
     %D%/import/onnx/ngram.c \
     %D%/import/onnx/normalise.c \
@@ -115,6 +128,32 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/passes/manager.h \
     %D%/passes/passes.h \
     %D%/passes/sink.c \
+    %D%/quant/adapt.c \
+    %D%/quant/divide.c \
+    %D%/quant/equalise.c \
+    %D%/quant/form.c \
+    %D%/quant/form.h \
+    %D%/quant/held.c \
+    %D%/quant/histogram.c \
+    %D%/quant/histogram.h \
+    %D%/quant/hoist.c \
+    %D%/quant/insert.c \
+    %D%/quant/layer.c \
+    %D%/quant/layer.h \
+    %D%/quant/layout.c \
+    %D%/quant/lower.c \
+    %D%/quant/measure.c \
+    %D%/quant/passes.h \
+    %D%/quant/ports.c \
+    %D%/quant/product.c \
+    %D%/quant/request.c \
+    %D%/quant/rescale.c \
+    %D%/quant/rescale.h \
+    %D%/quant/rules.c \
+    %D%/quant/rules.h \
+    %D%/quant/sites.c \
+    %D%/quant/sites.h \
+    %D%/quant/table.c \
     %D%/memory/pack.c \
     %D%/memory/pack.h \
     %D%/memory/plan.c \
@@ -128,11 +167,15 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/emit/report.c \
     %D%/emit/template.c \
     %D%/emit/template.h \
+    %D%/verify/accuracy.c \
+    %D%/verify/accuracy.h \
     %D%/verify/build.c \
     %D%/verify/compare.c \
     %D%/verify/compare.h \
     %D%/verify/diverge.c \
     %D%/verify/diverge.h \
+    %D%/verify/fidelity.c \
+    %D%/verify/fidelity.h \
     %D%/verify/samples.c \
     %D%/verify/samples.h \
     %D%/verify/subject.c \
@@ -140,6 +183,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/driver/compile.c \
     %D%/driver/execute.c \
     %D%/driver/host.c \
+    %D%/driver/judge.c \
+    %D%/driver/judge.h \
     %D%/driver/methods.h \
     %D%/driver/pipeline.c \
     %D%/driver/pipeline.h \

@@ -10,6 +10,7 @@
 
 enum {
     DEFAULT_TIMEOUT_S = 120,
+    CALIBRATING_TIMEOUT_S = 3600,
     /* Between SIGTERM and SIGKILL. A worker holds signals back while it puts a bundle in place. */
     GRACE_MS = 5000,
     KEPT_OUTPUT_BYTES = 4000,
@@ -40,6 +41,7 @@ static double timeout_s(const job *task)
     const json_t *given = param(task, "timeout_s");
     return given                                              ? json_number_value(given)
            : rpc_field_is(task->request, "method", "execute") ? 0
+           : param(task, "calibration")                       ? CALIBRATING_TIMEOUT_S
                                                               : DEFAULT_TIMEOUT_S;
 }
 

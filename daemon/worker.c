@@ -28,6 +28,7 @@ typedef struct {
 typedef enum {
     TEXT,
     NUMBER,
+    SWITCH,
     WHOLE,
     TEXTS,
     SHAPE,
@@ -41,13 +42,14 @@ static const struct {
     const char *name;
     param_type type;
 } known_params[] = {
-    {"cwd", TEXT},         {"umask", WHOLE},     {"plugin_path", TEXTS}, {"workDoneToken", TOKEN},
-    {"timeout_s", NUMBER}, {"memory_mb", WHOLE}, {"verbosity", WHOLE},   {"dump_after", TEXT},
-    {"model", TEXT},       {"target", TEXT},     {"output", TEXT},       {"name", TEXT},
-    {"options", TEXT_MAP}, {"dims", WHOLE_MAP},  {"shapes", SHAPE_MAP},  {"constants", TEXT_MAP},
-    {"data", TEXT},        {"bundle", TEXT},     {"scratch", TEXT},      {"cache", TEXT},
-    {"out", TEXT},         {"threads", WHOLE},   {"repeat", WHOLE},      {"seed", WHOLE},
-    {"atol", NUMBER},      {"rtol", NUMBER},     {"reproducer", TEXT},
+    {"cwd", TEXT},         {"umask", WHOLE},      {"plugin_path", TEXTS}, {"workDoneToken", TOKEN},
+    {"timeout_s", NUMBER}, {"memory_mb", WHOLE},  {"verbosity", WHOLE},   {"dump_after", TEXT},
+    {"model", TEXT},       {"target", TEXT},      {"output", TEXT},       {"name", TEXT},
+    {"options", TEXT_MAP}, {"dims", WHOLE_MAP},   {"shapes", SHAPE_MAP},  {"constants", TEXT_MAP},
+    {"data", TEXT},        {"bundle", TEXT},      {"scratch", TEXT},      {"cache", TEXT},
+    {"out", TEXT},         {"threads", WHOLE},    {"repeat", WHOLE},      {"seed", WHOLE},
+    {"atol", NUMBER},      {"rtol", NUMBER},      {"reproducer", TEXT},   {"min_snr", NUMBER},
+    {"quantize", TEXT},    {"calibration", TEXT}, {"ranges", TEXT},       {"integer_io", SWITCH},
 };
 
 static bool has_type(const json_t *given, param_type type)
@@ -69,6 +71,8 @@ static bool has_type(const json_t *given, param_type type)
     if (type == WHOLE || type == NUMBER)
         return (type == WHOLE ? json_is_integer(given) : json_is_number(given)) &&
                json_number_value(given) >= 0;
+    if (type == SWITCH)
+        return json_is_boolean(given);
     return json_is_string(given) || (type == TOKEN && json_is_integer(given));
 }
 
@@ -87,7 +91,7 @@ static json_t *check_params(const json_t *id, json_t *params)
                              row == count ? "is unknown" : "has the wrong type, or is negative");
     }
     const char *folder = rpc_field(params, "cwd");
-    for (const char *const *key = (const char *[]){"model", "output", "data", NULL};
+    for (const char *const *key = (const char *[]){"model", "output", "data", "calibration", NULL};
          !folder && *key; key++)
         if (rpc_field(params, *key) && rpc_field(params, *key)[0] != '/')
             return rpc_error(id, RPC_INVALID_PARAMS,

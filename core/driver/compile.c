@@ -14,9 +14,9 @@
 
 enum { MAX_NAME_LENGTH = 48 };
 
-static bool choose_name(onncc_job *job, const json_t *request, const onncc_target *target)
+static bool choose_name(onncc_job *job, const onncc_target *target)
 {
-    const char *name = request_text(request, "name");
+    const char *name = job_setting(job, "name");
     job->bundle_name = name = name ? name : "model";
     const char *runtime =
         target->runtime && target->runtime->state_prefix ? target->runtime->state_prefix : "k";
@@ -42,9 +42,9 @@ static bool knows_dumped_passes(onncc_job *job, const onncc_target *target)
     return true;
 }
 
-static bool read_model(onncc_job *job, const json_t *request, const onncc_target *target)
+static bool read_model(onncc_job *job, const onncc_target *target)
 {
-    const char *path = request_required(job, request, "model");
+    const char *path = job_required(job, "model");
     job_progress(job, "import", 5);
     return path && knows_dumped_passes(job, target) && import_model(job, path);
 }
@@ -109,13 +109,11 @@ static json_t *translate(onncc_job *job, const onncc_target *target)
     return report ? summarise(report) : NULL;
 }
 
-void method_compile(onncc_job *job, const json_t *request, json_t *result)
+void method_compile(onncc_job *job, json_t *result)
 {
-    const char *output = request_required(job, request, "output");
-    const onncc_target *target =
-        request_required(job, request, "target") ? target_activate(job, request) : NULL;
-    if (!output || !target || !choose_name(job, request, target) ||
-        !read_model(job, request, target))
+    const char *output = job_required(job, "output");
+    const onncc_target *target = job_required(job, "target") ? target_activate(job) : NULL;
+    if (!output || !target || !choose_name(job, target) || !read_model(job, target))
         return;
     json_decref(count_operators(job, "in the model"));
     json_t *summary = pipeline_legalise(job) ? translate(job, target) : NULL;
@@ -148,10 +146,10 @@ static json_t *declared_inputs(onncc_job *job)
     return list;
 }
 
-void method_inspect(onncc_job *job, const json_t *request, json_t *result)
+void method_inspect(onncc_job *job, json_t *result)
 {
-    const onncc_target *target = target_activate(job, request);
-    if (!target || !choose_name(job, request, target) || !read_model(job, request, target))
+    const onncc_target *target = target_activate(job);
+    if (!target || !choose_name(job, target) || !read_model(job, target))
         return;
     json_t *names = json_array();
     for (size_t i = 0; i < job->module->ports.count; i++)
@@ -164,7 +162,7 @@ void method_inspect(onncc_job *job, const json_t *request, json_t *result)
         return;
     json_object_set_new(result, "outputs", report_outputs(job));
     json_object_set_new(result, "macs", json_integer(report_macs(job->module->graph)));
-    json_t *summary = request_text(request, "target") ? translate(job, target) : NULL;
+    json_t *summary = job_setting(job, "target") ? translate(job, target) : NULL;
     json_object_update_missing(result, summary);
     json_decref(summary);
 }
@@ -187,25 +185,24 @@ static bool run_named_pass(onncc_job *job, const onncc_target *target, const cha
     return pass_run(job, pass) != ONNCC_FAILED;
 }
 
-void method_transform(onncc_job *job, const json_t *request, json_t *result)
+void method_transform(onncc_job *job, json_t *result)
 {
-    const onncc_target *target = target_activate(job, request);
+    const onncc_target *target = target_activate(job);
     if (target)
         json_object_set_new(result, "available", pass_names(target));
-    if (!target || !request_text(request, "model") || !read_model(job, request, target))
+    if (!target || !job_setting(job, "model") || !read_model(job, target))
         return;
-    const char *names = request_text(request, "passes");
+    const char *names = job_setting(job, "passes");
     for (const char *name; (name = text_next_word(job, &names));)
         if (!run_named_pass(job, target, name))
             return;
-    print_style style = {.origins = json_is_true(json_object_get(request, "origins")),
-                         .brief = json_is_true(json_object_get(request, "brief"))};
+    print_style style = {.origins = job_switch(job, "origins"), .brief = job_switch(job, "brief")};
     json_object_set_new(result, "ir", json_string(module_print(job, style).chars));
 }
 
-void method_describe(onncc_job *job, const json_t *request, json_t *result)
+void method_describe(onncc_job *job, json_t *result)
 {
-    const char *path = request_text(request, "plugin");
+    const char *path = job_setting(job, "plugin");
     const onncc_registry *registry = registry_load(job, path);
     if (registry)
         json_object_set_new(result, "targets", registry_to_json(registry));

@@ -18,14 +18,9 @@ static const struct {
     {"describe", method_describe}, {"execute", method_execute},
 };
 
-const char *request_text(const json_t *request, const char *key)
+const char *job_required(onncc_job *job, const char *key)
 {
-    return json_string_value(json_object_get(request, key));
-}
-
-const char *request_required(onncc_job *job, const json_t *request, const char *key)
-{
-    const char *given = request_text(request, key);
+    const char *given = job_setting(job, key);
     return given && *given ? given
                            : FAIL_NULL(job, USAGE_REQUEST, NULL, "the request names no %s", key);
 }
@@ -33,14 +28,15 @@ const char *request_required(onncc_job *job, const json_t *request, const char *
 static json_t *run_job(onncc_job *job, method *run, const json_t *request)
 {
     json_int_t verbosity = json_integer_value(json_object_get(request, "verbosity"));
+    job->request = request;
     job->verbosity = verbosity < 0 ? 0 : verbosity > 2 ? 2 : (int)verbosity;
     bindings given = {json_object_get(request, "dims"), json_object_get(request, "shapes"),
-                      json_object_get(request, "constants"), request_text(request, "data")};
+                      json_object_get(request, "constants"), job_setting(job, "data")};
     job->bindings = memory_copy(job, &given, sizeof given);
     pipeline_start(job);
-    job->passes->dump_after = request_text(request, "dump_after");
+    job->passes->dump_after = job_setting(job, "dump_after");
     json_t *result = json_object();
-    run(job, request, result);
+    run(job, result);
     if (job->passes->dump_after || job->verbosity >= 2)
         json_object_set_new(result, "passes", pass_records_to_json(job));
     diagnostics_to_json(job, result);

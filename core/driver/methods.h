@@ -7,16 +7,14 @@
 
 #include "onncc/job.h"
 
-typedef void method(onncc_job *job, const json_t *request, json_t *result);
+typedef void method(onncc_job *job, json_t *result);
 
 /* compile.c */
 method method_compile, method_inspect, method_transform, method_describe;
 /* execute.c */
 method method_execute;
 
-/* NULL unless the field is a string. */
-const char *request_text(const json_t *request, const char *key);
-/* NULL after reporting. */
-const char *request_required(onncc_job *job, const json_t *request, const char *key);
+/* A parameter of the request that must be a string. NULL after reporting. */
+const char *job_required(onncc_job *job, const char *key);
 
 #endif

@@ -3,11 +3,14 @@
 #include "emit/bundle.h"
 #include "memory/plan.h"
 #include "passes/passes.h"
+#include "quant/passes.h"
 #include "support/text.h"
 
 static const onncc_pass *const core_passes[] = {
-    &remove_dead_pass,     &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
-    &sink_transposes_pass, &inline_composites_pass, &isolate_outputs_pass,
+    &remove_dead_pass,      &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
+    &sink_transposes_pass,  &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
+    &hoist_quantise_pass,   &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
+    &adapt_arithmetic_pass,
 };
 
 #define RUN(job, ...)                                                            \
@@ -41,15 +44,54 @@ static bool schedule_and_allocate(onncc_job *job, const onncc_target *target)
     return passes_run(job, &group, MAX_ROUNDS);
 }
 
+static const char *conversion_for(const onncc_target *target)
+{
+    return target->precisions & ONNCC_INT8
+               ? (target->precisions & ONNCC_FLOAT16
+                      ? "use --quantize fp16, or --quantize int8 --calibration DIR"
+                      : "use --quantize int8 --calibration DIR, with sample inputs in DIR")
+           : target->precisions & ONNCC_FLOAT16 ? "use --quantize fp16"
+                                                : "leave out --quantize";
+}
+
+/* Asked when the layers that are integers in the model have been lowered. */
+static bool has_precision(onncc_job *job, const onncc_target *target)
+{
+    const char *asked = job_setting(job, "quantize");
+    unsigned needed = !asked                      ? ONNCC_FLOAT32
+                      : text_equal(asked, "int8") ? ONNCC_INT8
+                                                  : ONNCC_FLOAT16;
+    const onncc_node *product = first_float_product(job->module->graph);
+    return target->precisions & needed || !product ||
+           FAIL(job, with_remedy(job, asked ? USAGE_REQUEST : QUANT_NEEDED, conversion_for(target)),
+                asked ? NULL : product, "the target %s does not compute in %s", target->name,
+                asked ? asked : "f32");
+}
+
 /* clang-format off */
+static bool lower_integers(onncc_job *job)
+{
+    return RUN(job, &hoist_quantise_pass, &remove_dead_pass, &integer_io_pass, &lower_quantised_pass,
+                    &fold_padding_pass, &fold_affine_pass, &remove_dead_pass);
+}
+
 bool pipeline_legalise(onncc_job *job)
 {
     return step(job, "legalise", 25) && RUN(job, &remove_dead_pass, &legalise_pass, &remove_dead_pass);
 }
 
+bool pipeline_quantise(onncc_job *job, const onncc_target *target)
+{
+    return check_quantise_request(job)
+        && step(job, "simplify", 28) && RUN(job, &fold_padding_pass, &whole_inputs_pass)
+                                     && lower_integers(job) && has_precision(job, target)
+        && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))
+        && check_integer_ports(job)  && RUN(job, &adapt_arithmetic_pass);
+}
+
 bool pipeline_lower(onncc_job *job, const onncc_target *target)
 {
-    return step(job, "simplify", 40) && RUN(job, &fold_padding_pass, &fold_affine_pass, &remove_dead_pass)
+    return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
         && step(job, "allocate", 70) && schedule_and_allocate(job, target)

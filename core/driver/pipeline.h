@@ -9,7 +9,9 @@ void pipeline_start(onncc_job *job);
 
 /* From graph IR to compute IR that is not optimised. */
 bool pipeline_legalise(onncc_job *job);
-/* From there to a scheduled graph with a memory plan. */
+/* From there to simplified IR in the target's arithmetic. */
+bool pipeline_quantise(onncc_job *job, const onncc_target *target);
+/* The same, and on to a scheduled graph with a memory plan. */
 bool pipeline_lower(onncc_job *job, const onncc_target *target);
 /* From there to the bundle's files. The caller owns the report. */
 json_t *pipeline_emit(onncc_job *job, const onncc_target *target);

@@ -35,7 +35,8 @@ onncc_target *onncc_target_add(onncc_registry *registry, const char *name, const
     *target = (onncc_target){.job = registry->job,
                              .name = name ? name : "",
                              .long_name = long_name ? long_name : name,
-                             .summary = summary ? summary : ""};
+                             .summary = summary ? summary : "",
+                             .precisions = ONNCC_FLOAT32 | ONNCC_INT8};
     if (require(target, is_plain_name(name, "_-") && is_plain_name(target->long_name, "_-."),
                 "a name that is not letters, digits, '_' and '-'"))
         PUSH(registry->job, &registry->targets, target);
@@ -70,6 +71,31 @@ void onncc_target_add_option(onncc_target *target, const onncc_option *given)
                                    : option->type >= ONNCC_OPTION_TEXT);
     if (require(target, valid, "an option without a plain name, a type or a valid default"))
         PUSH(target->job, &target->options, option);
+}
+
+void onncc_target_set_precisions(onncc_target *target, unsigned precisions)
+{
+    if (require(target, precisions & (ONNCC_FLOAT32 | ONNCC_FLOAT16 | ONNCC_INT8), "no precision"))
+        target->precisions = precisions;
+}
+
+static bool is_possible(const onncc_arithmetic *math)
+{
+    return math->weight_bits >= 2 && math->weight_bits <= 8 && math->multiplier_bits >= 0 &&
+           math->multiplier_bits <= 31 && math->max_shift >= 0 && math->max_shift <= 62 &&
+           math->rounding <= ONNCC_ROUND_HALF_AWAY;
+}
+
+void onncc_target_add_module(onncc_target *target, const onncc_module *given)
+{
+    onncc_module *added = copy_sized(target->job, given, sizeof *given);
+    if (added->arithmetic)
+        added->arithmetic = copy_sized(target->job, added->arithmetic, sizeof *added->arithmetic);
+    if (require(target,
+                is_plain_name(added->name, "_-") && added->arithmetic &&
+                    is_possible(added->arithmetic),
+                "a module without a plain name, or with an arithmetic out of range"))
+        PUSH(target->job, &target->modules, added);
 }
 
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
@@ -125,7 +151,8 @@ const onncc_registry *registry_load(onncc_job *job, const char *path)
     registry->job = job;
     if (!path) {
         onncc_target_add(registry, REFERENCE_TARGET, "any-onncc-interpreter",
-                         "the interpreter: slow, simple, and the same everywhere");
+                         "the interpreter: slow, simple, and the same everywhere")
+            ->precisions |= ONNCC_FLOAT16;
         return registry;
     }
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
@@ -215,11 +242,10 @@ static void apply_options(const onncc_target *target, const json_t *given)
     }
 }
 
-const onncc_target *target_activate(onncc_job *job, const json_t *request)
+const onncc_target *target_activate(onncc_job *job)
 {
-    const char *name = json_string_value(json_object_get(request, "target"));
-    const onncc_registry *registry =
-        registry_load(job, json_string_value(json_object_get(request, "plugin")));
+    const char *name = job_setting(job, "target");
+    const onncc_registry *registry = registry_load(job, job_setting(job, "plugin"));
     const onncc_target *target = NULL;
     for (size_t i = 0; registry && !target && i < registry->targets.count; i++)
         if (!name || text_equal(registry->targets.items[i]->name, name))
@@ -229,9 +255,12 @@ const onncc_target *target_activate(onncc_job *job, const json_t *request)
                                     name ? name : "")
                         : NULL;
     job->target_name = target->name;
-    apply_options(target, json_object_get(request, "options"));
+    apply_options(target, json_object_get(job->request, "options"));
     for (size_t i = 0; i < target->ops.count; i++)
         table_put(job, &job->module->ops, target->ops.items[i]->name, target->ops.items[i]);
+    job->modules.count = 0;
+    for (size_t i = 0; i < target->modules.count; i++)
+        PUSH(job, &job->modules, target->modules.items[i]);
     for (size_t i = 0; i < target->analyses.count; i++)
         analysis_register(job, target->analyses.items[i]);
     return job_error_count(job) ? NULL : target;

@@ -13,6 +13,8 @@ struct onncc_target {
     VECTOR(const onncc_option *) options;
     VECTOR(const op *) ops;
     VECTOR(const onncc_analysis *) analyses;
+    VECTOR(const onncc_module *) modules;
+    unsigned precisions;
     pass_list phases[ONNCC_EMIT + 1];
     const onncc_runtime *runtime;
 };
@@ -28,6 +30,6 @@ const onncc_registry *registry_load(onncc_job *job, const char *path);
 json_t *registry_to_json(const onncc_registry *registry);
 
 /* Loads the request's target, checks its options, and makes its operators and analyses known. */
-const onncc_target *target_activate(onncc_job *job, const json_t *request);
+const onncc_target *target_activate(onncc_job *job);
 
 #endif

@@ -72,8 +72,7 @@ static void write_runtime(bundle *out, const onncc_runtime *runtime, const table
     text_add(&out->symbols, "/* Gives the runtime's functions the model's name. */\n"
                             "#ifndef RUNTIME_API\n#define RUNTIME_API\n");
     for (const onncc_source *file = kernel_sources; file->name; file++)
-        if (text_ends_with(file->name, ".h") || table_get(used, file->name) ||
-            (used->count && text_has_word("element.c map.c", file->name)))
+        if (text_ends_with(file->name, ".h") || table_get(used, file->name))
             add_runtime_file(out, file);
     for (const onncc_source *file = runtime ? runtime->files : NULL; file && file->name; file++)
         add_runtime_file(out, file);
@@ -125,16 +124,19 @@ static const char *c_type(onncc_dtype dtype)
     return (is_signed ? signed_types : unsigned_types)[__builtin_ctzll(dtype_bytes(dtype))];
 }
 
-static void define_tensor(text *out, const char *macro, const char *name, const onncc_type *type)
+static void define_tensor(text *out, const char *macro, const output_port *port,
+                          const onncc_type *type)
 {
-    text_add(out, "\n#define %s_NAME %s\n", macro, text_quote(out->job, name));
+    text_add(out, "\n#define %s_NAME %s\n", macro, text_quote(out->job, port->name));
     text_add(out, "#define %s_TYPE \"%s\"\n", macro, dtype_name(type->dtype));
     text_add(out, "#define %s_C_TYPE %s\n", macro, c_type(type->dtype));
     text_add(out, "#define %s_RANK %d\n#define %s_SHAPE {", macro, type->rank, macro);
     for (int axis = 0; axis < type->rank; axis++)
         text_add(out, "%s%" PRId64, axis ? ", " : "", type->dims[axis]);
     text_add(out, "%s}\n#define %s_LAYOUT \"row-major\"\n", type->rank ? "" : "1", macro);
-    text_add(out, "#define %s_SCALE 1.0f\n#define %s_ZERO_POINT 0\n", macro, macro);
+    encoding meaning = port->encoding ? *port->encoding : (encoding){.scale = 1};
+    text_add(out, "#define %s_SCALE (%sf)\n", macro, text_real(out->job, meaning.scale, true));
+    text_add(out, "#define %s_ZERO_POINT (%" PRId64 ")\n", macro, meaning.zero);
     text_add(out, "#define %s_ELEMENTS %" PRId64 "\n", macro, onncc_type_elements(type));
     text_add(out, "#define %s_BYTES %zu\n", macro, onncc_type_bytes(type));
 }
@@ -153,13 +155,14 @@ static void describe_tensors(bundle *out)
             const onncc_value *x =
                 is_output ? graph_result(ir->graph, i) : ir->graph->inputs.items[i];
             const output_port *port =
-                is_output ? &ir->ports.items[i] : &(output_port){.name = x->name};
+                is_output ? &ir->ports.items[i]
+                          : &(output_port){.name = x->name, .encoding = x->encoding};
             const char *macro =
                 onncc_format(job, "%s_%s_%zu", prefix, is_output ? "OUTPUT" : "INPUT", i);
             if (port->is_length)
                 text_add(&macros, "\n/* How much of axis %d of output %zu holds results. */",
                          port->of_axis, port->of_output);
-            define_tensor(&macros, macro, port->name, &x->type);
+            define_tensor(&macros, macro, port, &x->type);
             text_add(&sizes, "%s_BYTES, ", macro);
             if (onncc_type_bytes(&x->type))
                 text_add(&checks, "    if (!%s[%zu])\n        return %s_BAD_ARGUMENT;\n",

@@ -79,10 +79,15 @@ static const char *tensor_initialiser(onncc_writer *w, const onncc_value *value)
     return onncc_format(w->job, "{%s, &%s}", onncc_write_address(w, value), name);
 }
 
+static const char *integer_literal(onncc_job *job, int64_t number)
+{
+    return number == INT64_MIN ? "INT64_MIN" : onncc_format(job, "%" PRId64, number);
+}
+
 /* False if there is nothing to set. */
 static bool write_params(onncc_writer *w, const onncc_node *node)
 {
-    const kernel *called = node->op->kernel;
+    const kernel *called = node_kernel(node);
     text fields = {.job = w->job};
     for (const kernel_field *field = called->fields; field->name; field++) {
         if (field != called->fields && !attribute_find(&node->attributes, field->name))
@@ -91,7 +96,7 @@ static bool write_params(onncc_writer *w, const onncc_node *node)
         if (field->capacity)
             text_add(&fields, "%s", initialiser(w->job, onncc_node_ints(node, field->name)));
         else
-            text_add(&fields, "%" PRId64, onncc_node_int(node, field->name, 0));
+            text_add(&fields, "%s", integer_literal(w->job, node_field(node, field)));
     }
     if (fields.length)
         onncc_write_line(w, "static const %s params = {%s};", called->params_type, fields.chars);
@@ -100,8 +105,10 @@ static bool write_params(onncc_writer *w, const onncc_node *node)
 
 static void write_kernel_call(onncc_writer *w, const onncc_node *node)
 {
-    const kernel *called = node->op->kernel;
-    table_put(w->job, &w->code.kernel_files, called->file, called);
+    const kernel *called = node_kernel(node);
+    const char *files = called->files;
+    for (const char *file; (file = text_next_word(w->job, &files));)
+        table_put(w->job, &w->code.kernel_files, file, called);
     bool has_params = write_params(w, node);
     onncc_write_line(w, "const k_tensor inputs[] = {");
     for (size_t i = 0; i < node->input_count; i++)

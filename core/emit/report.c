@@ -4,6 +4,7 @@
 #include "emit/bundle.h"
 #include "emit/layers.h"
 #include "emit/template.h"
+#include "onncc/module.h"
 
 static json_t *ints_to_json(onncc_ints list)
 {
@@ -20,6 +21,16 @@ json_t *report_tensor(onncc_job *job, const char *name, const onncc_type *type)
                      (json_int_t)onncc_type_bytes(type));
 }
 
+static void add_encoding(json_t *entry, const encoding *meaning, bool stands_for_f32)
+{
+    if (meaning) {
+        json_object_set_new(entry, "scale", json_real(meaning->scale));
+        json_object_set_new(entry, "zero_point", json_integer(meaning->zero));
+    }
+    if (stands_for_f32)
+        json_object_set_new(entry, "source_type", json_string("f32"));
+}
+
 static json_t *report_inputs(onncc_job *job)
 {
     const module *ir = job->module;
@@ -28,6 +39,7 @@ static json_t *report_inputs(onncc_job *job)
         const onncc_value *input = ir->graph->inputs.items[i];
         json_t *entry = report_tensor(job, input->name, &input->type);
         json_object_set_new(entry, "number", json_integer((json_int_t)ir->input_numbers.items[i]));
+        add_encoding(entry, input->encoding, input->stands_for_f32);
         json_array_append_new(list, entry);
     }
     return list;
@@ -40,6 +52,7 @@ json_t *report_outputs(onncc_job *job)
     for (size_t i = 0; i < ir->ports.count; i++) {
         const output_port *port = &ir->ports.items[i];
         json_t *entry = report_tensor(job, port->name, &graph_result(ir->graph, i)->type);
+        add_encoding(entry, port->encoding, port->stands_for_f32);
         if (port->is_length)
             json_object_set_new(
                 entry, "length_of",
@@ -83,14 +96,17 @@ static json_t *describe_layer(onncc_job *job, const onncc_node *node)
     json_t *sources = json_array();
     for (size_t i = 0; i < node->origins.count; i++)
         json_array_append_new(sources, text_json(job, node->origins.items[i]->name));
-    bool claimed = node->op->class == OP_TARGET;
+    bool claimed = node->op->class == OP_TARGET || node->module;
     const onncc_value *result = node->outputs[0];
     json_t *tap = result->name ? report_tensor(job, result->name, &result->type) : NULL;
     if (tap && result->name_order.count)
         json_object_set_new(tap, "order", ints_to_json(result->name_order));
     return json_pack("{so ss so ss ss sI sn so*}", "name", text_json(job, node_label(node)), "op",
                      node->op->name, "nodes", sources, "module",
-                     claimed ? job->target_name : "host", "reason",
+                     node->module ? node->module->name
+                     : claimed    ? job->target_name
+                                  : "host",
+                     "reason",
                      claimed ? "the target has a kernel for it" : "the target did not claim it",
                      "macs", (json_int_t)layer_macs(node), "cycles", "tap", tap);
 }
@@ -158,6 +174,8 @@ json_t *write_report(onncc_job *job)
                                report_inputs(job), "outputs", report_outputs(job), "macs",
                                (json_int_t)report_macs(job->module->graph), "memory", memory,
                                "estimate", "cycles", "layers", layers, "target_stats", job->stats);
+    json_object_set_new(report, "fidelity",
+                        json_string(text_word_at(job, FIDELITIES, (int)job->module->fidelity)));
     char *dumped = json_dumps(report, JSON_INDENT(1));
     if (!dumped)
         memory_exhausted(job);

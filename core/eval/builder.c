@@ -117,6 +117,9 @@ static bool can_fold(const onncc_node *node)
             return false;
         read += onncc_type_bytes(input_type(node, i));
     }
+    /* Weights stay integers until it is known whether their layer can use them so. */
+    if (onncc_node_is(node, "dequantise") && output_type(node)->rank >= 2)
+        return false;
     /* A copy exists to give a constant output a place in the caller's memory. */
     if (!node->op->kernel || onncc_node_is(node, "copy"))
         return node->op->expand != NULL;

@@ -10,16 +10,18 @@ typedef union {
     k_roi_params roi;
     k_sort_params sort;
     k_window_params window;
+    k_matmul_params matmul;
+    k_requantise_params requantise;
 } any_params;
 
 static void fill_params(const onncc_node *node, any_params *params)
 {
     memset(params, 0, sizeof *params);
-    for (const kernel_field *field = node->op->kernel->fields; field->name; field++) {
+    for (const kernel_field *field = node_kernel(node)->fields; field->name; field++) {
         int64_t *slot = (int64_t *)((char *)params + field->offset);
         onncc_ints list = onncc_node_ints(node, field->name);
         if (!field->capacity)
-            *slot = onncc_node_int(node, field->name, 0);
+            *slot = node_field(node, field);
         for (size_t i = 0; i < list.count && i < field->capacity; i++)
             slot[i] = list.items[i];
     }
@@ -39,7 +41,7 @@ int kernel_run(const onncc_node *node, data_source *source, void *context, void 
     any_params params;
     fill_params(node, &params);
     k_type result = type_for_kernel(output_type(node));
-    int status = node->op->kernel->run(
+    int status = node_kernel(node)->run(
         &(k_call){node->op->function, &params, (int)count, inputs, {output, &result}});
     blob_release(job, scratch);
     return status;

@@ -5,9 +5,10 @@
 
 #include "eval/tensor.h"
 
-/* Called with each value of the main graph as soon as it is computed. May be NULL. */
+/* Called with each value of the main graph as soon as it is computed, and may change it for
+ * the nodes that follow. May be NULL. */
 typedef struct {
-    void (*call)(void *context, const onncc_value *value, const void *data);
+    void (*call)(void *context, const onncc_value *value, void *data);
     void *context;
 } observer;
 

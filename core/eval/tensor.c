@@ -6,6 +6,20 @@ double tensor_real(const tensor *x, int64_t index)
     return k_get_real(&(k_tensor){x->data->data, &type}, index);
 }
 
+void tensor_set_real(const tensor *x, int64_t index, double real)
+{
+    k_type type = {.dtype = (k_dtype)x->type.dtype};
+    k_set_real(&(k_tensor){x->data->data, &type}, index, real);
+}
+
+int64_t tensor_row_length(const tensor *x)
+{
+    int64_t length = 1;
+    for (int axis = 0; axis < x->type.rank; axis++)
+        length = x->type.dims[axis] > 1 ? x->type.dims[axis] : length;
+    return length;
+}
+
 int64_t tensor_largest(const tensor *x, int64_t start, int64_t count)
 {
     int64_t best = 0;

@@ -10,6 +10,9 @@ typedef struct {
 } tensor;
 
 double tensor_real(const tensor *x, int64_t index);
+void tensor_set_real(const tensor *x, int64_t index, double real);
+/* Rows lie along the last axis that is longer than 1. */
+int64_t tensor_row_length(const tensor *x);
 /* Which of the `count` elements from `start` on is the largest, counting from 0. */
 int64_t tensor_largest(const tensor *x, int64_t start, int64_t count);
 /* A dense copy of the elements at these strides from `data`. */

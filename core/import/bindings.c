@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "import/data.h"
+#include "import/dataset.h"
 #include "support/text.h"
 
 typedef struct {
@@ -112,6 +113,16 @@ static void name_size(binder *bind, const char *name, int64_t size)
         table_put(bind->job, &bind->sizes, name, memory_copy(bind->job, &size, sizeof size));
 }
 
+/* Labelled data is many samples, and says nothing of the batch that one run should take. */
+static bool holds_one_sample(const binder *bind)
+{
+    bool reads_labels = false;
+    for (size_t i = 0; i < bind->graph->inputs.count; i++)
+        reads_labels |= text_equal(bind->graph->inputs.items[i]->name, "labels");
+    const char *folder = bind->given->data_folder;
+    return folder && (reads_labels || !dataset_labels(bind->job, folder));
+}
+
 /* What the user said of this one input. */
 static bool bind_directly(binder *bind, size_t index)
 {
@@ -127,7 +138,7 @@ static bool bind_directly(binder *bind, size_t index)
     apply_named_sizes(bind, input, &bound->type);
     if ((shape && !apply_shape_flag(bind, input, shape, &bound->type)) ||
         (file && !read_checked(bind->job, file, input->name, &bound->type, &bound->data)) ||
-        (is_open(&bound->type) && bind->given->data_folder &&
+        (is_open(&bound->type) && holds_one_sample(bind) &&
          !read_from_folder(bind->job, bound, index)))
         return false;
     if (bound->data.data)

@@ -36,6 +36,8 @@ value *known(lowering *l, value *x, const char *what)
 {
     if (!x || x->constant)
         return x;
+    if (onncc_node_is(x->producer, "dequantise") && x->producer->inputs[0].value->constant)
+        return known(l, x->producer->op->expand(l->b, x->producer), what);
     legaliser *state = l->state;
     table found = {0};
     if (!trace_inputs(state, x, &found))

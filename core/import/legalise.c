@@ -19,6 +19,7 @@ static const rule *const families[] = {
     linear_rules,    loss_rules,    normalise_rules, quantise_rules,    recurrent_rules,
     reduce_rules,    resize_rules,  sample_rules,    select_rules,      sequence_rules,
     shape_rules,     signal_rules,  window_rules,    generate_rules,    ngram_rules,
+    microsoft_rules,
 };
 
 /* One node */
@@ -52,6 +53,16 @@ static bool check_attributes(lowering *l)
         if (declares(l->row, "ifsIFStg", attr->name))
             return FAIL(l->job, MODEL_INVALID, l->node, "the attribute \"%s\" has the wrong type",
                         attr->name);
+        /* MATCH notes widths that the numbers themselves show. */
+        if (text_has_word("weight_bits bias_bits mult_bits add_bits out_bits", attr->name)) {
+            if (!table_get(&l->state->warned, "bits"))
+                onncc_report(l->job, MODEL_TYPES, l->node,
+                             "ONNX has no attribute \"%s\"; MATCH's widths are ignored, and "
+                             "found from the numbers",
+                             attr->name);
+            table_put(l->job, &l->state->warned, "bits", attr);
+            continue;
+        }
         const char *key = onncc_format(l->job, "%s %s", l->row->name, attr->name);
         if (!table_get(&l->state->warned, key))
             onncc_report(l->job, MODEL_ATTRIBUTE, l->node,
@@ -84,6 +95,7 @@ static void apply_rule(lowering *l)
 {
     if (!check_signature(l))
         return;
+    retype_operands(l);
     value *first = l->row->lower(l);
     if (first)
         l->results[0].tensor = first;
@@ -91,6 +103,20 @@ static void apply_rule(lowering *l)
         carry_broadcast_lengths(l, first);
     if (operand_is_set(&l->results[0]) && !settle_lengths(l))
         memset(l->results, 0, l->node->output_count * sizeof(operand));
+}
+
+value *lower_as(lowering *l, const char *name, int64_t opset, onncc_values inputs)
+{
+    lowering inner = *l;
+    inner.row = table_get(&l->state->rules, onncc_format(l->job, "onnx.%s", name));
+    inner.opset = opset;
+    inner.input_count = inputs.count;
+    inner.operands = NEW_ARRAY(l->job, operand, inputs.count + PADDED_INPUTS);
+    inner.in = NEW_ARRAY(l->job, value *, inputs.count + PADDED_INPUTS);
+    for (size_t i = 0; i < inputs.count; i++)
+        if (!(inner.in[i] = inner.operands[i].tensor = inputs.items[i]))
+            return NULL;
+    return inner.row->lower(&inner);
 }
 
 static void call_function(lowering *l, const function *callee)
@@ -367,18 +393,24 @@ static bool return_results(legaliser *state, const operand *results)
     module *ir = job->module;
     size_t count = graph_result_count(ir->graph);
     value_list values = {0};
+    builder *b = &(builder){.job = job, .graph = state->graph, .fault = MODEL_INVALID};
     for (size_t i = 0; i < count; i++) {
         if (results[i].sequence)
             return FAIL(job, MODEL_FEATURE, NULL, "the output \"%s\" is a sequence, not a tensor",
                         ir->ports.items[i].name);
-        PUSH(job, &values, results[i].tensor);
+        output_port *port = &ir->ports.items[i];
+        port->encoding = value_storage(results[i].tensor)->encoding;
+        /* Retyped operators leave only the declaration to say what the output is. */
+        PUSH(job, &values,
+             state->retyped && port->declared ? cast(b, results[i].tensor, port->declared)
+                                              : results[i].tensor);
     }
     for (size_t i = 0; i < count; i++) {
         if (!results[i].length)
             continue;
         const char *name = onncc_format(job, "%s.length", ir->ports.items[i].name);
         PUSH(job, &values, results[i].length);
-        PUSH(job, &ir->ports, (output_port){name, true, i, results[i].length_axis});
+        PUSH(job, &ir->ports, (output_port){name, true, i, .of_axis = results[i].length_axis});
     }
     graph_return(state->graph, (onncc_values){values.count, values.items});
     return true;

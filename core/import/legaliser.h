@@ -19,6 +19,7 @@ struct legaliser {
     onncc_graph *graph;  /* the new main graph */
     table input_indices; /* name -> bound_input */
     bool rebound;        /* an input became constant, so the translation must start again */
+    bool retyped;        /* a node broke ONNX's type rules, and was taken all the same */
     call_frame *frame;
     int depth;
     size_t steps, step_limit;

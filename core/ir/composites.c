@@ -153,3 +153,18 @@ value *expand_standardise(builder *b, const onncc_node *node)
     value *padded = with_number(b, "add", variance, onncc_node_real(node, "epsilon", 0));
     return cast_like(b, divide(b, centred, unary(b, "sqrt", padded)), operand(node));
 }
+
+value *expand_quantise(builder *b, const onncc_node *node)
+{
+    value *zero = onncc_node_input(node, 2);
+    onncc_dtype to = zero->type.dtype;
+    value *steps = unary(b, "round", divide(b, operand(node), onncc_node_input(node, 1)));
+    value *moved = add(b, steps, cast(b, zero, ONNCC_F32));
+    return cast(b, clamp(b, moved, (double)dtype_min(to), (double)dtype_max(to)), to);
+}
+
+value *expand_dequantise(builder *b, const onncc_node *node)
+{
+    value *zero = cast(b, onncc_node_input(node, 2), ONNCC_F32);
+    return mul(b, sub(b, cast(b, operand(node), ONNCC_F32), zero), onncc_node_input(node, 1));
+}

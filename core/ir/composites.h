@@ -8,7 +8,7 @@ typedef onncc_value *composite_body(onncc_builder *b, const onncc_node *node);
 
 composite_body expand_transpose, expand_slice, expand_broadcast;
 composite_body expand_clamp, expand_leaky_relu, expand_sigmoid, expand_hard_sigmoid;
-composite_body expand_softplus, expand_gelu, expand_gelu_tanh;
+composite_body expand_softplus, expand_gelu, expand_gelu_tanh, expand_quantise, expand_dequantise;
 composite_body expand_reduce_mean, expand_softmax, expand_log_softmax, expand_standardise;
 
 #endif

@@ -123,6 +123,7 @@ void onncc_value_tap(onncc_value *value, const onncc_value *original, onncc_ints
     for (size_t i = 0; i < order.count; i++)
         composed[i] = order.items[outer.count ? (size_t)outer.items[i] : i];
     value->name = original->name;
+    value->encoding = original->encoding ? original->encoding : value->encoding;
     value->name_order = order.count ? (onncc_ints){order.count, composed} : outer;
 }
 

@@ -23,11 +23,25 @@ typedef struct use {
     struct use *previous, *next;
 } use;
 
+typedef struct {
+    size_t count;
+    const double *items;
+} real_list;
+
+/* What a quantised tensor stands for: (stored - zero) * scale. */
+typedef struct {
+    double scale;
+    int64_t zero;
+    real_list factors; /* if set, each channel of the named tensor is larger by its factor */
+} encoding;
+
 struct onncc_value {
     onncc_type type;
-    size_t id;             /* dense, for tables kept beside the IR */
-    const char *name;      /* in the source model; may be NULL */
-    onncc_ints name_order; /* if set, the named tensor is this one transposed by it */
+    size_t id;                /* dense, for tables kept beside the IR */
+    const char *name;         /* in the source model; may be NULL */
+    onncc_ints name_order;    /* if set, the named tensor is this one transposed by it */
+    const encoding *encoding; /* may be NULL */
+    bool stands_for_f32;      /* an input that is f32 in the source model, and integers now */
     onncc_node *producer;
     onncc_graph *graph; /* NULL for a constant */
     blob *constant;
@@ -39,11 +53,6 @@ struct onncc_value {
 
 /* The kinds of attribute beyond those that plugins see. */
 enum { ATTR_REALS = ONNCC_ATTR_INTS + 1, ATTR_TEXTS, ATTR_TENSOR, ATTR_GRAPH, ATTR_REFERENCE };
-
-typedef struct {
-    size_t count;
-    const double *items;
-} real_list;
 
 typedef struct {
     size_t count;
@@ -83,6 +92,7 @@ struct onncc_node {
     onncc_value **outputs;
     attribute_list attributes;
     origin_list origins;
+    const struct onncc_module *module; /* whose arithmetic it has been given; may be NULL */
     size_t id;
     bool removed;
 };
@@ -103,7 +113,18 @@ typedef struct {
     bool is_length;
     size_t of_output;
     int of_axis;
+    onncc_dtype declared;     /* by the source model; may be ONNCC_UNTYPED */
+    const encoding *encoding; /* may be NULL */
+    bool stands_for_f32;
 } output_port;
+
+/* How far the compute IR may be from the source model. Each is further than the one before. */
+typedef enum {
+    FAITHFUL,  /* as near as floats allow */
+    RESCALED,  /* each quantised layer is within one step, given the same input */
+    QUANTISED, /* weights or activations have been rounded to fewer bits */
+} fidelity;
+#define FIDELITIES "faithful rescaled quantised"
 
 typedef struct {
     const char *name;
@@ -120,6 +141,7 @@ typedef struct module {
     table ops;
     value_list constants;
     size_t value_count, node_count;
+    fidelity fidelity;
     size_t expanded_bytes; /* of constants that folding has made from much smaller ones */
 } module;
 
@@ -135,6 +157,9 @@ size_t graph_result_count(const onncc_graph *graph);
 onncc_value *graph_result(const onncc_graph *graph, size_t index);
 /* Drops every use that the graph makes. */
 void graph_clear(onncc_graph *graph);
+
+/* A copy of the main graph that returns its copies of `results`. Constants are shared. */
+onncc_graph *graph_copy(const onncc_graph *source, onncc_values results);
 
 /* Calls `visit` on every node but the returns, each after the nodes of its subgraphs. */
 void graph_walk(onncc_graph *graph, void (*visit)(onncc_node *node, void *context), void *context);

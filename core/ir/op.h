@@ -23,12 +23,14 @@ typedef struct {
     const char *name;
     size_t offset;
     size_t capacity; /* 0 for a single number */
+    const char
+        *choices; /* if set, the attribute is one of these words, and the field its position */
 } kernel_field;
 
 typedef struct {
     int (*run)(const k_call *call);
     const char *name;
-    const char *file;
+    const char *files;          /* the sources that a bundle needs for it */
     const char *params_type;    /* NULL if it takes none */
     const kernel_field *fields; /* ends with a NULL name */
 } kernel;
@@ -44,6 +46,7 @@ typedef struct op {
     void (*emit)(onncc_writer *writer, const onncc_node *node);
     int64_t (*macs)(const onncc_node *node);
     const kernel *kernel;
+    const kernel *integer_kernel; /* if set, it serves results that are not floats */
     k_function function;
     const char *function_name;
 } op;
@@ -55,5 +58,11 @@ const op *op_find(const onncc_job *job, const char *name);
 /* Makes the operator on first use. Front ends give it its meaning when they legalise. */
 const op *op_source(onncc_job *job, const char *name);
 int64_t node_macs(const onncc_node *node);
+/* NULL unless the node is a primitive. */
+const kernel *node_kernel(const onncc_node *node);
+/* The value of a field that is a single number. */
+int64_t node_field(const onncc_node *node, const kernel_field *field);
+/* How many of the first inputs broadcast to the result, and are read at its own position alone. */
+size_t node_positional_inputs(const onncc_node *node);
 
 #endif

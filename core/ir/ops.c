@@ -3,11 +3,12 @@
 #include "ir/composites.h"
 #include "ir/ir.h"
 #include "ir/shapes.h"
+#include "support/text.h"
 
 /* clang-format off */
-#define NUMBER(type, field) {#field, offsetof(type, field), 0}
+#define NUMBER(type, field) {#field, offsetof(type, field), 0, NULL}
 #define LIST(type, field) \
-    {#field, offsetof(type, field), sizeof((type *)0)->field / sizeof(int64_t)}
+    {#field, offsetof(type, field), sizeof((type *)0)->field / sizeof(int64_t), NULL}
 
 static const kernel_field no_fields[] = {{0}};
 static const kernel_field axis_fields[] = {NUMBER(k_axis_params, axis), {0}};
@@ -22,32 +23,45 @@ static const kernel_field roi_fields[] = {
 static const kernel_field window_fields[] = {
     NUMBER(k_window_params, groups), LIST(k_window_params, window), LIST(k_window_params, strides),
     LIST(k_window_params, dilations), LIST(k_window_params, before),
-    LIST(k_window_params, counted_before), LIST(k_window_params, counted_after), {0}};
+    LIST(k_window_params, counted_before), LIST(k_window_params, counted_after),
+    NUMBER(k_window_params, channels_last), NUMBER(k_window_params, zero),
+    NUMBER(k_window_params, weight_zero), {0}};
+static const kernel_field matmul_fields[] = {
+    NUMBER(k_matmul_params, zero), NUMBER(k_matmul_params, weight_zero), {0}};
+static const kernel_field requantise_fields[] = {
+    {"rounding", offsetof(k_requantise_params, rounding), 0, K_ROUNDINGS},
+    NUMBER(k_requantise_params, zero), NUMBER(k_requantise_params, min),
+    NUMBER(k_requantise_params, max), {0}};
 
-#define KERNEL(name, file) \
-    static const kernel name##_kernel = {k_##name, "k_" #name, file, NULL, no_fields}
-#define KERNEL_WITH(name, file, params) \
+#define KERNEL(name, files) \
+    static const kernel name##_kernel = {k_##name, "k_" #name, files, NULL, no_fields}
+#define KERNEL_WITH(name, files, params) \
     static const kernel name##_kernel = { \
-        k_##name, "k_" #name, file, "k_" #params "_params", params##_fields}
+        k_##name, "k_" #name, files, "k_" #params "_params", params##_fields}
 
-KERNEL(map, "map.c");
+KERNEL(map, "map.c element.c");
 KERNEL(copy, "move.c");
-KERNEL(scatter, "move.c");
-KERNEL(matmul, "linear.c");
-KERNEL(suppress, "detect.c");
-KERNEL_WITH(roi, "detect.c", roi);
+KERNEL(scatter, "scatter.c move.c map.c element.c");
+KERNEL(suppress, "detect.c element.c");
+KERNEL(lookup, "requantise.c");
+KERNEL_WITH(roi, "detect.c element.c", roi);
 KERNEL_WITH(view, "move.c", view);
 KERNEL_WITH(pad, "move.c", pad);
 KERNEL_WITH(concat, "move.c", axis);
 KERNEL_WITH(gather, "move.c", axis);
-KERNEL_WITH(reduce, "reduce.c", reduce);
-KERNEL_WITH(arg_reduce, "reduce.c", axis);
-KERNEL_WITH(accumulate, "reduce.c", axis);
-KERNEL_WITH(sort, "reduce.c", sort);
-KERNEL_WITH(conv, "linear.c", window);
-KERNEL_WITH(conv_transpose, "linear.c", window);
-KERNEL_WITH(pool, "pool.c", window);
-KERNEL_WITH(resample, "pool.c", axis);
+KERNEL_WITH(reduce, "reduce.c map.c element.c", reduce);
+KERNEL_WITH(arg_reduce, "reduce.c map.c element.c", axis);
+KERNEL_WITH(accumulate, "reduce.c map.c element.c", axis);
+KERNEL_WITH(sort, "reduce.c map.c element.c", sort);
+KERNEL_WITH(matmul, "linear.c product.c", matmul);
+KERNEL_WITH(conv, "linear.c product.c", window);
+KERNEL_WITH(pool, "pool.c element.c", window);
+KERNEL_WITH(resample, "pool.c element.c", axis);
+KERNEL_WITH(integer_matmul, "integer_linear.c product.c", matmul);
+KERNEL_WITH(integer_conv, "integer_linear.c product.c", window);
+KERNEL_WITH(integer_pool, "integer_pool.c", window);
+KERNEL_WITH(integer_softmax, "requantise.c", axis);
+KERNEL_WITH(requantise, "requantise.c", requantise);
 
 #define PRIMITIVE(name, min, max, rule, runner, applied, known, ...) \
     {name, OP_PRIMITIVE, min, max, known, .infer = shape_##rule, .kernel = &runner##_kernel, \
@@ -59,6 +73,8 @@ KERNEL_WITH(resample, "pool.c", axis);
     PRIMITIVE(name, operands, operands, rule, map, id, "", .traits = ELEMENTWISE),
 
 #define SLIDE "strides dilations before after"
+#define ZEROS " zero weight_zero"
+#define OR_INTEGER(runner) .integer_kernel = &integer_##runner##_kernel
 
 static const op ops[] = {
     K_FUNCTIONS(FUNCTION)
@@ -85,15 +101,19 @@ static const op ops[] = {
     PRIMITIVE("accumulate_add", 1, 1,        along_axis,     accumulate,     ADD,  "axis",),
     PRIMITIVE("accumulate_mul", 1, 1,        along_axis,     accumulate,     MUL,  "axis",),
     PRIMITIVE("sort",           1, 1,        sort,           sort,           NONE, "axis descending",),
-    PRIMITIVE("matmul",         2, 2,        matmul,         matmul,         NONE, "", .macs = macs_matmul),
-    PRIMITIVE("conv",           3, 3,        conv,           conv,           NONE, "groups " SLIDE, .macs = macs_conv),
-    PRIMITIVE("conv_transpose", 3, 3,        conv_transpose, conv_transpose, NONE, "groups " SLIDE, .macs = macs_conv_transpose),
-    PRIMITIVE("max_pool",       1, 1,        pool,           pool,           MAX,  "window " SLIDE,),
+    PRIMITIVE("matmul",         2, 2,        matmul,         matmul,         NONE, "to" ZEROS, OR_INTEGER(matmul), .macs = macs_matmul),
+    PRIMITIVE("conv",           3, 3,        conv,           conv,           NONE, "groups " SLIDE ZEROS, OR_INTEGER(conv), .macs = macs_conv),
+    PRIMITIVE("conv_transpose", 3, 3,        conv_transpose, conv,           TRANSPOSED, "groups " SLIDE ZEROS, OR_INTEGER(conv), .macs = macs_conv_transpose),
+    PRIMITIVE("max_pool",       1, 1,        pool,           pool,           MAX,  "window channels_last " SLIDE, OR_INTEGER(pool)),
+    PRIMITIVE("sum_pool",       1, 1,        sum_pool,       integer_pool,   ADD,  "window channels_last " SLIDE,),
     PRIMITIVE("avg_pool",       1, 1,        pool,           pool,           ADD,  "window counted_before counted_after " SLIDE,),
     PRIMITIVE("resample",       3, 3,        resample,       resample,       NONE, "axis",),
     PRIMITIVE("suppress",       5, 5,        suppress,       suppress,       NONE, "",),
     PRIMITIVE("roi_avg",        3, 3,        roi,            roi,            ADD,  "bins samples",),
     PRIMITIVE("roi_max",        3, 3,        roi,            roi,            MAX,  "bins samples",),
+    PRIMITIVE("requantise",     4, 6,        requantise,     requantise,     NONE, "to rounding zero min max", .traits = ELEMENTWISE),
+    PRIMITIVE("lookup",         2, 2,        lookup,         lookup,         NONE, "",),
+    PRIMITIVE("integer_softmax", 2, 2,       integer_softmax, integer_softmax, NONE, "axis",),
 
     /*        name          inputs shape rule  attributes */
     COMPOSITE(transpose,    1, 1,  transpose,  "order",),
@@ -106,6 +126,8 @@ static const op ops[] = {
     COMPOSITE(softplus,     1, 1,  real,       "", .traits = ELEMENTWISE),
     COMPOSITE(gelu,         1, 1,  real,       "", .traits = ELEMENTWISE),
     COMPOSITE(gelu_tanh,    1, 1,  real,       "", .traits = ELEMENTWISE),
+    COMPOSITE(quantise,     3, 3,  quantise,   "", .traits = ELEMENTWISE),
+    COMPOSITE(dequantise,   3, 3,  dequantise, "", .traits = ELEMENTWISE),
     COMPOSITE(reduce_mean,  1, 1,  reduce,     "mask",),
     COMPOSITE(softmax,      1, 1,  over_mask,  "mask",),
     COMPOSITE(log_softmax,  1, 1,  over_mask,  "mask",),
@@ -142,4 +164,23 @@ const op *op_source(onncc_job *job, const char *name)
 int64_t node_macs(const onncc_node *node)
 {
     return node->op->macs ? node->op->macs(node) : 0;
+}
+
+const kernel *node_kernel(const onncc_node *node)
+{
+    const op *kind = node->op;
+    return kind->integer_kernel && !dtype_is_real(output_type(node)->dtype) ? kind->integer_kernel
+                                                                            : kind->kernel;
+}
+
+int64_t node_field(const onncc_node *node, const kernel_field *field)
+{
+    return field->choices
+               ? text_word_position(field->choices, onncc_node_text(node, field->name, ""))
+               : onncc_node_int(node, field->name, 0);
+}
+
+size_t node_positional_inputs(const onncc_node *node)
+{
+    return node->op->traits & ELEMENTWISE ? node->input_count : onncc_node_is(node, "lookup");
 }

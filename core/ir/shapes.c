@@ -331,12 +331,20 @@ const char *shape_arg_reduce(const onncc_node *node, onncc_type *result)
 
 /* Products and windows */
 
-static const char *check_linear_dtype(const onncc_node *node)
+/* Floats are all of one type. Integers may be mixed, and are summed in `sum`. */
+static const char *linear_dtype(const onncc_node *node, onncc_dtype sum, onncc_type *result)
 {
-    onncc_dtype dtype = input_type(node, 0)->dtype;
-    if (dtype != ONNCC_F32 && dtype != ONNCC_F64 && dtype != ONNCC_I32 && dtype != ONNCC_I64)
-        return WRONG(node, "it needs f32, f64, i32 or i64, not %s", dtype_name(dtype));
-    return same_dtype(node, 0);
+    onncc_dtype dtype = result->dtype = input_type(node, 0)->dtype;
+    if (dtype_is_real(dtype))
+        return dtype_bits(dtype) >= 32 ? same_dtype(node, 0)
+                                       : WRONG(node, "it cannot sum in %s", dtype_name(dtype));
+    result->dtype = sum;
+    for (size_t i = 0; i < 2; i++)
+        if (!dtype_is_integer(input_type(node, i)->dtype) ||
+            (sum != ONNCC_I32 && sum != ONNCC_I64) ||
+            dtype_bits(input_type(node, i)->dtype) > dtype_bits(sum))
+            return mismatch(node, 0, 1, "cannot be summed as i32 or i64");
+    return NULL;
 }
 
 const char *shape_matmul(const onncc_node *node, onncc_type *result)
@@ -348,7 +356,8 @@ const char *shape_matmul(const onncc_node *node, onncc_type *result)
     left.dims[left.rank - 1] = 1;
     right.dims[right.rank - 2] = 1;
     *result = left;
-    return type_broadcast(result, &right) ? check_linear_dtype(node)
+    const char *sum = onncc_node_text(node, "to", left.dtype == ONNCC_I64 ? "i64" : "i32");
+    return type_broadcast(result, &right) ? linear_dtype(node, dtype_from_name(sum), result)
                                           : mismatch(node, 0, 1, "do not broadcast");
 }
 
@@ -366,12 +375,13 @@ static const char *slide_window(const onncc_node *node, const int64_t *window, b
         int64_t extent = (window[i] - 1) * onncc_node_ints(node, "dilations").items[i] + 1;
         int64_t padding =
             onncc_node_ints(node, "before").items[i] + onncc_node_ints(node, "after").items[i];
-        int64_t *dim = &result->dims[2 + i];
+        int axis = i + (onncc_node_int(node, "channels_last", 0) ? 1 : 2);
+        int64_t *dim = &result->dims[axis];
         int64_t room =
             transposed ? (*dim - 1) * stride + extent - padding : *dim + padding - extent;
         if (window[i] < 1 || room < 0)
             return WRONG(node, "a window of %lld does not fit axis %d of %s", (long long)extent,
-                         2 + i, type_text(node->graph->job, input_type(node, 0)));
+                         axis, type_text(node->graph->job, input_type(node, 0)));
         *dim = transposed ? room : room / stride + 1;
     }
     return wrong;
@@ -405,7 +415,7 @@ static const char *convolution(const onncc_node *node, bool transposed, onncc_ty
     result->dims[1] = transposed ? filters->dims[1] * groups : filters->dims[0];
     if (bias->rank != 1 || bias->dims[0] != result->dims[1])
         return mismatch(node, 1, 2, "do not match as filters and bias");
-    wrong = check_linear_dtype(node);
+    wrong = linear_dtype(node, bias->dtype, result);
     return wrong ? wrong : slide_window(node, filters->dims + 2, transposed, result);
 }
 
@@ -425,11 +435,21 @@ const char *shape_pool(const onncc_node *node, onncc_type *result)
     int spatial = result->rank - 2;
     const char *wrong = check_spatial(node);
     wrong = wrong ? wrong : check_list(node, "window", spatial, 1, MAX_WINDOW_STEP);
-    if (node->op->function == K_ADD) {
+    if (!wrong && onncc_node_int(node, "channels_last", 0) && dtype_is_real(result->dtype))
+        return "only integers are pooled with their channels last";
+    if (onncc_node_is(node, "avg_pool")) {
         wrong = wrong ? wrong : check_list(node, "counted_before", spatial, 0, MAX_WINDOW_STEP);
         wrong = wrong ? wrong : check_list(node, "counted_after", spatial, 0, MAX_WINDOW_STEP);
     }
     return wrong ? wrong : slide_window(node, onncc_node_ints(node, "window").items, false, result);
+}
+
+const char *shape_sum_pool(const onncc_node *node, onncc_type *result)
+{
+    const char *wrong = shape_integer(node, result);
+    wrong = wrong ? wrong : shape_pool(node, result);
+    result->dtype = ONNCC_I32;
+    return wrong;
 }
 
 static bool is_single(const onncc_type *type, onncc_dtype dtype)

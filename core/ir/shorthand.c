@@ -1,5 +1,7 @@
 #include "ir/shorthand.h"
 
+#include <math.h>
+
 value *unary(builder *b, const char *name, value *x)
 {
     return onncc_build(b, name, ONNCC_VALUES(x), ONNCC_NO_ATTRS);
@@ -84,6 +86,28 @@ value *hard_sigmoid(builder *b, value *x, double slope, double offset)
     return onncc_build(
         b, "hard_sigmoid", ONNCC_VALUES(x),
         ONNCC_ATTRS(ONNCC_REAL_ATTR("slope", slope), ONNCC_REAL_ATTR("offset", offset)));
+}
+
+static value *encoded(builder *b, value *x, const value *scale, const value *zero)
+{
+    if (!x || !scale || !zero || x->encoding || !scale->constant || !zero->constant ||
+        onncc_type_elements(&scale->type) != 1 || onncc_type_elements(&zero->type) != 1)
+        return x;
+    encoding meaning = {.scale = constant_real(scale, 0), .zero = constant_int(zero, 0)};
+    x->encoding = isfinite(meaning.scale) ? memory_copy(b->job, &meaning, sizeof meaning) : NULL;
+    return x;
+}
+
+value *quantise(builder *b, value *x, value *scale, value *zero)
+{
+    value *stored = onncc_build(b, "quantise", ONNCC_VALUES(x, scale, zero), ONNCC_NO_ATTRS);
+    return encoded(b, stored, scale, zero);
+}
+
+value *dequantise(builder *b, value *x, value *scale, value *zero)
+{
+    return onncc_build(b, "dequantise", ONNCC_VALUES(encoded(b, x, scale, zero), scale, zero),
+                       ONNCC_NO_ATTRS);
 }
 
 value *sort_order(builder *b, value *x, int axis, bool descending)

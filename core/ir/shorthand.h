@@ -34,6 +34,9 @@ value *widen(builder *b, value *x);
 value *clamp(builder *b, value *x, double min, double max);
 value *leaky_relu(builder *b, value *x, double slope);
 value *hard_sigmoid(builder *b, value *x, double slope, double offset);
+/* Both note a single constant scale and zero point on the integers, as their encoding. */
+value *quantise(builder *b, value *x, value *scale, value *zero);
+value *dequantise(builder *b, value *x, value *scale, value *zero);
 value *sort_order(builder *b, value *x, int axis, bool descending);
 value *along(builder *b, const char *name, value *x, int64_t axis);
 value *over(builder *b, const char *name, value *x, int64_t mask);

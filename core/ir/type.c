@@ -46,6 +46,22 @@ bool dtype_is_integer(onncc_dtype dtype)
     return !dtype_is_real(dtype) && dtype != ONNCC_BOOL;
 }
 
+bool dtype_is_byte(onncc_dtype dtype)
+{
+    return dtype == ONNCC_I8 || dtype == ONNCC_U8;
+}
+
+int64_t dtype_min(onncc_dtype dtype)
+{
+    return k_dtype_kind((k_dtype)dtype) == K_SIGNED ? -dtype_max(dtype) - 1 : 0;
+}
+
+int64_t dtype_max(onncc_dtype dtype)
+{
+    int bits = dtype_bits(dtype) - (k_dtype_kind((k_dtype)dtype) == K_SIGNED);
+    return bits >= 63 ? INT64_MAX : ((int64_t)1 << bits) - 1;
+}
+
 onncc_type type_of(onncc_dtype dtype, onncc_ints shape)
 {
     onncc_type type = {.dtype = dtype, .rank = (int)shape.count};

@@ -19,6 +19,11 @@ int dtype_bits(onncc_dtype dtype);
 bool dtype_is_real(onncc_dtype dtype);
 /* Signed or unsigned, but not bool. */
 bool dtype_is_integer(onncc_dtype dtype);
+/* i8 or u8. */
+bool dtype_is_byte(onncc_dtype dtype);
+/* Of an integer type; u64 stops where i64 does. */
+int64_t dtype_min(onncc_dtype dtype);
+int64_t dtype_max(onncc_dtype dtype);
 
 /* `shape` must have at most ONNCC_MAX_RANK items. */
 onncc_type type_of(onncc_dtype dtype, onncc_ints shape);

@@ -3,15 +3,10 @@
 
 #include <math.h>
 
-#define DTYPE_ROW(id, number, name, bytes, bits, kind) [K_##id] = {bytes, bits, kind},
+#define DTYPE_ROW(id, number, name, bytes, bits, kind) [K_##id] = {bits, kind},
 static const struct {
-    unsigned char bytes, bits, kind;
+    unsigned char bits, kind;
 } dtypes[K_DTYPE_LIMIT] = {K_DTYPES(DTYPE_ROW)};
-
-size_t k_dtype_bytes(k_dtype dtype)
-{
-    return dtypes[dtype].bytes;
-}
 
 int k_dtype_bits(k_dtype dtype)
 {

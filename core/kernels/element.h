@@ -3,7 +3,7 @@
 #ifndef K_ELEMENT_H
 #define K_ELEMENT_H
 
-#include "kernels.h"
+#include "integer.h"
 
 #define K_BLOCK 64
 
@@ -14,12 +14,6 @@ typedef union {
     uint64_t natural;
 } k_number;
 
-/* Elements at `offset`, `offset + stride`, ... */
-typedef struct {
-    int64_t offset, stride, count;
-} k_run;
-
-RUNTIME_API size_t k_dtype_bytes(k_dtype dtype);
 RUNTIME_API int k_dtype_bits(k_dtype dtype);
 RUNTIME_API k_kind k_dtype_kind(k_dtype dtype);
 

@@ -90,7 +90,7 @@ typedef enum { K_DTYPES(K_DTYPE_ENUMERATOR) K_DTYPE_LIMIT } k_dtype;
     X(SELECT, "select", 3, select)
 
 #define K_FUNCTION_ENUMERATOR(id, name, operands, rule) K_##id,
-typedef enum { K_NONE, K_FUNCTIONS(K_FUNCTION_ENUMERATOR) K_CAST } k_function;
+typedef enum { K_NONE, K_FUNCTIONS(K_FUNCTION_ENUMERATOR) K_CAST, K_TRANSPOSED } k_function;
 
 typedef struct {
     k_dtype dtype;
@@ -102,6 +102,11 @@ typedef struct {
     void *data;
     const k_type *type;
 } k_tensor;
+
+/* Elements at `offset`, `offset + stride`, ... */
+typedef struct {
+    int64_t offset, stride, count;
+} k_run;
 
 typedef struct {
     k_function function; /* what a kernel that serves several primitives applies or combines with */
@@ -144,40 +149,55 @@ typedef struct {
     /* avg_pool only: how much padding on each side counts towards the divisor */
     int64_t counted_before[K_MAX_SPATIAL];
     int64_t counted_after[K_MAX_SPATIAL];
+    int64_t channels_last;     /* pools of integers only */
+    int64_t zero, weight_zero; /* convolutions of integers only */
 } k_window_params;
+
+typedef struct {
+    int64_t zero, weight_zero; /* subtracted from the left and the right operand, if integers */
+} k_matmul_params;
+
+#define K_ROUNDINGS "down toward_zero half_up half_even half_away"
+enum { K_DOWN, K_TOWARD_ZERO, K_HALF_UP, K_HALF_EVEN, K_HALF_AWAY };
+
+typedef struct {
+    int64_t rounding;
+    int64_t zero; /* added after rounding */
+    int64_t min, max;
+} k_requantise_params;
+
+/* integer_softmax gives this many bits after the point. */
+#define K_SOFTMAX_BITS 30
 
 typedef struct {
     int64_t bins[2];
     int64_t samples; /* along each axis of a bin; 0 takes one for each pixel */
 } k_roi_params;
 
-/* map.c */
-RUNTIME_API int k_map(const k_call *call);
-
-/* move.c */
+/* ir/ops.c says which files each needs. These use no floating point: */
 RUNTIME_API int k_copy(const k_call *call);
 RUNTIME_API int k_view(const k_call *call);
 RUNTIME_API int k_pad(const k_call *call);
 RUNTIME_API int k_concat(const k_call *call);
 RUNTIME_API int k_gather(const k_call *call);
-RUNTIME_API int k_scatter(const k_call *call);
+RUNTIME_API int k_integer_matmul(const k_call *call);
+RUNTIME_API int k_integer_conv(const k_call *call);
+RUNTIME_API int k_integer_pool(const k_call *call);
+RUNTIME_API int k_integer_softmax(const k_call *call);
+RUNTIME_API int k_requantise(const k_call *call);
+RUNTIME_API int k_lookup(const k_call *call);
 
-/* reduce.c */
+/* These do: */
+RUNTIME_API int k_map(const k_call *call);
+RUNTIME_API int k_scatter(const k_call *call);
 RUNTIME_API int k_reduce(const k_call *call);
 RUNTIME_API int k_arg_reduce(const k_call *call);
 RUNTIME_API int k_accumulate(const k_call *call);
 RUNTIME_API int k_sort(const k_call *call);
-
-/* linear.c */
 RUNTIME_API int k_matmul(const k_call *call);
 RUNTIME_API int k_conv(const k_call *call);
-RUNTIME_API int k_conv_transpose(const k_call *call);
-
-/* pool.c */
 RUNTIME_API int k_pool(const k_call *call);
 RUNTIME_API int k_resample(const k_call *call);
-
-/* detect.c */
 RUNTIME_API int k_suppress(const k_call *call);
 RUNTIME_API int k_roi(const k_call *call);
 

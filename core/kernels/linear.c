@@ -1,172 +1,125 @@
-/* Matrix products and convolutions, for f32, f64, i32 and i64. Each is a loop nest around one typed
- * step: add a multiple of one row to another. */
+/* Matrix products and convolutions of f32 and f64. */
 #include <string.h>
 
-#include "element.h"
+#include "product.h"
 #include "walk.h"
 
-/* to[i * to_stride] += factor * from[i * from_stride] */
-typedef struct {
-    void *to;
-    const void *from;
-    const void *factor;
-    int64_t count, to_stride, from_stride;
-} row_step;
-
-/* Integers are unsigned here, so that overflow wraps. */
-#define DEFINE_ADD_ROW(name, ctype)                                           \
-    static void name(const row_step *step)                                    \
-    {                                                                         \
-        typedef ctype element;                                                \
-        element *restrict to = step->to;                                      \
-        const element *restrict from = step->from;                            \
-        element factor = *(const element *)step->factor;                      \
-        int64_t i = 0;                                                        \
-        if (step->to_stride == 1 && step->from_stride == 1)                   \
-            for (; i + 4 <= step->count; i += 4) /* fours vectorise at -O2 */ \
-                for (int j = 0; j < 4; j++)                                   \
-                    to[i + j] += factor * from[i + j];                        \
-        for (; i < step->count; i++)                                          \
-            to[i * step->to_stride] += factor * from[i * step->from_stride];  \
-    }
-
-DEFINE_ADD_ROW(add_row_f32, float)
-DEFINE_ADD_ROW(add_row_f64, double)
-DEFINE_ADD_ROW(add_row_i32, uint32_t)
-DEFINE_ADD_ROW(add_row_i64, uint64_t)
-
-typedef struct {
-    void (*add_row)(const row_step *step);
-    int64_t size;
-} arithmetic;
-
-static arithmetic arithmetic_of(k_dtype dtype)
+static void add_row_f32(const k_row_step *step)
 {
-    return (arithmetic){dtype == K_F32   ? add_row_f32
-                        : dtype == K_F64 ? add_row_f64
-                        : dtype == K_I32 ? add_row_i32
-                                         : add_row_i64,
-                        (int64_t)k_dtype_bytes(dtype)};
+    K_ADD_ROW(float, float, ((const float *)step->factors->data)[step->factor], +);
 }
 
-static void *at(const arithmetic *math, const void *base, int64_t offset)
+static void add_row_f64(const k_row_step *step)
 {
-    return (char *)base + offset * math->size;
-}
-
-static int64_t batch_offset(const k_type *operand, const k_type *result, int64_t batch)
-{
-    int64_t offset = 0;
-    for (int axis = result->rank - 3; axis >= 0; batch /= result->dims[axis], axis--)
-        offset += batch % result->dims[axis] * k_broadcast_stride(operand, result->rank, axis);
-    return offset;
+    K_ADD_ROW(double, double, ((const double *)step->factors->data)[step->factor], +);
 }
 
 int k_matmul(const k_call *call)
 {
-    const k_tensor *left = &call->inputs[0];
-    const k_tensor *right = &call->inputs[1];
-    const k_type *type = call->output.type;
-    if (k_elements(type) == 0)
-        return K_OK;
-    arithmetic math = arithmetic_of(type->dtype);
-    int64_t rows = type->dims[type->rank - 2];
-    int64_t columns = type->dims[type->rank - 1];
-    int64_t depth = left->type->dims[left->type->rank - 1];
-    memset(call->output.data, 0, (size_t)(k_elements(type) * math.size));
-    for (int64_t row = 0; row < k_elements(type) / columns; row++) {
-        int64_t left_start = batch_offset(left->type, type, row / rows) + row % rows * depth;
-        int64_t right_start = batch_offset(right->type, type, row / rows);
-        for (int64_t k = 0; k < depth; k++)
-            math.add_row(&(row_step){at(&math, call->output.data, row * columns),
-                                     at(&math, right->data, right_start + k * columns),
-                                     at(&math, left->data, left_start + k), columns, 1, 1});
-    }
+    k_multiply(call, call->output.type->dtype == K_F32 ? add_row_f32 : add_row_f64);
     return K_OK;
 }
 
-/* A transposed convolution pairs the same elements as a convolution whose input is its output. So
- * both slide a filter over a `wide` plane, once for each element of a `narrow` one. */
-typedef struct {
-    arithmetic math;
-    k_slide slides[K_MAX_SPATIAL];
-    int transposed;
-} convolution;
+/* With enough filters it pays to copy what a few outputs read into a tile, and to keep their sums
+ * in registers. Each sum still takes its terms in the order of the filter. */
+enum { PIXELS = 16, DEPTH = 32, MIN_TILED_FILTERS = 4 };
 
-static void add_tap(const convolution *conv, void *wide, void *narrow, const void *weight,
-                    const int64_t *tap)
+typedef struct {
+    k_slide slides[K_MAX_SPATIAL];
+    int64_t channels, filters; /* of one group */
+    int64_t taps, input_area, output_area;
+    int32_t start[K_MAX_SPATIAL][PIXELS]; /* where each output's window begins */
+    int pixels;
+    float tile[DEPTH][PIXELS];
+} tiler;
+
+static void fill_row(const tiler *t, const float *plane, int64_t tap, float *row)
 {
-    const k_slide *s = conv->slides;
-    int64_t start[K_MAX_SPATIAL];
-    k_range range[K_MAX_SPATIAL];
-    for (int i = 0; i < K_MAX_SPATIAL; i++) {
-        start[i] = tap[i] * s[i].dilation - s[i].before;
-        range[i] = k_inside(start[i], s[i].stride, s[i].output, s[i].input);
+    const k_slide *s = t->slides;
+    int32_t dz = (int32_t)(tap / (s[1].taps * s[2].taps) * s[0].dilation);
+    int32_t dy = (int32_t)(tap / s[2].taps % s[1].taps * s[1].dilation);
+    int32_t dx = (int32_t)(tap % s[2].taps * s[2].dilation);
+    const uint32_t depth = (uint32_t)s[0].input;
+    const uint32_t height = (uint32_t)s[1].input;
+    const uint32_t width = (uint32_t)s[2].input;
+    for (int p = 0; p < t->pixels; p++) {
+        uint32_t z = (uint32_t)(t->start[0][p] + dz);
+        uint32_t y = (uint32_t)(t->start[1][p] + dy);
+        uint32_t x = (uint32_t)(t->start[2][p] + dx);
+        row[p] = z < depth && y < height && x < width ? plane[(z * height + y) * width + x] : 0;
     }
-    int64_t count = range[2].end - range[2].first;
-    for (int64_t z = range[0].first; count && z < range[0].end; z++) {
-        for (int64_t y = range[1].first; y < range[1].end; y++) {
-            int64_t line = (start[0] + z * s[0].stride) * s[1].input + start[1] + y * s[1].stride;
-            void *wide_row =
-                at(&conv->math, wide, line * s[2].input + start[2] + range[2].first * s[2].stride);
-            void *narrow_row =
-                at(&conv->math, narrow, (z * s[1].output + y) * s[2].output + range[2].first);
-            row_step forward = {narrow_row, wide_row, weight, count, 1, s[2].stride};
-            row_step backward = {wide_row, narrow_row, weight, count, s[2].stride, 1};
-            conv->math.add_row(conv->transposed ? &backward : &forward);
+}
+
+static void add_tile(const tiler *t, int rows, const float *const *weights, float *const *outputs)
+{
+    float sums[2][PIXELS] = {{0}};
+    for (int f = 0; f < 2; f++)
+        memcpy(sums[f], outputs[f], (size_t)t->pixels * sizeof(float));
+    for (int k = 0; k < rows; k++) {
+#pragma GCC unroll 16
+        for (int p = 0; p < PIXELS; p++) {
+            sums[0][p] += weights[0][k] * t->tile[k][p];
+            sums[1][p] += weights[1][k] * t->tile[k][p];
+        }
+    }
+    for (int f = 0; f < 2; f++)
+        memcpy(outputs[f], sums[f], (size_t)t->pixels * sizeof(float));
+}
+
+static void convolve_pixels(tiler *t, const float *image, const float *filters, float *output)
+{
+    int64_t depth = t->channels * t->taps;
+    for (int64_t first = 0; first < depth; first += DEPTH) {
+        int rows = (int)k_min(DEPTH, depth - first);
+        for (int k = 0; k < rows; k++)
+            fill_row(t, image + (first + k) / t->taps * t->input_area, (first + k) % t->taps,
+                     t->tile[k]);
+        for (int64_t f = 0; f < t->filters; f += 2) {
+            int64_t g = k_min(f + 1, t->filters - 1); /* an odd filter pairs with itself */
+            add_tile(t, rows,
+                     (const float *[]){filters + f * depth + first, filters + g * depth + first},
+                     (float *[]){output + f * t->output_area, output + g * t->output_area});
         }
     }
 }
 
-static void add_filter(const convolution *conv, void *wide, void *narrow, const void *filter)
-{
-    int64_t tap[K_MAX_SPATIAL];
-    int64_t index = 0;
-    for (tap[0] = 0; tap[0] < conv->slides[0].taps; tap[0]++)
-        for (tap[1] = 0; tap[1] < conv->slides[1].taps; tap[1]++)
-            for (tap[2] = 0; tap[2] < conv->slides[2].taps; tap[2]++)
-                add_tap(conv, wide, narrow, at(&conv->math, filter, index++), tap);
-}
-
-static void fill_with_bias(const k_call *call, const arithmetic *math)
-{
-    k_split split = k_split_at(call->output.type, 1);
-    for (int64_t plane = 0; plane < split.outer * split.length; plane++)
-        for (int64_t i = 0; i < split.inner; i++)
-            memcpy(at(math, call->output.data, plane * split.inner + i),
-                   at(math, call->inputs[2].data, plane % split.length), (size_t)math->size);
-}
-
-static int convolve(const k_call *call, int transposed)
+static int convolve_by_tiles(const k_call *call)
 {
     const k_window_params *params = call->params;
-    const k_tensor *wide = transposed ? &call->output : &call->inputs[0];
-    const k_tensor *narrow = transposed ? &call->inputs[0] : &call->output;
-    const k_tensor *filters = &call->inputs[1];
-    convolution conv = {.math = arithmetic_of(wide->type->dtype), .transposed = transposed};
-    k_slides(conv.slides, params, filters->type->dims + 2, wide->type, narrow->type);
-    k_split w = k_split_at(wide->type, 1);
-    k_split n = k_split_at(narrow->type, 1);
-    k_split f = k_split_at(filters->type, 1);
-    fill_with_bias(call, &conv.math);
-    for (int64_t plane = 0; plane < n.outer * n.length; plane++) {
-        int64_t filter = plane % n.length;
-        int64_t group = filter / (n.length / params->groups);
-        int64_t first = plane / n.length * w.length + group * f.length;
-        for (int64_t channel = 0; channel < f.length; channel++)
-            add_filter(&conv, at(&conv.math, wide->data, (first + channel) * w.inner),
-                       at(&conv.math, narrow->data, plane * n.inner),
-                       at(&conv.math, filters->data, (filter * f.length + channel) * f.inner));
+    const k_type *filters = call->inputs[1].type;
+    tiler t = {.channels = filters->dims[1],
+               .filters = filters->dims[0] / params->groups,
+               .taps = k_split_at(filters, 1).inner,
+               .input_area = k_split_at(call->inputs[0].type, 1).inner,
+               .output_area = k_split_at(call->output.type, 1).inner};
+    if (filters->dtype != K_F32 || call->function == K_TRANSPOSED ||
+        t.filters < MIN_TILED_FILTERS || t.input_area > 1 << 30)
+        return 0;
+    k_slides(t.slides, params, filters->dims + 2, call->inputs[0].type, call->output.type);
+    k_fill_with_bias(call);
+    for (int64_t part = 0; part < call->output.type->dims[0] * params->groups; part++) {
+        for (int64_t first = 0; first < t.output_area; first += PIXELS) {
+            t.pixels = (int)k_min(PIXELS, t.output_area - first);
+            for (int p = 0; p < t.pixels; p++) {
+                int64_t start[K_MAX_SPATIAL];
+                k_range taps[K_MAX_SPATIAL];
+                k_place_window(t.slides, first + p, start, taps);
+                for (int i = 0; i < K_MAX_SPATIAL; i++)
+                    t.start[i][p] = (int32_t)start[i];
+            }
+            convolve_pixels(&t,
+                            (const float *)call->inputs[0].data + part * t.channels * t.input_area,
+                            (const float *)call->inputs[1].data +
+                                part % params->groups * t.filters * t.channels * t.taps,
+                            (float *)call->output.data + part * t.filters * t.output_area + first);
+        }
     }
-    return K_OK;
+    return 1;
 }
 
 int k_conv(const k_call *call)
 {
-    return convolve(call, 0);
-}
-
-int k_conv_transpose(const k_call *call)
-{
-    return convolve(call, 1);
+    if (!convolve_by_tiles(call))
+        k_convolve(call, call->output.type->dtype == K_F32 ? add_row_f32 : add_row_f64);
+    return K_OK;
 }

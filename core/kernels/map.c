@@ -161,17 +161,10 @@ static void map_block(const k_call *call, int64_t count, k_number (*blocks)[K_BL
 
 int k_map(const k_call *call)
 {
-    const k_type *type = call->output.type;
-    if (k_elements(type) == 0)
+    if (k_elements(call->output.type) == 0)
         return K_OK;
     k_walk walk;
-    k_walk_start(&walk);
-    for (int axis = 0; axis < type->rank; axis++) {
-        k_loop loop = {.length = type->dims[axis]};
-        for (int i = 0; i < call->input_count; i++)
-            loop.strides[i] = k_broadcast_stride(call->inputs[i].type, type->rank, axis);
-        k_walk_add(&walk, loop);
-    }
+    k_walk_broadcast(&walk, call);
     k_number blocks[3][K_BLOCK] = {{{0}}};
     int64_t written = 0;
     do {

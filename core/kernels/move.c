@@ -1,7 +1,7 @@
 /* Kernels that rearrange elements. */
 #include <string.h>
 
-#include "element.h"
+#include "integer.h"
 #include "walk.h"
 
 static unsigned char *address(const k_tensor *tensor, int64_t offset)
@@ -21,6 +21,9 @@ static void copy_run(const k_tensor *to, int64_t to_offset, const k_tensor *from
     } else if (size == 4) { /* a constant size makes memcpy one move */
         for (int64_t i = 0; i < run.count; i++)
             memcpy(target + i * 4, source + i * run.stride * 4, 4);
+    } else if (size == 1) {
+        for (size_t i = 0; i < (size_t)run.count; i++)
+            target[i] = source[(ptrdiff_t)i * (ptrdiff_t)run.stride];
     } else {
         for (int64_t i = 0; i < run.count; i++)
             memcpy(target + i * size, source + i * run.stride * size, (size_t)size);
@@ -94,15 +97,6 @@ int k_concat(const k_call *call)
     return K_OK;
 }
 
-/* Negative indices count from the end. Returns -1 for one that is out of range. */
-static int64_t read_index(const k_tensor *indices, int64_t position, int64_t length)
-{
-    int64_t index = k_get(indices, position).integer;
-    if (index < -length || index >= length)
-        return -1;
-    return index < 0 ? index + length : index;
-}
-
 int k_gather(const k_call *call)
 {
     const k_tensor *data = &call->inputs[0];
@@ -111,37 +105,11 @@ int k_gather(const k_call *call)
     int64_t count = k_elements(indices->type);
     for (int64_t outer = 0; outer < split.outer; outer++) {
         for (int64_t i = 0; i < count; i++) {
-            int64_t index = read_index(indices, i, split.length);
+            int64_t index = k_wrap_index(k_get_integer(indices, i), split.length);
             if (index < 0)
                 return K_BAD_INDEX;
             copy_run(&call->output, (outer * count + i) * split.inner, data,
                      (k_run){(outer * split.length + index) * split.inner, 1, split.inner});
-        }
-    }
-    return K_OK;
-}
-
-int k_scatter(const k_call *call)
-{
-    const k_tensor *indices = &call->inputs[1];
-    const k_tensor *updates = &call->inputs[2];
-    k_split split = k_split_at(call->output.type, 0);
-    k_kind kind = k_dtype_kind(updates->type->dtype);
-    k_copy(call);
-    for (int64_t i = 0; i < k_elements(indices->type); i++) {
-        int64_t index = read_index(indices, i, split.length);
-        if (index < 0)
-            return K_BAD_INDEX;
-        if (call->function == K_NONE) {
-            copy_run(&call->output, index * split.inner, updates,
-                     (k_run){i * split.inner, 1, split.inner});
-            continue;
-        }
-        for (int64_t j = 0; j < split.inner; j++) {
-            k_number kept = k_get(&call->output, index * split.inner + j);
-            k_number update = k_get(updates, i * split.inner + j);
-            k_apply(call->function, kind, 1, &kept, &update);
-            k_set(&call->output, index * split.inner + j, kept);
         }
     }
     return K_OK;

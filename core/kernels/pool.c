@@ -4,11 +4,9 @@
 #include "element.h"
 #include "walk.h"
 
-static double pool_window(const k_call *call, const k_slide *s, int64_t plane, const int64_t *start)
+static double pool_window(const k_call *call, const k_slide *s, int64_t plane, const int64_t *start,
+                          const k_range *taps)
 {
-    k_range taps[K_MAX_SPATIAL];
-    for (int i = 0; i < K_MAX_SPATIAL; i++)
-        taps[i] = k_inside(start[i], s[i].dilation, s[i].taps, s[i].input);
     double total = call->function == K_MAX ? -INFINITY : 0;
     for (int64_t z = taps[0].first; z < taps[0].end; z++) {
         int64_t slice = plane * s[0].input + start[0] + z * s[0].dilation;
@@ -49,10 +47,9 @@ int k_pool(const k_call *call)
     int64_t count = k_elements(call->output.type);
     for (int64_t offset = 0; offset < count; offset++) {
         int64_t start[K_MAX_SPATIAL];
-        int64_t rest = offset;
-        for (int i = K_MAX_SPATIAL - 1; i >= 0; rest /= slides[i].output, i--)
-            start[i] = rest % slides[i].output * slides[i].stride - slides[i].before;
-        double total = pool_window(call, slides, rest, start);
+        k_range taps[K_MAX_SPATIAL];
+        int64_t plane = k_place_window(slides, offset, start, taps);
+        double total = pool_window(call, slides, plane, start, taps);
         if (call->function == K_ADD)
             total /= (double)counted_taps(call, slides, start);
         k_set_real(&call->output, offset, total);

@@ -22,6 +22,11 @@ static inline int64_t k_min(int64_t left, int64_t right)
     return left < right ? left : right;
 }
 
+static inline int64_t k_max(int64_t left, int64_t right)
+{
+    return left > right ? left : right;
+}
+
 /* The distance between neighbours along `axis` of a result of rank `rank`, in an operand that
  * broadcasts to it. */
 static inline int64_t k_broadcast_stride(const k_type *type, int rank, int axis)
@@ -47,7 +52,7 @@ static inline int64_t k_line_start(k_split split, int64_t line)
     return line / split.inner * split.length * split.inner + line % split.inner;
 }
 
-#define K_WALK_OPERANDS 4
+#define K_WALK_OPERANDS 6
 
 typedef struct {
     int64_t length;
@@ -84,6 +89,19 @@ static inline void k_walk_add(k_walk *walk, k_loop loop)
     walk->row = loop;
 }
 
+/* Starts a walk over a call's result, with its inputs broadcast to it. */
+static inline void k_walk_broadcast(k_walk *walk, const k_call *call)
+{
+    const k_type *type = call->output.type;
+    k_walk_start(walk);
+    for (int axis = 0; axis < type->rank; axis++) {
+        k_loop loop = {.length = type->dims[axis]};
+        for (int i = 0; i < call->input_count; i++)
+            loop.strides[i] = k_broadcast_stride(call->inputs[i].type, type->rank, axis);
+        k_walk_add(walk, loop);
+    }
+}
+
 /* Moves to the next row. After the last it returns 0, back at the first. */
 static inline int k_walk_next(k_walk *walk)
 {
@@ -111,9 +129,10 @@ static inline void k_slides(k_slide *slides, const k_window_params *params, cons
 {
     for (int i = 0; i < K_MAX_SPATIAL; i++) {
         int own = i - (K_MAX_SPATIAL - (input->rank - 2));
+        int axis = own + (params->channels_last ? 1 : 2);
         slides[i] =
             own < 0 ? (k_slide){1, 1, 1, 1, 1, 0}
-                    : (k_slide){input->dims[2 + own], output->dims[2 + own],  window[own],
+                    : (k_slide){input->dims[axis],    output->dims[axis],     window[own],
                                 params->strides[own], params->dilations[own], params->before[own]};
     }
 }
@@ -129,6 +148,24 @@ static inline k_range k_inside(int64_t start, int64_t step, int64_t count, int64
                      start < limit ? k_min(count, (limit - start + step - 1) / step) : 0};
     range.first = k_min(range.first, range.end);
     return range;
+}
+
+/* Where the window of output pixel number `pixel` starts, and which of its taps are inside the
+ * input. Returns the plane that the pixel lies in. */
+static inline int64_t k_place_window(const k_slide *slides, int64_t pixel, int64_t *start,
+                                     k_range *taps)
+{
+    for (int i = K_MAX_SPATIAL - 1; i >= 0; pixel /= slides[i].output, i--) {
+        start[i] = pixel % slides[i].output * slides[i].stride - slides[i].before;
+        taps[i] = k_inside(start[i], slides[i].dilation, slides[i].taps, slides[i].input);
+    }
+    return pixel;
+}
+
+/* Negative indices count from the end. Returns -1 for one that is out of range. */
+static inline int64_t k_wrap_index(int64_t index, int64_t length)
+{
+    return index < -length || index >= length ? -1 : index < 0 ? index + length : index;
 }
 
 #endif

@@ -56,7 +56,7 @@ static onncc_outcome fold_affine(onncc_job *job, onncc_node *node)
     return ONNCC_CHANGED;
 }
 
-static bool pads_space_with_zeros(const onncc_node *pad)
+static bool pads_space_with(const onncc_node *pad, int64_t zero)
 {
     const value *fill = pad->inputs[1].value;
     onncc_ints ends[] = {onncc_node_ints(pad, "before"), onncc_node_ints(pad, "after")};
@@ -64,13 +64,14 @@ static bool pads_space_with_zeros(const onncc_node *pad)
         for (size_t axis = 0; axis < ends[end].count; axis++)
             if (ends[end].items[axis] > (axis < 2 ? 0 : 1024))
                 return false;
-    return fill->constant && constant_real(fill, 0) == 0;
+    return fill->constant && constant_real(fill, 0) == (double)zero;
 }
 
 static onncc_outcome fold_padding(onncc_job *job, onncc_node *conv)
 {
     const onncc_node *pad = onncc_node_is(conv, "conv") ? conv->inputs[0].value->producer : NULL;
-    if (!pad || !onncc_node_is(pad, "pad") || !pads_space_with_zeros(pad))
+    if (!pad || !onncc_node_is(pad, "pad") ||
+        !pads_space_with(pad, onncc_node_int(conv, "zero", 0)))
         return ONNCC_UNCHANGED;
     for (size_t i = 0; i < conv->attributes.count; i++) {
         attribute *attr = &conv->attributes.items[i];

@@ -26,7 +26,9 @@ static bool is_transposed_by(const value *x, onncc_ints order)
 static size_t data_inputs(const onncc_node *node)
 {
     const char *name = node->op->name;
-    if (node->op->traits & ELEMENTWISE || text_equal(name, "concat"))
+    if (node_positional_inputs(node))
+        return node_positional_inputs(node);
+    if (text_equal(name, "concat"))
         return node->input_count;
     if (text_equal(name, "gather"))
         return input_type(node, 1)->rank == 1;

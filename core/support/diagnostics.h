@@ -37,11 +37,30 @@
     X(MODEL_DYNAMIC, "model.dynamic-shape", ERROR, "make that value a constant when exporting")    \
     X(MODEL_BATCH, "model.batch-assumed", WARNING, NULL)                                           \
     X(MODEL_ATTRIBUTE, "model.unknown-attribute", WARNING, "remove it, if it was meant to matter") \
+    X(MODEL_TYPES, "model.illegal-types", WARNING, NULL)                                           \
+    X(QUANT_SCALE, "quant.bad-scale", ERROR,                                                       \
+      "quantise the model again, with data on which that tensor is not always zero")               \
+    X(QUANT_WHOLE_INPUT, "quant.whole-input", WARNING, NULL)                                       \
+    X(QUANT_WIDENED, "quant.widened", WARNING, NULL)                                               \
+    X(QUANT_NEEDED, "quant.needed", ERROR,                                                         \
+      "add --quantize int8 --calibration DIR, with sample inputs in DIR")                          \
+    X(QUANT_SAMPLES, "quant.samples", ERROR,                                                       \
+      "give .npy or .pb files of the model's inputs, one sample each or stacked")                  \
+    X(QUANT_TABLE, "quant.table", ERROR,                                                           \
+      "correct the table, or calibrate this model again; docs/quantisation.md has the format")     \
+    X(QUANT_RANGE, "quant.range", ERROR,                                                           \
+      "check the model's weights, and how its inputs are scaled")                                  \
+    X(QUANT_CONSTANT, "quant.constant-tensor", WARNING, "calibrate on real, varied inputs")        \
+    X(QUANT_FLOAT_PORT, "quant.float-port", WARNING, NULL)                                         \
+    X(QUANT_NOTHING, "quant.nothing-to-do", WARNING, NULL)                                         \
     X(DATA_MISSING, "data.missing", ERROR, "add input_N.pb or NAME.npy to the --data folder")      \
     X(DATA_MISMATCH, "data.mismatch", ERROR, "save the tensor with the model's type and shape")    \
+    X(DATA_LABELS, "data.labels", ERROR, "give one class number for each sample, in their order")  \
     X(DATA_INDEX, "data.bad-index", ERROR, "check the indices in the input data")                  \
     X(VERIFY_DIFFERS, "verify.differs", ERROR,                                                     \
       "check the expected outputs, or set --atol and --rtol")                                      \
+    X(VERIFY_NOISY, "verify.noisy", ERROR,                                                         \
+      "calibrate on inputs like these, keep the worst layers in floating point, or set --min-snr") \
     X(BUNDLE_BUILD, "bundle.build", FATAL,                                                         \
       "check CC, CFLAGS and make, or compile a damaged bundle again")                              \
     X(BUNDLE_RUN, "bundle.run", FATAL, "report it to the authors of the target")                   \

@@ -1,5 +1,6 @@
 #include "support/files.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <nettle/sha2.h>
 #include <stdio.h>
@@ -133,6 +134,47 @@ bool file_exists(onncc_job *job, const char *path)
         return errno == EACCES; /* so that reading it gives the true cause */
     close(descriptor);
     return true;
+}
+
+static DIR *open_folder(onncc_job *job, const char *path)
+{
+    int descriptor = job->host->open_file(job->host->context, path);
+    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
+    if (!folder && descriptor >= 0)
+        close(descriptor);
+    return folder;
+}
+
+bool file_is_folder(onncc_job *job, const char *path)
+{
+    DIR *folder = open_folder(job, path);
+    return folder && closedir(folder) == 0;
+}
+
+static int by_version(const void *left, const void *right)
+{
+    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+file_names file_list_folder(onncc_job *job, const char *path)
+{
+    file_names names = {0};
+    DIR *folder = open_folder(job, path);
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            PUSH(job, &names, onncc_format(job, "%s", entry->d_name));
+    closedir(folder);
+    if (names.count)
+        qsort(names.items, names.count, sizeof *names.items, by_version);
+    text listing = {.job = job};
+    for (size_t i = 0; i < names.count; i++)
+        text_add(&listing, "%s/", names.items[i]);
+    onncc_bytes bytes = text_bytes(&listing);
+    PUSH(job, &job->files.reads,
+         (file_read_record){onncc_format(job, "%s/", path), 0, bytes.size, sha256_of(&bytes, 1)});
+    return names;
 }
 
 static bool climbs(const char *location)

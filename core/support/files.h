@@ -44,6 +44,12 @@ blob *file_read_range(onncc_job *job, const char *path, int64_t offset, size_t s
  * leaves that folder, by ".." or by link. */
 const char *file_beside(onncc_job *job, const char *owner, const char *location);
 
+typedef VECTOR(const char *) file_names;
+
+/* In the order of their bytes, with numbers by value, and without hidden files. The listing counts
+ * among the job's reads. Empty if the folder cannot be read. */
+file_names file_list_folder(onncc_job *job, const char *path);
+bool file_is_folder(onncc_job *job, const char *path);
 bool file_exists(onncc_job *job, const char *path);
 /* Relative, with no empty, "." or ".." part. */
 bool file_name_is_plain(const char *name);

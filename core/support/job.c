@@ -15,6 +15,22 @@ void job_finish(onncc_job *job)
     memory_free_all(job);
 }
 
+const char *job_setting(const onncc_job *job, const char *key)
+{
+    return json_string_value(json_object_get(job->request, key));
+}
+
+bool job_switch(const onncc_job *job, const char *key)
+{
+    return json_is_true(json_object_get(job->request, key));
+}
+
+double job_number(const onncc_job *job, const char *key, double fallback)
+{
+    const json_t *number = json_object_get(job->request, key);
+    return number ? json_number_value(number) : fallback;
+}
+
 size_t job_error_count(const onncc_job *job)
 {
     return job->reported[ONNCC_FATAL] + job->reported[ONNCC_ERROR];

@@ -19,6 +19,7 @@ struct onncc_job {
     VECTOR(diagnostic) diagnostics;
     size_t reported[ONNCC_DEBUG + 1];
 
+    const json_t *request;
     table options; /* name -> text */
     json_t *stats;
     void *target_state;
@@ -27,12 +28,18 @@ struct onncc_job {
     struct module *module;
     struct pass_manager *passes;
     struct bindings *bindings;
+    VECTOR(const struct onncc_module *) modules;
 
     const char *target_name, *bundle_name;
 };
 
 void job_start(onncc_job *job, const onncc_host *host);
 void job_finish(onncc_job *job);
+
+/* A parameter of the request. One that is absent reads as NULL, false or the fallback. */
+const char *job_setting(const onncc_job *job, const char *key);
+bool job_switch(const onncc_job *job, const char *key);
+double job_number(const onncc_job *job, const char *key, double fallback);
 
 size_t job_error_count(const onncc_job *job);
 void job_progress(const onncc_job *job, const char *step, int percent);

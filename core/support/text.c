@@ -86,15 +86,28 @@ bool text_ends_with(const char *string, const char *suffix)
     return length >= strlen(suffix) && text_equal(string + length - strlen(suffix), suffix);
 }
 
-bool text_has_word(const char *words, const char *word)
+int text_word_position(const char *words, const char *word)
 {
-    while (words && *words) {
+    for (int position = 0; words && *words; position++) {
         size_t length = strcspn(words, " ");
         if (length == strlen(word) && strncmp(words, word, length) == 0)
-            return true;
+            return position;
         words += length + (words[length] == ' ');
     }
-    return false;
+    return -1;
+}
+
+bool text_has_word(const char *words, const char *word)
+{
+    return text_word_position(words, word) >= 0;
+}
+
+const char *text_word_at(onncc_job *job, const char *words, int position)
+{
+    const char *word = NULL;
+    for (; position >= 0; position--)
+        word = text_next_word(job, &words);
+    return word;
 }
 
 const char *text_next_word(onncc_job *job, const char **words)
@@ -173,6 +186,13 @@ json_t *text_json(onncc_job *job, const char *string)
     for (; *string; string++)
         text_add(&out, (unsigned char)*string < 0x80 ? "%c" : "\\x%02x", (unsigned char)*string);
     return json_string(text_string(&out));
+}
+
+json_t *text_parse_json(onncc_bytes content, json_error_t *error)
+{
+    size_t mark = content.size >= 3 && memcmp(content.data, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    return json_loadb((const char *)content.data + mark, content.size - mark,
+                      JSON_REJECT_DUPLICATES, error);
 }
 
 const char *path_folder(onncc_job *job, const char *path)

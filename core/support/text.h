@@ -27,6 +27,10 @@ bool text_starts_with(const char *string, const char *prefix);
 bool text_ends_with(const char *string, const char *suffix);
 /* Whether `word` is one of the space-separated `words`, which may be NULL. */
 bool text_has_word(const char *words, const char *word);
+/* Its position among them, or -1. */
+int text_word_position(const char *words, const char *word);
+/* The word at that position, or NULL. */
+const char *text_word_at(onncc_job *job, const char *words, int position);
 /* Returns the next space-separated word of `*words` and steps past it, or NULL at the end. */
 const char *text_next_word(onncc_job *job, const char **words);
 /* Takes a whole decimal number and nothing else. */
@@ -42,6 +46,9 @@ char *text_identifier(onncc_job *job, const char *string);
 const char *text_real(onncc_job *job, double number, bool single);
 /* A JSON string. Bytes that are not UTF-8 become \xNN. */
 json_t *text_json(onncc_job *job, const char *string);
+
+/* Takes a byte-order mark, and refuses a repeated key. NULL, with `error` set, on a mistake. */
+json_t *text_parse_json(onncc_bytes content, json_error_t *error);
 
 /* "a/b.onnx" has the folder "a" and the base "b.onnx". */
 const char *path_folder(onncc_job *job, const char *path);

@@ -2,7 +2,6 @@
  *
  * Objects built from runtime/ and from the harness do not depend on the model, so they are kept in
  * a cache under a hash of the source, the headers beside it and the toolchain. */
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -21,7 +20,6 @@ typedef struct {
 } reusable_object;
 
 typedef VECTOR(reusable_object) object_list;
-typedef VECTOR(const char *) name_list;
 
 static const char *read_text(onncc_job *job, const char *path)
 {
@@ -64,25 +62,11 @@ int subject_command(const subject *s, const char *const *arguments, const char *
     return status;
 }
 
-static name_list list_folder(onncc_job *job, const char *folder)
-{
-    name_list names = {0};
-    struct dirent **entries = NULL;
-    int count = scandir(folder, &entries, NULL, alphasort);
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            PUSH(job, &names, onncc_format(job, "%s", entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    return names;
-}
-
 static bool link_files(const subject *s, const char *work)
 {
     onncc_job *job = s->job;
     const char *folder = path_resolve(job, s->folder);
-    name_list names = list_folder(job, s->folder);
+    file_names names = file_list_folder(job, s->folder);
     bool linked = folder && make_folders(job, work);
     for (size_t i = 0; linked && i < names.count; i++)
         linked = text_equal(names.items[i], "build") ||
@@ -114,7 +98,7 @@ static void find_reusable(const subject *s, const char *work, const char *part,
 {
     onncc_job *job = s->job;
     const char *folder = onncc_format(job, "%s/%s", work, part);
-    name_list names = list_folder(job, folder);
+    file_names names = file_list_folder(job, folder);
     text shared = {.job = job};
     text_add(&shared, "%s", toolchain);
     for (size_t i = 0; i < names.count; i++)

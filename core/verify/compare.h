@@ -10,6 +10,8 @@
  * and NaN must be the same. A negative field asks for the default that docs/verify.md gives. */
 typedef struct {
     double absolute, relative;
+    bool for_integers; /* they are quantised numbers, and the tolerance holds for them too */
+    int64_t zero;      /* what their signal is measured from */
 } tolerance;
 
 typedef struct {
@@ -17,10 +19,22 @@ typedef struct {
     int64_t mismatches;
     double max_error, largest; /* the second is the largest expected magnitude */
     double cosine;
+    double snr;  /* in dB */
     double top1; /* the share of rows whose largest element is in the same place */
 } comparison;
 
 comparison compare_tensors(const tensor *found, const tensor *expected, tolerance allowed);
 json_t *comparison_to_json(const comparison *result);
+
+typedef struct {
+    double signal, noise;
+} noise_meter;
+
+void noise_add(noise_meter *meter, double found, double expected);
+/* Infinite when there is no noise. */
+double noise_ratio_db(const noise_meter *meter);
+
+/* JSON has no infinity, so one becomes null. */
+json_t *number_or_null(double number);
 
 #endif

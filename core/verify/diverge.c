@@ -1,5 +1,7 @@
 #include "verify/diverge.h"
 
+#include <string.h>
+
 #include "eval/builder.h"
 #include "ir/print.h"
 #include "passes/manager.h"
@@ -12,8 +14,9 @@ enum { MIN_WEIGHT_ELEMENTS = 2 };
 typedef struct {
     const subject *s;
     tolerance allowed;
-    table layers; /* a tensor's name -> its layer's entry in `indices` */
+    table by_tap; /* a tensor's name -> its layer's number */
     divergence found;
+    recording *layers;
 } search;
 
 static const char *tap_name(const json_t *layer)
@@ -36,12 +39,20 @@ static tensor in_source_order(onncc_job *job, const tensor *tapped, const json_t
     return tensor_view(job, tapped->data->data, &type, strides);
 }
 
-static void check_value(void *context, const onncc_value *source, const void *data)
+/* Floats that differ in their last bits may round to neighbouring integers. */
+static tolerance tolerance_for(const search *hunt, const onncc_value *source)
 {
-    search *hunt = context;
+    bool rounded = hunt->layers && onncc_node_is(source->producer, "cast") &&
+                   dtype_is_integer(source->type.dtype) &&
+                   dtype_is_real(input_type(source->producer, 0)->dtype);
+    return rounded ? (tolerance){.absolute = 1, .for_integers = true} : hunt->allowed;
+}
+
+static void check_tap(search *hunt, const onncc_value *source, void *data)
+{
     onncc_job *job = hunt->s->job;
     const size_t *index =
-        source->name && !source->name_order.count ? table_get(&hunt->layers, source->name) : NULL;
+        source->name && !source->name_order.count ? table_get(&hunt->by_tap, source->name) : NULL;
     tensor tapped;
     if (!index || (hunt->found.layer && hunt->found.index < *index) ||
         !subject_read_tap(hunt->s, *index, &tapped))
@@ -51,8 +62,10 @@ static void check_value(void *context, const onncc_value *source, const void *da
         in_source_order(job, &tapped, json_object_get(json_object_get(layer, "tap"), "order"));
     if (onncc_type_elements(&found.type) == onncc_type_elements(&source->type))
         found.type = type_of(found.type.dtype, type_shape(&source->type));
-    comparison difference = compare_tensors(
-        &found, &(tensor){source->type, &(blob){.data = (void *)data}}, hunt->allowed);
+    comparison difference = compare_tensors(&found, &(tensor){source->type, &(blob){.data = data}},
+                                            tolerance_for(hunt, source));
+    if (difference.matches && hunt->layers)
+        memcpy(data, found.data->data, onncc_type_bytes(&source->type));
     if (difference.matches)
         table_put(job, &hunt->found.agreeing, source->name, source);
     else
@@ -61,16 +74,24 @@ static void check_value(void *context, const onncc_value *source, const void *da
     blob_release(job, found.data);
 }
 
-divergence find_divergence(const subject *s, tolerance allowed)
+static void check_value(void *context, const onncc_value *source, void *data)
+{
+    search *hunt = context;
+    check_tap(hunt, source, data);
+    if (hunt->layers)
+        record_layer(hunt->layers, source, data);
+}
+
+divergence find_divergence(const subject *s, tolerance allowed, recording *layers, tensor *outputs)
 {
     onncc_job *job = s->job;
-    search hunt = {.s = s, .allowed = allowed};
+    search hunt = {.s = s, .allowed = allowed, .layers = layers};
     size_t index = 0;
     const json_t *layer = NULL;
     json_array_foreach (json_object_get(s->report, "layers"), index, layer)
         if (tap_name(layer))
-            table_put(job, &hunt.layers, tap_name(layer), memory_copy(job, &index, sizeof index));
-    interpret(job, s->inputs.items, NEW_ARRAY(job, tensor, s->outputs.count),
+            table_put(job, &hunt.by_tap, tap_name(layer), memory_copy(job, &index, sizeof index));
+    interpret(job, layers ? s->inputs.stored : s->inputs.items, outputs,
               (observer){check_value, &hunt});
     return hunt.found;
 }
@@ -83,7 +104,7 @@ static void anonymise(onncc_node *node, void *seed)
     for (size_t i = 0; i < node->input_count; i++) {
         value *input = node->inputs[i].value;
         bool is_weight =
-            input->constant && !onncc_node_is(node, "resample") &&
+            input->constant && !text_has_word("resample requantise", node->op->name) &&
             onncc_type_elements(&input->type) >= MIN_WEIGHT_ELEMENTS &&
             (dtype_is_real(input->type.dtype) ||
              (dtype_is_integer(input->type.dtype) && dtype_bits(input->type.dtype) <= 8));

@@ -4,6 +4,7 @@
 #define CORE_VERIFY_DIVERGE_H
 
 #include "verify/compare.h"
+#include "verify/fidelity.h"
 #include "verify/subject.h"
 
 typedef struct {
@@ -13,8 +14,11 @@ typedef struct {
     table agreeing; /* the names of the tapped tensors that agree */
 } divergence;
 
-/* The bundle must have run with taps. */
-divergence find_divergence(const subject *s, tolerance allowed);
+/* The bundle must have run with taps. `outputs` gets the interpreter's.
+ *
+ * With `layers`, the module is the quantised one that the bundle was made from. Each of its layers
+ * is then given the bundle's own input, and is recorded. */
+divergence find_divergence(const subject *s, tolerance allowed, recording *layers, tensor *outputs);
 
 /* Reduces the module to the nodes between the tensors that agree and the one that does not, and
  * returns it as IR text, with random weights and none of the model's names. NULL after reporting.

@@ -32,6 +32,17 @@ void fill_random(const onncc_type *type, void *data, uint64_t *state)
     }
 }
 
+/* For floats that stand for bytes. */
+static void spread_over_bytes(const tensor *x, const tensor_label *label)
+{
+    const encoding *meaning = label->port.encoding;
+    double lowest = label->stored_type.dtype == ONNCC_I8 ? -128 : 0;
+    for (int64_t i = 0; i < onncc_type_elements(&x->type); i++) {
+        double stored = lowest + floor((tensor_real(x, i) + 1) * 127.9);
+        tensor_set_real(x, i, (stored - (double)meaning->zero) * meaning->scale);
+    }
+}
+
 bool load_inputs(onncc_job *job, tensor_set *inputs, uint64_t seed)
 {
     for (size_t i = 0; i < inputs->count; i++) {
@@ -42,6 +53,8 @@ bool load_inputs(onncc_job *job, tensor_set *inputs, uint64_t seed)
         } else {
             inputs->items[i].data = blob_new(job, onncc_type_bytes(&type));
             fill_random(&type, inputs->items[i].data->data, &seed);
+            if (type.dtype == ONNCC_F32 && inputs->labels[i].port.encoding)
+                spread_over_bytes(&inputs->items[i], &inputs->labels[i]);
         }
     }
     return job_error_count(job) == 0;

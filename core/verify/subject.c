@@ -1,6 +1,7 @@
 #include "verify/subject.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -22,11 +23,20 @@ static bool type_from_json(const json_t *entry, onncc_type *type)
     return json_is_array(shape) && type_is_valid(type);
 }
 
+static void read_encoding(onncc_job *job, const json_t *entry, output_port *port)
+{
+    encoding meaning = {.scale = json_number_value(json_object_get(entry, "scale")),
+                        .zero = json_integer_value(json_object_get(entry, "zero_point"))};
+    port->encoding = meaning.scale != 0 ? memory_copy(job, &meaning, sizeof meaning) : NULL;
+    port->stands_for_f32 = port->encoding && json_object_get(entry, "source_type");
+}
+
 static bool read_tensors(onncc_job *job, const json_t *list, tensor_set *set)
 {
     set->count = json_array_size(list);
     set->labels = NEW_ARRAY(job, tensor_label, set->count);
     set->items = NEW_ARRAY(job, tensor, set->count);
+    set->stored = NEW_ARRAY(job, tensor, set->count);
     for (size_t i = 0; i < set->count; i++) {
         tensor_label *label = &set->labels[i];
         json_int_t number = (json_int_t)i;
@@ -34,9 +44,13 @@ static bool read_tensors(onncc_job *job, const json_t *list, tensor_set *set)
         if (json_unpack(json_array_get(list, i), "{ss s?I s?{sI si}}", "name", &label->name,
                         "number", &number, "length_of", "output", &of_output, "axis",
                         &label->port.of_axis) != 0 ||
-            !type_from_json(json_array_get(list, i), &set->items[i].type) ||
+            !type_from_json(json_array_get(list, i), &label->stored_type) ||
             of_output >= (json_int_t)i)
             return false;
+        read_encoding(job, json_array_get(list, i), &label->port);
+        set->items[i].type = label->stored_type;
+        if (label->port.stands_for_f32)
+            set->items[i].type.dtype = ONNCC_F32;
         label->number = (size_t)number;
         label->port.is_length = of_output >= 0;
         label->port.of_output = (size_t)of_output;
@@ -54,8 +68,7 @@ bool subject_open(subject *s)
     onncc_bytes content;
     if (!onncc_file_read(job, path, &content))
         return false;
-    size_t mark = text_starts_with(content.data, "\xef\xbb\xbf") ? 3 : 0;
-    s->report = json_loadb((const char *)content.data + mark, content.size - mark, 0, NULL);
+    s->report = text_parse_json(content, NULL);
     json_int_t schema = 0;
     if (json_unpack(s->report, "{sI ss ss}", "schema", &schema, "target", &job->target_name, "name",
                     &job->bundle_name) != 0 ||
@@ -125,7 +138,7 @@ static json_t *run_harness(subject *s, run_settings settings)
     if (!s->built && !(s->built = subject_build(s)))
         return NULL;
     for (size_t i = 0; i < s->inputs.count; i++) {
-        const tensor *input = &s->inputs.items[i];
+        const tensor *input = &s->inputs.stored[i];
         if (!write_raw(s, "input", i,
                        (onncc_bytes){input->data->data, onncc_type_bytes(&input->type)}))
             return NULL;
@@ -149,7 +162,7 @@ static json_t *run_harness(subject *s, run_settings settings)
     int status = subject_command(s, arguments, &output, &errors);
     json_t *result = harness_result(s, status, output, errors);
     for (size_t i = 0; result && i < s->outputs.count; i++)
-        read_raw(s, "output", i, &s->outputs.items[i]);
+        read_raw(s, "output", i, &s->outputs.stored[i]);
     return result;
 }
 
@@ -163,7 +176,7 @@ typedef struct {
     json_t *times;
 } layer_watch;
 
-static void watch_layer(void *context, const onncc_value *value, const void *data)
+static void watch_layer(void *context, const onncc_value *value, void *data)
 {
     layer_watch *watch = context;
     if (!is_layer(value->producer) || value != value->producer->outputs[0])
@@ -182,7 +195,7 @@ static bool matches_report(const subject *s)
     bool matches =
         graph->inputs.count == s->inputs.count && graph_result_count(graph) == s->outputs.count;
     for (size_t i = 0; matches && i < s->inputs.count; i++)
-        matches = onncc_type_equal(&graph->inputs.items[i]->type, &s->inputs.items[i].type);
+        matches = onncc_type_equal(&graph->inputs.items[i]->type, &s->inputs.stored[i].type);
     return matches ||
            FAIL(s->job, USAGE_BUNDLE, NULL, "the IR in %s does not match its report", s->folder);
 }
@@ -196,19 +209,23 @@ static int ascending(const void *left, const void *right)
 static json_t *run_interpreter(subject *s, run_settings settings)
 {
     onncc_job *job = s->job;
-    module_start(job);
-    if (!import_model(job, onncc_format(job, "%s/%s.ir", s->folder, job->bundle_name)) ||
-        !matches_report(s))
-        return NULL;
+    if (!s->interpreted) {
+        module_start(job);
+        if (!import_model(job, onncc_format(job, "%s/%s.ir", s->folder, job->bundle_name)) ||
+            !matches_report(s))
+            return NULL;
+        s->interpreted = job->module;
+    }
+    job->module = s->interpreted;
     size_t runs = (size_t)settings.repeat;
     double *latencies = NEW_ARRAY(job, double, runs);
     json_t *times = json_array();
     for (size_t i = 0; i < runs && !job_error_count(job); i++) {
         for (size_t k = 0; i > 0 && k < s->outputs.count; k++)
-            blob_release(job, s->outputs.items[k].data);
+            blob_release(job, s->outputs.stored[k].data);
         double start = clock_ms();
         json_array_clear(times);
-        interpret(job, s->inputs.items, s->outputs.items,
+        interpret(job, s->inputs.stored, s->outputs.stored,
                   (observer){watch_layer, &(layer_watch){s, settings.taps, 0, start, times}});
         latencies[i] = clock_ms() - start;
     }
@@ -240,15 +257,49 @@ bool crop_outputs(onncc_job *job, tensor_set *outputs)
     return true;
 }
 
+/* Between f32 and the integers that stand for it, as quantise and dequantise do it. */
+static tensor converted(onncc_job *job, const tensor *x, const tensor_label *label)
+{
+    if (!label->port.stands_for_f32) {
+        x->data->references++;
+        return *x;
+    }
+    onncc_dtype to = x->type.dtype == ONNCC_F32 ? label->stored_type.dtype : ONNCC_F32;
+    onncc_type type = type_of(to, type_shape(&x->type));
+    tensor result = {type, blob_new(job, onncc_type_bytes(&type))};
+    float scale = (float)label->port.encoding->scale;
+    float zero = (float)label->port.encoding->zero;
+    for (int64_t i = 0; i < onncc_type_elements(&type); i++) {
+        float number = (float)tensor_real(x, i);
+        tensor_set_real(&result, i,
+                        to == ONNCC_F32
+                            ? (number - zero) * scale
+                            : fmin(fmax(nearbyintf(number / scale) + zero, (double)dtype_min(to)),
+                                   (double)dtype_max(to)));
+    }
+    return result;
+}
+
 json_t *subject_run(subject *s, run_settings settings)
 {
-    for (size_t i = 0; i < s->outputs.count; i++)
-        type_from_json(json_array_get(json_object_get(s->report, "outputs"), i),
-                       &s->outputs.items[i].type);
-    json_t *result = text_equal(s->job->target_name, REFERENCE_TARGET)
-                         ? run_interpreter(s, settings)
-                         : run_harness(s, settings);
-    if (!job_error_count(s->job) && crop_outputs(s->job, &s->outputs))
+    onncc_job *job = s->job;
+    for (size_t i = 0; i < s->inputs.count; i++) {
+        blob_release(job, s->inputs.stored[i].data);
+        s->inputs.stored[i] = converted(job, &s->inputs.items[i], &s->inputs.labels[i]);
+    }
+    for (size_t i = 0; i < s->outputs.count; i++) {
+        blob_release(job, s->outputs.stored[i].data);
+        blob_release(job, s->outputs.items[i].data);
+        s->outputs.stored[i] = s->outputs.items[i] =
+            (tensor){.type = s->outputs.labels[i].stored_type};
+    }
+    module *current = job->module;
+    json_t *result = text_equal(job->target_name, REFERENCE_TARGET) ? run_interpreter(s, settings)
+                                                                    : run_harness(s, settings);
+    job->module = current;
+    for (size_t i = 0; !job_error_count(job) && i < s->outputs.count; i++)
+        s->outputs.items[i] = converted(job, &s->outputs.stored[i], &s->outputs.labels[i]);
+    if (!job_error_count(job) && crop_outputs(job, &s->outputs))
         return result;
     json_decref(result);
     return NULL;

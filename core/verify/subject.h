@@ -10,12 +10,14 @@ typedef struct {
     const char *name;
     size_t number; /* its position in the source model */
     output_port port;
+    onncc_type stored_type;
 } tensor_label;
 
 typedef struct {
     size_t count;
     tensor_label *labels;
-    tensor *items;
+    tensor *items;  /* in the source model's types */
+    tensor *stored; /* as the bundle has them, which differs after --integer-io */
 } tensor_set;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     json_t *report;      /* owned */
     tensor_set inputs, outputs;
     bool built;
+    module *interpreted; /* the IR of a reference bundle, once it has been read */
 } subject;
 
 typedef struct {

@@ -222,7 +222,7 @@ static value *lower_dropout(lowering *l)
     int64_t training = 0;
     if (l->in[2] && !known_int(l, l->in[2], "training_mode", &training))
         return NULL;
-    if (training && l->in[1] && !known(l, l->in[1], "the ratio"))
+    if (training && l->in[1] && !(l->in[1] = known(l, l->in[1], "the ratio")))
         return NULL;
     if (training &&
         (!l->in[1] || !onncc_type_elements(&l->in[1]->type) || constant_real(l->in[1], 0) != 0))

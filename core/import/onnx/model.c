@@ -281,12 +281,19 @@ static onncc_graph *finish_graph(importer *in, scope *names, char *const *result
 
 /* Graphs */
 
+static onncc_dtype declared_dtype(const Onnx__ValueInfo *proto)
+{
+    const Onnx__TensorType *declared = proto->type ? proto->type->tensor_type : NULL;
+    return declared && dtype_name((onncc_dtype)declared->elem_type)
+               ? (onncc_dtype)declared->elem_type
+               : ONNCC_UNTYPED;
+}
+
 static bool read_input(importer *in, scope *names, const Onnx__ValueInfo *proto)
 {
     const Onnx__TensorType *declared = proto->type ? proto->type->tensor_type : NULL;
     onncc_value *input = graph_add_input(names->graph, &(onncc_type){.rank = UNKNOWN_RANK}, NULL);
-    if (declared && dtype_name((onncc_dtype)declared->elem_type))
-        input->type.dtype = (onncc_dtype)declared->elem_type;
+    input->type.dtype = declared_dtype(proto);
     if (declared && input->type.dtype && declared->shape) {
         if (declared->shape->n_dim > ONNCC_MAX_RANK)
             return FAIL(in->job, MODEL_LIMIT, NULL, "the input \"%s\" has more than %d dimensions",
@@ -374,7 +381,9 @@ static bool read_model(importer *in, const Onnx__Model *proto)
     if (proto->graph->n_output == 0)
         return FAIL(in->job, MODEL_INVALID, NULL, "the model has no outputs");
     for (size_t i = 0; i < proto->graph->n_output; i++)
-        PUSH(in->job, &ir->ports, (output_port){.name = keep(in, proto->graph->output[i]->name)});
+        PUSH(in->job, &ir->ports,
+             (output_port){keep(in, proto->graph->output[i]->name),
+                           .declared = declared_dtype(proto->graph->output[i])});
     for (size_t i = 0; i < ir->graph->inputs.count; i++)
         PUSH(in->job, &ir->input_numbers, i);
     for (size_t i = 0; i < proto->n_functions; i++)

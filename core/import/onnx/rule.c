@@ -67,7 +67,7 @@ bool wants_output(const lowering *l, size_t index)
 
 bool known_ints(lowering *l, value *x, const char *what, onncc_ints *list)
 {
-    if (!known(l, x, what))
+    if (!(x = known(l, x, what)))
         return false;
     size_t count = (size_t)onncc_type_elements(&x->type);
     int64_t *items = NEW_ARRAY(l->job, int64_t, count);
@@ -79,7 +79,7 @@ bool known_ints(lowering *l, value *x, const char *what, onncc_ints *list)
 
 bool known_int(lowering *l, value *x, const char *what, int64_t *number)
 {
-    if (!known(l, x, what))
+    if (!(x = known(l, x, what)))
         return false;
     if (onncc_type_elements(&x->type) != 1)
         return REFUSE_FALSE(l, "%s is not a single number", what);

@@ -60,14 +60,16 @@ typedef struct rule {
 } rule;
 
 extern const rule attention_rules[], control_rules[], einsum_rules[], elementwise_rules[],
-    generate_rules[], index_rules[], linear_rules[], loss_rules[], ngram_rules[], normalise_rules[],
-    quantise_rules[], recurrent_rules[], reduce_rules[], resize_rules[], sample_rules[],
-    select_rules[], sequence_rules[], shape_rules[], signal_rules[], window_rules[];
+    generate_rules[], index_rules[], linear_rules[], loss_rules[], microsoft_rules[], ngram_rules[],
+    normalise_rules[], quantise_rules[], recurrent_rules[], reduce_rules[], resize_rules[],
+    sample_rules[], select_rules[], sequence_rules[], shape_rules[], signal_rules[], window_rules[];
 
 /* known.c and legalise.c */
 
 /* `x` if it is constant. Otherwise NULL, after reporting that `what` has to be. */
 value *known(lowering *l, value *x, const char *what);
+/* What the ONNX operator `name` makes of these inputs, with this node's attributes. */
+value *lower_as(lowering *l, const char *name, int64_t opset, onncc_values inputs);
 /* Translates a subgraph with `b`, and returns its results or NULL. */
 operand *lower_graph(lowering *l, const builder *b, const onncc_graph *source,
                      const operand *arguments);
@@ -164,6 +166,17 @@ value *identity_of(builder *b, const char *reduction, onncc_dtype dtype);
 value *filled_past_length(lowering *l, size_t input, value *fill);
 /* Refuses an input whose run-time length the rule has ignored. */
 bool settle_lengths(lowering *l);
+
+/* quantise.c. A zero point may be NULL. */
+
+/* The scale and zero point broadcast already. */
+value *quantised(lowering *l, value *x, value *scale, value *zero, onncc_dtype to);
+/* They are single numbers, or lie along `axis`. The result is f32. */
+value *dequantised(lowering *l, value *x, value *scale, value *zero, int64_t axis);
+
+/* lenient.c */
+
+void retype_operands(lowering *l);
 
 /* control.c */
 

@@ -6,6 +6,7 @@
 #include "onncc/emit.h"
 #include "onncc/ir.h"
 #include "onncc/job.h"
+#include "onncc/module.h"
 #include "onncc/pass.h"
 #include "onncc/plugin.h"
 

@@ -5,6 +5,7 @@
 #define ONNCC_PLUGIN_H
 
 #include "onncc/emit.h"
+#include "onncc/module.h"
 #include "onncc/pass.h"
 
 /* The library loads plugins built for this version or an earlier one. */
@@ -46,6 +47,14 @@ typedef enum onncc_phase {
     ONNCC_EMIT,     /* add files to the bundle */
 } onncc_phase;
 
+/* What a target's convolutions and matrix products can compute in. */
+enum { ONNCC_FLOAT32 = 1 << 0, ONNCC_FLOAT16 = 1 << 1, ONNCC_INT8 = 1 << 2 };
+
+/* The default is ONNCC_FLOAT32 | ONNCC_INT8. A model that needs another is refused, with the flags
+ * that would convert it. */
+void onncc_target_set_precisions(onncc_target *target, unsigned precisions);
+/* Modules are offered each layer in the order in which they are added. */
+void onncc_target_add_module(onncc_target *target, const onncc_module *module);
 void onncc_target_add_option(onncc_target *target, const onncc_option *option);
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *op);
 void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *analysis);

@@ -1,0 +1,139 @@
+/* Rewrites a calibrated float model in the QDQ dialect, which lower.c then takes like any other.
+ * Activations are i8 with a zero point; weights are i8 with a scale for each filter and none. */
+#include <float.h>
+#include <math.h>
+
+#include "eval/builder.h"
+#include "quant/layer.h"
+#include "quant/sites.h"
+
+/* Activations */
+
+static encoding encoding_for(interval range)
+{
+    range = magnitude(range) > 0 ? (interval){fmin(range.low, 0), fmax(range.high, 0)}
+                                 : (interval){-1, 1};
+    double scale = (float)fmax((range.high - range.low) / 255, FLT_MIN);
+    return (encoding){.scale = scale, .zero = llround(-range.low / scale) - 128};
+}
+
+static bool reads_bytes(const site *s, const onncc_node *user, bool integer_io)
+{
+    if (user->graph != s->tensor->graph)
+        return false;
+    return user == user->graph->end ? integer_io : s->for_all_users || is_float_product(user);
+}
+
+static void store_as_bytes(onncc_job *job, const site *s, bool integer_io)
+{
+    value *x = s->tensor;
+    builder *b = onncc_builder_before(x->producer ? x->producer->next : x->graph->first);
+    b->origins = x->producer ? x->producer->origins : b->origins;
+    encoding meaning = encoding_for(s->range);
+    meaning.factors = s->factors;
+    value *scale = scalar(b, ONNCC_F32, meaning.scale);
+    value *zero = scalar(b, ONNCC_I8, (double)meaning.zero);
+    value *bytes = quantise(b, x, scale, zero);
+    value *read = dequantise(b, bytes, scale, zero);
+    for (use *edge = x->first_use, *next; edge; edge = next) {
+        next = edge->next;
+        if (edge->user != bytes->producer && reads_bytes(s, edge->user, integer_io))
+            node_set_input(edge->user, (size_t)(edge - edge->user->inputs), read);
+    }
+    if (x->producer) {
+        onncc_value_tap(bytes, x, (onncc_ints){0});
+        x->name = NULL;
+    }
+    bytes->encoding = memory_copy(job, &meaning, sizeof meaning);
+}
+
+/* Weights */
+
+static value *rounded_weights(builder *b, const onncc_node *product, size_t side)
+{
+    value *weights = product->inputs[side].value;
+    int axis = kept_axis(product, side);
+    int64_t mask = axis_mask(0, weights->type.rank) & ~(axis < 0 ? 0 : (int64_t)1 << axis);
+    value *largest = over(b, "reduce_max", unary(b, "abs", weights), mask);
+    if (!largest || !isfinite(magnitude(constant_range(largest))))
+        return FAIL_NULL(b->job, QUANT_RANGE, product, "its weights hold NaN or an infinity");
+    /* Any scale will do for a filter of zeros. */
+    value *scale = with_number(b, "max", with_number(b, "div", largest, 127), FLT_MIN);
+    value *zero = scalar(b, ONNCC_I8, 0);
+    return dequantise(b, quantise(b, weights, scale, zero), scale, zero);
+}
+
+/* What rounding the weights adds to each filter's result on average, or NULL. */
+static value *mean_error(builder *b, const onncc_node *product, const value *rounded,
+                         const site *input)
+{
+    bool is_matrix = onncc_node_is(product, "matmul");
+    onncc_type type = *input_type(product, 0);
+    if (!input || !input->means.count || input->mean_axis != (is_matrix ? type.rank - 1 : 1) ||
+        (is_matrix && rounded->type.rank != 2))
+        return NULL;
+    value *errors =
+        sub(b, rounded->producer->op->expand(b, rounded->producer), product->inputs[1].value);
+    value *means = real_vector(b, input->means);
+    if (is_matrix)
+        return flatten(b, binary(b, "matmul", insert_axis(b, means, 0), errors));
+    /* A whole image of the means shows how much the padding takes away. */
+    type.dims[0] = 1;
+    value *image = broadcast(b, on_axis(b, means, 1, type.rank), type_shape(&type));
+    value *sums =
+        rebuild(b, product, ONNCC_VALUES(image, errors, filled(b, input_type(product, 2), 0)));
+    return flatten(b, over(b, "reduce_mean", sums, axis_mask(2, type.rank)));
+}
+
+static bool is_bytes(const value *x)
+{
+    while (only_moves(x->producer))
+        x = x->producer->inputs[0].value;
+    return x->constant || onncc_node_is(x->producer, "dequantise");
+}
+
+static bool round_weights(onncc_node *product, const site *input)
+{
+    size_t side = product->inputs[1].value->constant != NULL;
+    if (!product->inputs[side].value->constant || !is_bytes(product->inputs[!side].value))
+        return true;
+    builder *b = onncc_builder_before(product);
+    size_t first_constant = b->job->module->constants.count;
+    value *rounded = rounded_weights(b, product, side);
+    if (!rounded)
+        return false;
+    value *error = side ? mean_error(b, product, rounded, input) : NULL;
+    node_set_input(product, side, rounded);
+    if (error && error->constant && product->input_count > 2)
+        node_set_input(product, 2, sub(b, product->inputs[2].value, error));
+    else if (error && error->constant)
+        onncc_node_replace(product, sub(b, rebuild(b, product, node_inputs(product)), error));
+    module_release_constants(b->job, first_constant);
+    return true;
+}
+
+bool insert_quantisation(onncc_job *job, const calibration *c, bool integer_io)
+{
+    const site **input_sites = NEW_ARRAY(job, const site *, job->module->node_count);
+    VECTOR(onncc_node *) products = {0};
+    ONNCC_EACH_NODE (node, job->module->graph)
+        if (is_float_product(node))
+            PUSH(job, &products, node);
+    for (const site *s = c->sites.items; s < c->sites.items + c->sites.count; s++) {
+        for (const use *edge = s->tensor->first_use; edge; edge = edge->next)
+            if (edge == edge->user->inputs)
+                input_sites[edge->user->id] = s;
+        if (s->factors.count)
+            equalise(s->tensor, s->factors);
+    }
+    for (const site *s = c->sites.items; s < c->sites.items + c->sites.count; s++) {
+        if (s->is_stored && !s->keep_float)
+            store_as_bytes(job, s, integer_io);
+        else if (s->factors.count)
+            s->tensor->name = NULL; /* it no longer holds the source's tensor */
+    }
+    for (size_t i = 0; i < products.count; i++)
+        if (!round_weights(products.items[i], input_sites[products.items[i]->id]))
+            return false;
+    return true;
+}

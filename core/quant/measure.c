@@ -1,0 +1,168 @@
+/* Runs the float model on the samples: a few of them first for the channels' peaks, which decide
+ * the equalisation, and then all of them for the ranges and the means. */
+#include <math.h>
+
+#include "eval/interpret.h"
+#include "import/dataset.h"
+#include "passes/manager.h"
+#include "passes/passes.h"
+#include "quant/sites.h"
+#include "support/text.h"
+
+enum { PEAK_SAMPLES = 32 };
+
+typedef struct {
+    histogram numbers;
+    double *peaks, *sums; /* by channel */
+} tally;
+
+typedef struct {
+    onncc_job *job;
+    calibration *c;
+    dataset *samples;
+    tally *tallies; /* by site */
+    tensor *results;
+} survey;
+
+/* A tensor as runs of numbers that each lie in one channel. */
+typedef struct {
+    int64_t count, length, channels;
+} runs;
+
+static runs runs_along(const onncc_type *type, int axis)
+{
+    return (runs){type_product(type, 0, axis + 1), type_product(type, axis + 1, type->rank),
+                  type->dims[axis]};
+}
+
+static void note_peaks(const site *s, tally *t, float *numbers)
+{
+    runs r = s->can_equalise ? runs_along(&s->tensor->type, 1) : (runs){0};
+    for (int64_t run = 0; run < r.count; run++)
+        for (int64_t i = 0; i < r.length; i++)
+            if (fabsf(numbers[run * r.length + i]) > t->peaks[run % r.channels])
+                t->peaks[run % r.channels] = fabsf(numbers[run * r.length + i]);
+}
+
+/* A site with factors has its means along the same axis. */
+static void note_numbers(const site *s, tally *t, float *numbers)
+{
+    runs r = s->mean_axis >= 0 ? runs_along(&s->tensor->type, s->mean_axis) : (runs){0};
+    for (int64_t run = 0; run < r.count; run++) {
+        float gain = s->factors.count ? 1 / (float)s->factors.items[run % r.channels] : 1;
+        double sum = 0;
+        for (int64_t i = run * r.length; i < (run + 1) * r.length; i++)
+            sum += numbers[i] *= gain;
+        t->sums[run % r.channels] += sum;
+    }
+    if (s->is_stored)
+        histogram_add(&t->numbers, numbers, onncc_type_elements(&s->tensor->type));
+}
+
+static bool is_finite(const tensor *x)
+{
+    const float *numbers = x->data->data;
+    bool finite = true;
+    for (int64_t i = 0, count = onncc_type_elements(&x->type); i < count; i++)
+        finite &= fabsf(numbers[i]) < 1e30F; /* which leaves room for the factors */
+    return finite;
+}
+
+static bool run_samples(survey *v, int64_t limit, void (*note)(const site *, tally *, float *))
+{
+    onncc_job *job = v->job;
+    dataset_rewind(v->samples);
+    v->c->samples = 0;
+    for (const tensor *inputs; v->c->samples < limit && (inputs = dataset_next(v->samples));) {
+        if (!interpret(job, inputs, v->results, (observer){0}))
+            return false;
+        for (size_t i = 0; i < v->c->sites.count; i++) {
+            const site *s = &v->c->sites.items[i];
+            if (!is_finite(&v->results[i]))
+                return FAIL(job, QUANT_RANGE, s->tensor->producer,
+                            "the tensor \"%s\" is not finite on sample %lld", s->name,
+                            (long long)v->c->samples);
+            note(s, &v->tallies[i], v->results[i].data->data);
+            blob_release(job, v->results[i].data);
+        }
+        v->c->samples++;
+        job_progress(job,
+                     onncc_format(job, "%s, sample %lld",
+                                  note == note_peaks ? "equalise" : "calibrate",
+                                  (long long)v->c->samples),
+                     note == note_peaks ? 30 : 30 + (int)(20 * dataset_progress(v->samples)));
+    }
+    return job_error_count(job) == 0;
+}
+
+static void conclude(const survey *v, site *s, tally *t, range_method method)
+{
+    interval range = histogram_range(&t->numbers, method);
+    s->range = (interval){(float)range.low, (float)range.high};
+    if (s->is_stored && magnitude(range) == 0)
+        onncc_report(v->job, QUANT_CONSTANT, s->tensor->producer,
+                     "the tensor \"%s\" is zero on every sample, so its range is taken as -1 to 1",
+                     s->name);
+    if (s->mean_axis < 0)
+        return;
+    int64_t channels = s->tensor->type.dims[s->mean_axis];
+    double each = (double)onncc_type_elements(&s->tensor->type) / (double)channels;
+    for (int64_t i = 0; i < channels; i++)
+        t->sums[i] = (float)(t->sums[i] / (each * (double)v->c->samples));
+    s->means = (real_list){(size_t)channels, t->sums};
+}
+
+static bool run_survey(survey *v, range_method method)
+{
+    site *sites = v->c->sites.items;
+    bool equalises = false;
+    for (size_t i = 0; i < v->c->sites.count; i++) {
+        size_t channels =
+            sites[i].mean_axis < 0 ? 0 : (size_t)sites[i].tensor->type.dims[sites[i].mean_axis];
+        v->tallies[i].peaks = NEW_ARRAY(v->job, double, channels);
+        v->tallies[i].sums = NEW_ARRAY(v->job, double, channels);
+        equalises |= sites[i].can_equalise;
+    }
+    if (equalises && !run_samples(v, PEAK_SAMPLES, note_peaks))
+        return false;
+    for (size_t i = 0; i < v->c->sites.count; i++)
+        if (sites[i].can_equalise)
+            sites[i].factors = balancing_factors(v->job, sites[i].tensor, v->tallies[i].peaks);
+    if (!run_samples(v, INT64_MAX, note_numbers))
+        return false;
+    for (size_t i = 0; i < v->c->sites.count; i++)
+        conclude(v, &sites[i], &v->tallies[i], method);
+    return true;
+}
+
+static dataset *open_samples(onncc_job *job, const char *path)
+{
+    const module *ir = job->module;
+    dataset_input *inputs = NEW_ARRAY(job, dataset_input, ir->graph->inputs.count);
+    const char **outputs = NEW_ARRAY(job, const char *, ir->ports.count);
+    for (size_t i = 0; i < ir->graph->inputs.count; i++)
+        inputs[i] = (dataset_input){ir->graph->inputs.items[i]->name, ir->input_numbers.items[i],
+                                    ir->graph->inputs.items[i]->type};
+    for (size_t i = 0; i < ir->ports.count; i++)
+        outputs[i] = ir->ports.items[i].name;
+    return dataset_open(
+        job, path, (dataset_layout){ir->graph->inputs.count, inputs, {ir->ports.count, outputs}});
+}
+
+/* The interpreter runs primitives, so it gets a copy that returns the sites. */
+bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_method method)
+{
+    survey v = {job, c, open_samples(job, samples), NEW_ARRAY(job, tally, c->sites.count),
+                NEW_ARRAY(job, tensor, c->sites.count)};
+    value **tensors = NEW_ARRAY(job, value *, c->sites.count);
+    for (size_t i = 0; i < c->sites.count; i++)
+        tensors[i] = c->sites.items[i].tensor;
+    c->method = text_word_at(job, RANGE_METHODS, (int)method);
+    onncc_graph *original = job->module->graph;
+    job->module->graph = graph_copy(original, (onncc_values){c->sites.count, tensors});
+    bool measured = v.samples && pass_run(job, &inline_composites_pass) != ONNCC_FAILED &&
+                    run_survey(&v, method);
+    graph_clear(job->module->graph);
+    job->module->graph = original;
+    return measured;
+}

@@ -1,0 +1,88 @@
+/* Between real scales and the multipliers and shifts of `requantise`. */
+#ifndef CORE_QUANT_RESCALE_H
+#define CORE_QUANT_RESCALE_H
+
+#include "ir/shorthand.h"
+
+enum { MAX_TERMS = 2 };
+/* The inputs of requantise. */
+enum { RQ_X, RQ_MULTIPLIER, RQ_OFFSET, RQ_SHIFT, RQ_Y, RQ_Y_MULTIPLIER };
+
+typedef struct {
+    double low, high;
+} interval;
+
+typedef struct {
+    value *integers;
+    interval range; /* of the integers */
+    value *scale;   /* an f64 constant that broadcasts, as is the offset of a sum */
+} term;
+
+typedef struct {
+    int count;
+    term terms[MAX_TERMS];
+    value *offset;
+} scaled_sum;
+
+/* What becomes of a sum: it is rounded, moved by `zero` and clamped. */
+typedef struct {
+    onncc_dtype to;
+    k_requantise_params params;
+} narrowing;
+
+/* One set of the numbers in a sum. */
+typedef struct {
+    double scales[MAX_TERMS], offset;
+} coefficients;
+
+/* A sum's constants, broadcast to one shape. */
+typedef struct {
+    onncc_type type;
+    int64_t count;
+    coefficients *items;
+} coefficient_table;
+
+coefficient_table tabulate(builder *b, const scaled_sum *sum);
+interval sum_range(builder *b, const scaled_sum *sum);
+
+/* requantise with 31-bit multipliers. `*exact` is cleared if a number had to be rounded to fit.
+ * NULL, without a report, if the scales are too large for it. */
+value *build_rescale(builder *b, const scaled_sum *sum, narrowing how, bool *exact);
+/* Zeros of the usual type for that input of requantise, in this shape. */
+value *rescale_constant(builder *b, size_t input, const onncc_type *shape);
+/* From operands that are integers already. */
+value *build_requantise(builder *b, onncc_values inputs, narrowing how);
+
+narrowing narrowing_of(const onncc_node *requantise);
+/* The ranges are those of the types. False unless the multipliers, offset and shift are constant.
+ */
+bool read_rescale(builder *b, const onncc_node *requantise, scaled_sum *sum);
+
+/* Shrinks to length 1 each axis along which a constant does not vary. */
+value *compact(builder *b, value *constant);
+interval constant_range(const value *constant);
+bool is_whole(const value *constant);
+/* The narrowest integer type for the range. */
+onncc_dtype dtype_holding(interval range);
+
+static inline interval dtype_range(onncc_dtype dtype)
+{
+    return (interval){(double)dtype_min(dtype), (double)dtype_max(dtype)};
+}
+
+static inline bool interval_within(interval inner, interval outer)
+{
+    return inner.low >= outer.low && inner.high <= outer.high;
+}
+
+static inline double magnitude(interval range)
+{
+    return -range.low > range.high ? -range.low : range.high;
+}
+
+static inline bool is_uniform(const value *constant)
+{
+    return onncc_type_elements(&constant->type) == 1;
+}
+
+#endif

@@ -1,0 +1,54 @@
+/* Quantising a float model: where (sites.c), what is found there (measure.c, or table.c from a
+ * file), and the rewriting (equalise.c, insert.c). Measuring never changes the graph, so a saved
+ * table gives the same bundle as the samples did. */
+#ifndef CORE_QUANT_SITES_H
+#define CORE_QUANT_SITES_H
+
+#include "quant/histogram.h"
+
+/* A tensor of the main graph that calibration has something to say about. */
+typedef struct {
+    value *tensor;
+    const char *name;
+    bool is_stored;     /* it becomes bytes */
+    bool for_all_users; /* otherwise only products read the bytes */
+    bool can_equalise;  /* its channels can be rescaled in the convolutions around it */
+    int mean_axis;      /* if a product's weights meet it, the axis that they meet; otherwise -1 */
+
+    interval range; /* after equalising, as are the means */
+    bool keep_float;
+    real_list factors, means;
+} site;
+
+typedef struct {
+    VECTOR(site) sites; /* in the order of the graph */
+    const char *method;
+    int64_t samples;
+} calibration;
+
+/* sites.c */
+
+/* With `integer_io`, inputs and outputs are stored as bytes too. */
+calibration choose_sites(onncc_job *job, bool integer_io);
+/* A conv, conv_transpose or matmul of f32 that could become an integer layer. */
+bool is_float_product(const onncc_node *node);
+/* Its result holds only numbers that its first input does, and zeros. */
+bool only_moves(const onncc_node *node);
+
+/* Each of these returns false after reporting. */
+
+bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_method method);
+bool read_calibration(onncc_job *job, calibration *c, const char *path);
+bool insert_quantisation(onncc_job *job, const calibration *c, bool integer_io);
+
+/* Adds the table to the bundle. */
+void write_calibration(onncc_job *job, const calibration *c);
+
+/* equalise.c */
+
+bool is_equalisable(const value *x);
+/* What to divide each channel by, given the largest magnitude that it was seen to have. */
+real_list balancing_factors(onncc_job *job, const value *x, const double *peaks);
+void equalise(const value *x, real_list factors);
+
+#endif

@@ -1,99 +1,78 @@
-/* The largest buffer goes first, into the smallest gap that holds it among the placed buffers that
- * are live with it. A tree over the buffers, in order of birth, finds those in logarithmic time. */
+/* Greedy packing first, and then a search wherever that leaves room to gain. Each attempt is made
+ * on the timeline's copies, and the caller's buffers always hold the lowest packing so far.
+ * Searches are bounded by steps and not by the clock, so that the output is reproducible. */
 #include "memory/pack.h"
 
-#include <stdlib.h>
+#include "memory/fit.h"
+#include "memory/search.h"
 
-/* A buffer with more live neighbours than this goes on top, which keeps packing near linear. */
-enum { MAX_NEIGHBOURS = 512 };
+/* A step takes a few nanoseconds. */
+static const uint64_t STEPS_AT_BOUND = 30000000;
+static const uint64_t STEPS_PER_BISECTION = 6000000;
+static const uint64_t STEPS_AT_CAPACITY = 1500000000;
+
+enum { BISECTIONS = 5 };
 
 typedef struct {
-    buffer **by_birth;
-    size_t leaves;
-    size_t *latest; /* for each subtree, one past the latest death among its placed buffers */
-    buffer *neighbours[MAX_NEIGHBOURS];
-    size_t neighbour_count;
+    buffer *buffers;
+    size_t height;
+    timeline line;
+    search *search;
 } packer;
 
-static int compare(size_t left, size_t right)
+static void keep_if_lower(packer *p)
 {
-    return (left > right) - (left < right);
+    const timeline *line = &p->line;
+    size_t height = 0;
+    for (size_t i = 0; i < line->count; i++)
+        height = max_size(height, line->buffers[i].offset + line->buffers[i].size);
+    if (height >= p->height)
+        return;
+    p->height = height;
+    for (size_t i = 0; i < line->count; i++)
+        p->buffers[line->origins[i]].offset = line->buffers[i].offset;
 }
 
-/* Ties go by position, so that the result does not depend on the C library's qsort. */
-static int earlier(const void *left, const void *right)
+static bool lower_to(packer *p, size_t ceiling, uint64_t steps)
 {
-    const buffer *a = *(buffer *const *)left;
-    const buffer *b = *(buffer *const *)right;
-    return a->life.start != b->life.start ? compare(a->life.start, b->life.start)
-                                          : (a > b) - (a < b);
+    /* Space that no buffer can use would pass for room to spare. */
+    if (search_under(p->search, ceiling - ceiling % p->line.grain, steps))
+        keep_if_lower(p);
+    return p->height <= ceiling;
 }
 
-static int larger(const void *left, const void *right)
+static void search_briefly(packer *p)
 {
-    buffer *const *a = *(buffer * *const *)left;
-    buffer *const *b = *(buffer * *const *)right;
-    return (*a)->size != (*b)->size ? compare((*b)->size, (*a)->size) : (a > b) - (a < b);
-}
-
-static int lower(const void *left, const void *right)
-{
-    return compare((*(buffer *const *)left)->offset, (*(buffer *const *)right)->offset);
-}
-
-/* False if there are too many. */
-static bool find_neighbours(packer *p, span life, size_t subtree, size_t first, size_t width)
-{
-    if (p->latest[subtree] <= life.start || p->by_birth[first]->life.start > life.end)
-        return true;
-    if (width > 1)
-        return find_neighbours(p, life, 2 * subtree, first, width / 2) &&
-               find_neighbours(p, life, 2 * subtree + 1, first + width / 2, width / 2);
-    if (p->neighbour_count == MAX_NEIGHBOURS)
-        return false;
-    p->neighbours[p->neighbour_count++] = p->by_birth[first];
-    return true;
-}
-
-static size_t best_offset(packer *p, size_t size)
-{
-    qsort(p->neighbours, p->neighbour_count, sizeof(buffer *), lower);
-    size_t top = 0;
-    size_t best = 0;
-    size_t best_gap = SIZE_MAX;
-    for (size_t i = 0; i < p->neighbour_count; i++) {
-        const buffer *next = p->neighbours[i];
-        if (next->offset >= top + size && next->offset - top < best_gap) {
-            best = top;
-            best_gap = next->offset - top;
-        }
-        top = next->offset + next->size > top ? next->offset + next->size : top;
+    size_t missed = p->line.peak;
+    lower_to(p, missed, STEPS_AT_BOUND);
+    for (int i = 0; i < BISECTIONS && p->height > missed + p->line.grain; i++) {
+        size_t middle = missed + (p->height - missed) / 2;
+        if (!lower_to(p, middle, STEPS_PER_BISECTION))
+            missed = middle;
     }
-    return best_gap == SIZE_MAX ? top : best;
 }
 
-size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count)
+size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capacity)
 {
-    packer p = {.by_birth = NEW_ARRAY(job, buffer *, count), .leaves = 1};
-    buffer ***by_size = NEW_ARRAY(job, buffer **, count);
-    for (size_t i = 0; i < count; i++) {
-        p.by_birth[i] = &buffers[i];
-        by_size[i] = &p.by_birth[i];
+    packer p = {.buffers = buffers, .height = SIZE_MAX, .line = timeline_of(job, buffers, count)};
+    for (size_t i = 0; i < count; i++)
+        buffers[i].offset = 0;
+    for (priority rule = 0; rule < PRIORITY_COUNT; rule++) {
+        fit_greedily(job, &p.line, rule);
+        keep_if_lower(&p);
+        if (p.height == p.line.peak)
+            return p.height;
     }
-    qsort(p.by_birth, count, sizeof *p.by_birth, earlier);
-    qsort(by_size, count, sizeof *by_size, larger);
-    while (p.leaves < count)
-        p.leaves *= 2;
-    p.latest = NEW_ARRAY(job, size_t, 2 * p.leaves);
-    size_t total = 0;
-    for (size_t i = 0; i < count && (*by_size[i])->size; i++) {
-        buffer *next = *by_size[i];
-        p.neighbour_count = 0;
-        next->offset =
-            find_neighbours(&p, next->life, 1, 0, p.leaves) ? best_offset(&p, next->size) : total;
-        total = next->offset + next->size > total ? next->offset + next->size : total;
-        for (size_t at = p.leaves + (size_t)(by_size[i] - p.by_birth); at; at /= 2)
-            p.latest[at] = p.latest[at] > next->life.end ? p.latest[at] : next->life.end + 1;
-    }
-    return total;
+    p.search = search_new(job, &p.line);
+    if (!p.search)
+        return p.height;
+    search_briefly(&p);
+    if (p.line.peak <= capacity && capacity < p.height)
+        lower_to(&p, capacity, STEPS_AT_CAPACITY);
+    return p.height;
+}
+
+size_t pack_lower_bound(onncc_job *job, const buffer *buffers, size_t count)
+{
+    return timeline_of(job, buffers, count).peak;
 }

@@ -1,4 +1,5 @@
-/* Packing buffers with known lifetimes into one arena. */
+/* Packing buffers with known lifetimes into one arena. The result depends on the arguments alone,
+ * and every offset is a sum of sizes, so an alignment that the sizes share is kept. */
 #ifndef CORE_MEMORY_PACK_H
 #define CORE_MEMORY_PACK_H
 
@@ -10,7 +11,11 @@ typedef struct {
     size_t offset; /* the result */
 } buffer;
 
-/* Returns the arena's size. */
-size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count);
+/* Returns the arena's size. With capacity 0 it looks briefly for the smallest; otherwise it also
+ * searches hard until the buffers fit `capacity`, unless that is below the lower bound. The packing
+ * is valid whether it fits or not. */
+size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capacity);
+/* The most bytes that are live at one time: no packing is smaller. */
+size_t pack_lower_bound(onncc_job *job, const buffer *buffers, size_t count);
 
 #endif

@@ -154,10 +154,18 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/quant/sites.c \
     %D%/quant/sites.h \
     %D%/quant/table.c \
+    %D%/memory/fit.c \
+    %D%/memory/fit.h \
     %D%/memory/pack.c \
     %D%/memory/pack.h \
     %D%/memory/plan.c \
     %D%/memory/plan.h \
+    %D%/memory/search.c \
+    %D%/memory/search.h \
+    %D%/memory/skyline.c \
+    %D%/memory/skyline.h \
+    %D%/memory/timeline.c \
+    %D%/memory/timeline.h \
     %D%/emit/bundle.c \
     %D%/emit/bundle.h \
     %D%/emit/folder.c \

@@ -98,7 +98,7 @@ static void *compute_plan(onncc_job *job)
                  .lives = onncc_analysis_result(job, "liveness"),
                  .buffer_index = NEW_ARRAY(job, size_t, job->module->value_count)};
     add_graph(&p, graph);
-    plan->arena_bytes = pack_buffers(job, p.buffers.items, p.buffers.count);
+    plan->arena_bytes = pack_buffers(job, p.buffers.items, p.buffers.count, 0);
     for (size_t i = 0; i < p.buffers.count; i++) {
         plan->places[p.owners.items[i]->id].offset = p.buffers.items[i].offset;
         if (job->verbosity >= 2)

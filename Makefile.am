@@ -22,6 +22,7 @@ include core/local.mk
 include rpc/local.mk
 include daemon/local.mk
 include client/local.mk
+include plugins/c/local.mk
 include plugins/x86/local.mk
 include tests/local.mk
 

@@ -1,5 +1,6 @@
 #include "client/arguments.h"
 
+#include <ctype.h>
 #include <err.h>
 #include <getopt.h>
 #include <math.h>
@@ -7,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "rpc/request.h"
 #include "rpc/show.h"
@@ -30,6 +32,8 @@ static const char usage[] =
     "  --dim NAME=N          the size of a symbolic dimension\n"
     "  --shape INPUT=1x3x8   the shape of an input\n"
     "  --const INPUT=FILE    make an input a constant, from .npy or .pb\n"
+    "  --optimize GOAL       speed (default), or memory: split layers for the smallest arena\n"
+    "  --budget arena=256K   split only as much as fits this, or another memory's size\n"
     "  --quantize int8|fp16  convert a float model; int8 needs --calibration\n"
     "  --calibration PATH    sample inputs as .npy or .pb, or a bundle's calibration.json\n"
     "  --ranges METHOD       mse (default), minmax, percentile or entropy\n"
@@ -65,7 +69,7 @@ enum {
 static const struct {
     const char *name, *key;
     unsigned commands;
-    enum { TEXT, WHOLE, REAL, SWITCH } type;
+    enum { TEXT, WHOLE, REAL, SWITCH, SIZES } type;
     json_int_t min, max;
 } settings[] = {
     {"output", "output", 1 << SUBMIT | RUNNING, TEXT, 0, 0},
@@ -73,6 +77,8 @@ static const struct {
     {"timeout", "timeout_s", COMPILING | 1 << TARGETS, REAL, 0, 0},
     {"memory-limit", "memory_mb", COMPILING, WHOLE, 16, 1 << 30},
     {"data", "data", COMPILING, TEXT, 0, 0},
+    {"optimize", "optimize", COMPILING, TEXT, 0, 0},
+    {"budget", "budgets", COMPILING, SIZES, 0, 0},
     {"quantize", "quantize", COMPILING, TEXT, 0, 0},
     {"calibration", "calibration", COMPILING, TEXT, 0, 0},
     {"ranges", "ranges", COMPILING, TEXT, 0, 0},
@@ -99,6 +105,29 @@ static json_t *real_argument(const char *flag, const char *text)
     return json_real(number);
 }
 
+/* NAME=SIZE, where K, M and G are powers of 1024 and may be followed by B or iB. */
+static void add_size(json_t *params, const char *key, const char *flag, const char *text)
+{
+    static const char prefixes[] = "KMG";
+    const char *equals = strchr(text, '=');
+    char *unit = NULL;
+    double size = equals && isdigit((unsigned char)equals[1]) ? strtod(equals + 1, &unit) : -1;
+    const char *prefix = unit && *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    if (prefix) {
+        size *= (double)(1 << 10 * (prefix - prefixes + 1));
+        unit += 1 + (unit[1] == 'i');
+    }
+    json_t *name = equals ? json_stringn(text, (size_t)(equals - text)) : NULL;
+    if (!name || !unit || (*unit && strcasecmp(unit, "B") != 0) || size > 0x1p50)
+        errx(EXIT_MISUSED, "%s takes a memory and its size, such as arena=256K, not \"%s\"", flag,
+             printable(text));
+    if (!json_object_get(params, key))
+        json_object_set_new(params, key, json_object());
+    json_object_set_new(json_object_get(params, key), json_string_value(name),
+                        json_integer((json_int_t)size));
+    json_decref(name);
+}
+
 static void take_setting(arguments *given, int row, const char *text)
 {
     json_t *params = settings[row].commands & 1 << SUBMIT ? given->params : given->execution;
@@ -110,6 +139,8 @@ static void take_setting(arguments *given, int row, const char *text)
         errx(EXIT_MISUSED, "%s is empty", flag);
     else if (settings[row].type == TEXT)
         request_set_text(params, settings[row].key, text);
+    else if (settings[row].type == SIZES)
+        add_size(params, settings[row].key, flag, text);
     else if (settings[row].type == REAL)
         json_object_set_new(params, settings[row].key, real_argument(flag, text));
     else

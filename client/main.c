@@ -100,9 +100,9 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 /* A bundle's own target may be named, as scripts that also run models do; the worker checks it. */
 static void refuse_compiling_options(const arguments *given)
 {
-    static const char *const keys[] = {"options",     "dims",   "shapes",     "constants",
-                                       "output",      "name",   "dump_after", "quantize",
-                                       "calibration", "ranges", "integer_io"};
+    static const char *const keys[] = {
+        "options",  "dims",        "shapes", "constants",  "output",   "name",   "dump_after",
+        "quantize", "calibration", "ranges", "integer_io", "optimize", "budgets"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (json_object_get(given->params, keys[i]))
             errx(EXIT_MISUSED, "%s is compiled already; give the model to change how it compiles",

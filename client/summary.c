@@ -147,10 +147,12 @@ static void print_output(const json_t *output)
 
 static void print_run(const json_t *result)
 {
+    bool counted = json_object_get(result, "instructions");
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(result, "layers"), index, item)
-        printf("layer %-4zu %9.3f ms  %-16s %s\n", index, number(item, "ms"), field(item, "op"),
+        printf(counted ? "layer %-4zu %12.0f  %-16s %s\n" : "layer %-4zu %9.3f ms  %-16s %s\n",
+               index, number(item, counted ? "instructions" : "ms"), field(item, "op"),
                field(item, "name"));
     print_fidelity(result);
     json_array_foreach (json_object_get(result, "outputs"), index, item)
@@ -158,6 +160,9 @@ static void print_run(const json_t *result)
     const json_t *latency = json_object_get(result, "latency_ms");
     if (rpc_field(result, "oracle"))
         printf("%-10s the %s\n", "against", field(result, "oracle"));
+    else if (counted)
+        printf("%-10s %.0f instructions, %.0f bytes of stack\n", "emulated",
+               number(result, "instructions"), number(result, "stack_bytes"));
     else if (latency)
         printf("%-10s %.3f ms at best, %.3f ms median\n", "latency", number(latency, "min"),
                number(latency, "median"));

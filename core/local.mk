@@ -6,9 +6,11 @@ KERNEL_FILES = \
     %D%/kernels/integer_linear.c \
     %D%/kernels/integer_pool.c \
     %D%/kernels/kernels.h \
+    %D%/kernels/lanes.h \
     %D%/kernels/linear.c \
     %D%/kernels/map.c \
     %D%/kernels/move.c \
+    %D%/kernels/packed.c \
     %D%/kernels/pool.c \
     %D%/kernels/product.c \
     %D%/kernels/product.h \
@@ -17,13 +19,17 @@ KERNEL_FILES = \
     %D%/kernels/scatter.c \
     %D%/kernels/walk.h
 BUNDLE_FILES = \
+    %D%/emit/harness/board.c \
     %D%/emit/harness/harness.c \
     %D%/emit/harness/harness.h \
+    %D%/emit/templates/board.mk.in \
     %D%/emit/templates/bundle.mk.in \
     %D%/emit/templates/describe.c.in \
     %D%/emit/templates/model.c.in \
     %D%/emit/templates/model.h.in \
+    %D%/emit/templates/native.mk.in \
     %D%/emit/templates/report.html.in \
+    %D%/emit/templates/run-board.in \
     %D%/emit/templates/weights.c.in
 EXTRA_DIST += $(BUNDLE_FILES) schemas/onnx.proto
 
@@ -154,16 +160,32 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/quant/sites.c \
     %D%/quant/sites.h \
     %D%/quant/table.c \
+    %D%/host/cpu.c \
+    %D%/host/host.h \
+    %D%/host/select.c \
+    %D%/memory/budget.c \
+    %D%/memory/check.c \
     %D%/memory/fit.c \
     %D%/memory/fit.h \
+    %D%/memory/levels.c \
     %D%/memory/pack.c \
     %D%/memory/pack.h \
+    %D%/memory/passes.h \
     %D%/memory/plan.c \
     %D%/memory/plan.h \
+    %D%/memory/reorder.c \
+    %D%/memory/rows.c \
+    %D%/memory/rows.h \
     %D%/memory/search.c \
     %D%/memory/search.h \
+    %D%/memory/share.c \
+    %D%/memory/share.h \
     %D%/memory/skyline.c \
     %D%/memory/skyline.h \
+    %D%/memory/split.c \
+    %D%/memory/split.h \
+    %D%/memory/stream.c \
+    %D%/memory/stream.h \
     %D%/memory/timeline.c \
     %D%/memory/timeline.h \
     %D%/emit/bundle.c \

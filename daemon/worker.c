@@ -42,14 +42,15 @@ static const struct {
     const char *name;
     param_type type;
 } known_params[] = {
-    {"cwd", TEXT},         {"umask", WHOLE},      {"plugin_path", TEXTS}, {"workDoneToken", TOKEN},
-    {"timeout_s", NUMBER}, {"memory_mb", WHOLE},  {"verbosity", WHOLE},   {"dump_after", TEXT},
-    {"model", TEXT},       {"target", TEXT},      {"output", TEXT},       {"name", TEXT},
-    {"options", TEXT_MAP}, {"dims", WHOLE_MAP},   {"shapes", SHAPE_MAP},  {"constants", TEXT_MAP},
-    {"data", TEXT},        {"bundle", TEXT},      {"scratch", TEXT},      {"cache", TEXT},
-    {"out", TEXT},         {"threads", WHOLE},    {"repeat", WHOLE},      {"seed", WHOLE},
-    {"atol", NUMBER},      {"rtol", NUMBER},      {"reproducer", TEXT},   {"min_snr", NUMBER},
-    {"quantize", TEXT},    {"calibration", TEXT}, {"ranges", TEXT},       {"integer_io", SWITCH},
+    {"cwd", TEXT},         {"umask", WHOLE},       {"plugin_path", TEXTS}, {"workDoneToken", TOKEN},
+    {"timeout_s", NUMBER}, {"memory_mb", WHOLE},   {"verbosity", WHOLE},   {"dump_after", TEXT},
+    {"model", TEXT},       {"target", TEXT},       {"output", TEXT},       {"name", TEXT},
+    {"options", TEXT_MAP}, {"dims", WHOLE_MAP},    {"shapes", SHAPE_MAP},  {"constants", TEXT_MAP},
+    {"data", TEXT},        {"bundle", TEXT},       {"scratch", TEXT},      {"cache", TEXT},
+    {"out", TEXT},         {"threads", WHOLE},     {"repeat", WHOLE},      {"seed", WHOLE},
+    {"atol", NUMBER},      {"rtol", NUMBER},       {"reproducer", TEXT},   {"min_snr", NUMBER},
+    {"optimize", TEXT},    {"budgets", WHOLE_MAP}, {"quantize", TEXT},     {"calibration", TEXT},
+    {"ranges", TEXT},      {"integer_io", SWITCH},
 };
 
 static bool has_type(const json_t *given, param_type type)

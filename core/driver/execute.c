@@ -8,15 +8,22 @@
 
 static void add_timings(const subject *s, const json_t *measured, bool per_layer, json_t *result)
 {
-    json_object_set(result, "latency_ms", json_object_get(measured, "latency_ms"));
+    for (const char *const *key =
+             (const char *[]){"latency_ms", "instructions", "stack_bytes", NULL};
+         *key; key++)
+        json_object_set(result, *key, json_object_get(measured, *key));
+    /* An emulator counts instructions, and none takes less than a cycle. */
+    json_object_set(result, "cycles", json_object_get(measured, "instructions"));
     if (!per_layer)
         return;
+    const char *unit = json_object_get(measured, "instructions") ? "instructions" : "ms";
     json_t *layers = json_array();
     size_t index = 0;
-    json_t *milliseconds = NULL;
-    json_array_foreach (json_object_get(measured, "layer_ms"), index, milliseconds) {
+    json_t *amount = NULL;
+    json_array_foreach (json_object_get(measured, onncc_format(s->job, "layer_%s", unit)), index,
+                        amount) {
         json_t *layer = json_copy(json_array_get(json_object_get(s->report, "layers"), index));
-        json_object_set(layer, "ms", milliseconds);
+        json_object_set(layer, unit, amount);
         json_array_append_new(layers, layer);
     }
     json_object_set_new(result, "layers", layers);

@@ -1,6 +1,8 @@
 #include "driver/pipeline.h"
 
 #include "emit/bundle.h"
+#include "host/host.h"
+#include "memory/passes.h"
 #include "memory/plan.h"
 #include "passes/passes.h"
 #include "quant/passes.h"
@@ -10,7 +12,8 @@ static const onncc_pass *const core_passes[] = {
     &remove_dead_pass,      &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
     &sink_transposes_pass,  &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
     &hoist_quantise_pass,   &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
-    &adapt_arithmetic_pass,
+    &adapt_arithmetic_pass, &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
+    &meet_budget_pass,
 };
 
 #define RUN(job, ...)                                                            \
@@ -24,6 +27,9 @@ void pipeline_start(onncc_job *job)
     module_start(job);
     pass_manager_start(job);
     analysis_register(job, &arena_analysis);
+    job->memories = NEW(job, memory_system);
+    job->memories->alignment = DEFAULT_ALIGNMENT;
+    PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 
 static bool step(onncc_job *job, const char *name, int percent)
@@ -36,11 +42,13 @@ static bool step(onncc_job *job, const char *name, int percent)
 static bool schedule_and_allocate(onncc_job *job, const onncc_target *target)
 {
     pass_list group = {0};
+    PUSH(job, &group, &split_layers_pass);
     for (int phase = ONNCC_SCHEDULE; phase <= ONNCC_ALLOCATE; phase++) {
         for (size_t i = 0; i < target->phases[phase].count; i++)
             PUSH(job, &group, target->phases[phase].items[i]);
         PUSH(job, &group, &isolate_outputs_pass);
     }
+    PUSH(job, &group, &meet_budget_pass);
     return passes_run(job, &group, MAX_ROUNDS);
 }
 
@@ -93,8 +101,9 @@ bool pipeline_lower(onncc_job *job, const onncc_target *target)
 {
     return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
+        && (!target->host || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
-        && step(job, "allocate", 70) && schedule_and_allocate(job, target)
+        && step(job, "allocate", 70) && RUN(job, &reorder_pass) && schedule_and_allocate(job, target)
                                      && analyses_require(job, "arena");
 }
 /* clang-format on */
@@ -102,12 +111,15 @@ bool pipeline_lower(onncc_job *job, const onncc_target *target)
 json_t *pipeline_emit(onncc_job *job, const onncc_target *target)
 {
     step(job, "emit", 80);
-    if (!passes_run(job, &target->phases[ONNCC_EMIT], 1) || !analyses_require(job, "arena"))
+    if (!passes_run(job, &target->phases[ONNCC_EMIT], 1) || !analyses_require(job, "arena") ||
+        !plan_check(job, onncc_analysis_result(job, "arena")))
         return NULL;
     if (text_equal(target->name, REFERENCE_TARGET))
         write_ir_bundle(job);
     else
-        write_c_bundle(job, target->runtime);
+        write_c_bundle(job, target->runtime,
+                       host_cpu_find(target->host && !*target->host ? onncc_option_text(job, "cpu")
+                                                                    : target->host));
     return job_error_count(job) ? NULL : write_report(job);
 }
 

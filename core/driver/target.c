@@ -5,6 +5,8 @@
 
 #include "driver/pipeline.h"
 #include "emit/bundle.h"
+#include "host/host.h"
+#include "memory/plan.h"
 #include "support/text.h"
 
 /* A struct from a plugin starts with its size. Fields that it does not have are zero. */
@@ -108,7 +110,9 @@ void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
                .infer = def->infer,
                .expand = def->expand,
                .emit = def->emit,
-               .macs = def->macs};
+               .macs = def->macs,
+               .scratch = def->scratch_bytes,
+               .overwrites = def->overwrites};
     if (require(target,
                 is_plain_name(def->name, "_-.") && strchr(def->name, '.') && def->infer &&
                     (def->expand || def->emit),
@@ -143,6 +147,31 @@ void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const c
 void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime)
 {
     target->runtime = copy_sized(target->job, runtime, sizeof *runtime);
+    size_t alignment = target->runtime->alignment;
+    require(target,
+            alignment == 0 ||
+                (alignment >= 8 && alignment <= MAX_ALIGNMENT && !(alignment & (alignment - 1))),
+            "an alignment that is not a power of two from 8 to 4096");
+}
+
+void onncc_target_set_host(onncc_target *target, const char *cpu)
+{
+    const char *names = host_cpu_names(target->job);
+    target->host = cpu ? cpu : "";
+    if (cpu)
+        require(target, text_has_word(names, cpu), "an unknown host processor");
+    else
+        onncc_target_add_option(
+            target, &(onncc_option){sizeof(onncc_option), "cpu", ONNCC_OPTION_CHOICE, NATIVE_CPU,
+                                    "the processor; any but this machine's runs in QEMU",
+                                    .choices = names});
+}
+
+void onncc_target_add_memory(onncc_target *target, const onncc_memory *given)
+{
+    const onncc_memory *memory = copy_sized(target->job, given, sizeof *given);
+    if (require(target, is_plain_name(memory->name, "_"), "a memory without a plain name"))
+        PUSH(target->job, &target->memories, memory);
 }
 
 const onncc_registry *registry_load(onncc_job *job, const char *path)
@@ -242,6 +271,43 @@ static void apply_options(const onncc_target *target, const json_t *given)
     }
 }
 
+static memory_level *find_level(const memory_system *memories, const char *name)
+{
+    for (size_t i = 0; i < memories->levels.count; i++)
+        if (text_equal(memories->levels.items[i].name, name))
+            return &memories->levels.items[i];
+    return NULL;
+}
+
+static void describe_memories(const onncc_target *target)
+{
+    onncc_job *job = target->job;
+    memory_system *memories = job->memories;
+    if (target->runtime && target->runtime->alignment)
+        memories->alignment = target->runtime->alignment;
+    text names = {.job = job};
+    for (size_t i = 0; i < target->memories.count; i++) {
+        const onncc_memory *given = target->memories.items[i];
+        if (!find_level(memories, given->name)) {
+            PUSH(job, &memories->levels, (memory_level){.name = given->name});
+            text_add(&names, ", %s", given->name);
+        }
+        find_level(memories, given->name)->capacity = given->capacity;
+    }
+    const char *name = NULL;
+    const json_t *bytes = NULL;
+    json_object_foreach (json_object_get(job->request, "budgets"), name, bytes) {
+        if (find_level(memories, name))
+            find_level(memories, name)->capacity = (size_t)json_integer_value(bytes);
+        else
+            onncc_report(
+                job,
+                with_remedy(job, USAGE_REQUEST,
+                            onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names))),
+                NULL, "--budget: the target %s has no memory \"%s\"", target->name, name);
+    }
+}
+
 const onncc_target *target_activate(onncc_job *job)
 {
     const char *name = job_setting(job, "target");
@@ -258,6 +324,11 @@ const onncc_target *target_activate(onncc_job *job)
     apply_options(target, json_object_get(job->request, "options"));
     for (size_t i = 0; i < target->ops.count; i++)
         table_put(job, &job->module->ops, target->ops.items[i]->name, target->ops.items[i]);
+    describe_memories(target);
+    const char *goal = job_setting(job, "optimize");
+    if (goal && !text_has_word("speed memory energy edp", goal))
+        onncc_report(job, with_remedy(job, USAGE_REQUEST, "use speed, memory, energy or edp"), NULL,
+                     "--optimize cannot be \"%s\"", goal);
     job->modules.count = 0;
     for (size_t i = 0; i < target->modules.count; i++)
         PUSH(job, &job->modules, target->modules.items[i]);

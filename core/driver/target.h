@@ -14,6 +14,8 @@ struct onncc_target {
     VECTOR(const op *) ops;
     VECTOR(const onncc_analysis *) analyses;
     VECTOR(const onncc_module *) modules;
+    VECTOR(const onncc_memory *) memories;
+    const char *host; /* NULL if it has none; "" if -X cpu chooses */
     unsigned precisions;
     pass_list phases[ONNCC_EMIT + 1];
     const onncc_runtime *runtime;

@@ -27,13 +27,13 @@ static const char *own_file(const bundle *out, const char *suffix)
 
 static void write_weights(const bundle *out)
 {
-    static const char zeros[ARENA_ALIGNMENT] = {0};
+    static const char zeros[MAX_ALIGNMENT] = {0};
     const char *file = own_file(out, ".weights");
     size_t written = 0;
     write_text(out->job, file, "");
     for (size_t i = 0; i < out->plan->weights.count; i++) {
         const onncc_value *constant = out->plan->weights.items[i];
-        size_t offset = plan_place(out->plan, constant).offset;
+        size_t offset = out->plan->places[constant->id].offset;
         onncc_bytes data = {constant->constant->data, onncc_type_bytes(&constant->type)};
         onncc_file_append(out->job, file, (onncc_bytes){zeros, offset - written});
         onncc_file_append(out->job, file, data);
@@ -175,7 +175,46 @@ static void describe_tensors(bundle *out)
     set(out, "pointer_checks", text_string(&checks));
 }
 
-void write_c_bundle(onncc_job *job, const onncc_runtime *runtime)
+/* The levels lie one after another in the arena, until the caller moves one. */
+static void describe_levels(bundle *out)
+{
+    onncc_job *job = out->job;
+    const char *prefix = table_get(&out->keys, "NAME");
+    text macros = {.job = job};
+    text sizes = {.job = job};
+    for (size_t i = 0; i < job->memories->levels.count; i++) {
+        char *name = onncc_format(job, "%s_LEVEL_%s", prefix, job->memories->levels.items[i].name);
+        for (char *c = name; *c; c++)
+            *c = (char)toupper((unsigned char)*c);
+        text_add(&macros, "#define %s %zu\n#define %s_BYTES %zu\n", name, i, name,
+                 out->plan->level_bytes[i]);
+        text_add(&sizes, "%s%s_BYTES", i ? ", " : "", name);
+    }
+    set(out, "levels", macros.chars);
+    set(out, "level_bytes", sizes.chars);
+    template_set_number(job, &out->keys, "level_count", job->memories->levels.count);
+}
+
+static void write_harness(bundle *out, const host_cpu *cpu)
+{
+    onncc_job *job = out->job;
+    if (cpu) {
+        set(out, "cpu", cpu->name);
+        set(out, "toolchain", cpu->toolchain);
+        set(out, "cpu_flags", cpu->flags);
+        set(out, "emulator", cpu->emulator);
+        set(out, "board_flags", cpu->board_flags);
+        set(out, "packages", cpu->packages);
+        template_write(job, "run-board.in", &out->keys, "main/run-board");
+    }
+    const char *source = cpu ? "board.c" : "harness.c";
+    template_write(job, cpu ? "board.mk.in" : "native.mk.in", &out->keys, "main/harness.mk");
+    template_write(job, "describe.c.in", &out->keys, "main/describe.c");
+    write_text(job, "main/harness.h", embedded_text(bundle_sources, "harness.h"));
+    write_text(job, onncc_format(job, "main/%s", source), embedded_text(bundle_sources, source));
+}
+
+void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu *cpu)
 {
     bundle out = {job,
                   onncc_analysis_result(job, "arena"),
@@ -188,20 +227,19 @@ void write_c_bundle(onncc_job *job, const onncc_runtime *runtime)
     set(&out, "layers", text_string(&code.functions));
     set(&out, "layer_table", text_string(&code.table));
     template_set_number(job, &out.keys, "layer_count", code.count);
-    template_set_number(job, &out.keys, "alignment", ARENA_ALIGNMENT);
+    template_set_number(job, &out.keys, "alignment", job->memories->alignment);
     template_set_number(job, &out.keys, "arena_bytes", out.plan->arena_bytes);
     template_set_number(job, &out.keys, "weight_bytes", out.plan->weight_bytes);
     describe_tensors(&out);
+    describe_levels(&out);
     describe_state(&out, runtime);
     write_runtime(&out, runtime, &code.kernel_files);
     write_weights(&out);
     template_write(job, "model.h.in", &out.keys, own_file(&out, ".h"));
     template_write(job, "model.c.in", &out.keys, own_file(&out, ".c"));
     template_write(job, "weights.c.in", &out.keys, own_file(&out, "_weights.c"));
-    template_write(job, "describe.c.in", &out.keys, "main/describe.c");
     template_write(job, "bundle.mk.in", &out.keys, "Makefile");
-    write_text(job, "main/harness.h", embedded_text(bundle_sources, "harness.h"));
-    write_text(job, "main/harness.c", embedded_text(bundle_sources, "harness.c"));
+    write_harness(&out, cpu);
 }
 
 void write_ir_bundle(onncc_job *job)

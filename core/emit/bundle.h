@@ -4,6 +4,7 @@
 
 #include <jansson.h>
 
+#include "host/host.h"
 #include "onncc/emit.h"
 
 #define REPORT_SCHEMA 1
@@ -12,8 +13,9 @@
 
 /* These need the analysis "arena". */
 
-/* Sources, weights, harness and Makefile. `runtime` may be NULL. */
-void write_c_bundle(onncc_job *job, const onncc_runtime *runtime);
+/* Sources, weights, harness and Makefile. `runtime` may be NULL, and so may `cpu`, for this
+ * machine. */
+void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu *cpu);
 /* The compute IR as text, for the interpreter. */
 void write_ir_bundle(onncc_job *job);
 /* report.json and report.html. The caller owns the result. */

@@ -25,25 +25,37 @@ void onncc_write_line(onncc_writer *w, const char *format, ...)
     text_add(w->body, "\n");
 }
 
+static const char *const space_names[] = {
+    [IN_ARENA] = "levels", [IN_INPUT] = "inputs", [IN_OUTPUT] = "outputs"};
+
+static const char *address_at(onncc_writer *w, placement place)
+{
+    if (place.space == IN_WEIGHTS)
+        return onncc_format(w->job, "(void *)(f->weights + %zu)", place.offset);
+    return onncc_format(w->job, "(void *)(%sf->%s[%zu] + %zu)",
+                        place.space == IN_ARENA ? "" : "(const char *)", space_names[place.space],
+                        place.number, place.offset);
+}
+
 const char *onncc_write_address(onncc_writer *w, const onncc_value *value)
 {
-    placement place = plan_place(w->plan, value);
     /* The caller may pass NULL for an empty tensor. */
-    if (onncc_type_bytes(&value->type) == 0)
-        return "(void *)f->arena";
-    if (place.space == IN_INPUT || place.space == IN_OUTPUT)
-        return onncc_format(w->job, "%s[%zu]",
-                            place.space == IN_INPUT ? "(void *)f->inputs" : "f->outputs",
-                            place.offset);
-    return onncc_format(w->job, "(void *)(f->%s + %zu)",
-                        place.space == IN_ARENA ? "arena" : "weights", place.offset);
+    return onncc_type_bytes(&value->type) ? address_at(w, w->plan->places[value->id])
+                                          : "(void *)f->levels[0]";
+}
+
+const char *onncc_write_scratch(onncc_writer *w, const onncc_node *node)
+{
+    return node_scratch_bytes(node) ? address_at(w, w->plan->scratch[node->id]) : "NULL";
 }
 
 const char *onncc_write_real(onncc_writer *w, double number)
 {
     if (isfinite(number))
         return text_real(w->job, number, false);
-    return isnan(number) ? "NAN" : number > 0 ? "INFINITY" : "-INFINITY";
+    return isnan(number) ? "__builtin_nanf(\"\")"
+           : number > 0  ? "__builtin_inff()"
+                         : "-__builtin_inff()";
 }
 
 const char *onncc_write_state(onncc_writer *w)
@@ -114,9 +126,9 @@ static void write_kernel_call(onncc_writer *w, const onncc_node *node)
     for (size_t i = 0; i < node->input_count; i++)
         onncc_write_line(w, "    %s,", tensor_initialiser(w, node->inputs[i].value));
     onncc_write_line(w, "};");
-    onncc_write_line(w, "const k_call call = {%s, %s, %zu, inputs, %s};", node->op->function_name,
-                     has_params ? "&params" : "NULL", node->input_count,
-                     tensor_initialiser(w, node->outputs[0]));
+    onncc_write_line(w, "const k_call call = {%s, %s, %zu, inputs, %s, %s};",
+                     node->op->function_name, has_params ? "&params" : "NULL", node->input_count,
+                     tensor_initialiser(w, node->outputs[0]), onncc_write_scratch(w, node));
     onncc_write_line(w, "return %s(&call);", called->name);
 }
 
@@ -139,7 +151,7 @@ static void write_graph(onncc_writer *w, const onncc_graph *graph)
 static void write_copy(onncc_writer *w, const onncc_value *to, const onncc_value *from)
 {
     if (onncc_type_bytes(&to->type))
-        onncc_write_line(w, "memcpy(%s, %s, %zu);", onncc_write_address(w, to),
+        onncc_write_line(w, "__builtin_memcpy(%s, %s, %zu);", onncc_write_address(w, to),
                          onncc_write_address(w, from), onncc_type_bytes(&to->type));
 }
 
@@ -174,7 +186,7 @@ static void write_trip(onncc_writer *w, const onncc_node *node, const onncc_grap
         if (i < first_stack)
             write_copy(w, node->outputs[i], result);
         else if (bytes)
-            onncc_write_line(w, "memcpy((char *)%s + trip * %zu, %s, %zu);",
+            onncc_write_line(w, "__builtin_memcpy((char *)%s + trip * %zu, %s, %zu);",
                              onncc_write_address(w, node->outputs[i]), bytes,
                              onncc_write_address(w, result), bytes);
     }
@@ -192,7 +204,8 @@ static void write_loop(onncc_writer *w, const onncc_node *node)
         if (i < body->inputs.count)
             write_copy(w, node->outputs[i], node->inputs[i + 1].value);
         else if (onncc_type_bytes(&node->outputs[i]->type))
-            onncc_write_line(w, "memset(%s, 0, %zu);", onncc_write_address(w, node->outputs[i]),
+            onncc_write_line(w, "__builtin_memset(%s, 0, %zu);",
+                             onncc_write_address(w, node->outputs[i]),
                              onncc_type_bytes(&node->outputs[i]->type));
     }
     onncc_write_line(w, "for (; go && trip < trips; trip++) {");
@@ -243,10 +256,12 @@ layer_code write_layers(onncc_job *job, const memory_plan *plan)
         if (!is_layer(node))
             continue;
         const char *name = onncc_format(job, "layer_%zu", w.code.count++);
-        placement place = plan_place(plan, node->outputs[0]);
+        size_t bytes = onncc_type_bytes(output_type(node));
+        placement place =
+            bytes ? plan->places[node->outputs[0]->id] : (placement){.space = IN_ARENA};
         write_function(&w, node, name);
-        text_add(&w.code.table, "    {%s, %d, %zu, %zu},\n", name, place.space == IN_OUTPUT,
-                 place.offset, onncc_type_bytes(output_type(node)));
+        text_add(&w.code.table, "    {%s, '%c', %zu, %zu, %zu},\n", name, *space_names[place.space],
+                 place.number, place.offset, bytes);
     }
     return w.code;
 }

@@ -158,6 +158,22 @@ static void write_page(onncc_job *job, const json_t *report, const memory_plan *
     template_write(job, "report.html.in", &keys, "report.html");
 }
 
+static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
+{
+    json_t *levels = json_array();
+    for (size_t i = 0; i < job->memories->levels.count; i++) {
+        const memory_level *level = &job->memories->levels.items[i];
+        if (i == 0 || level->capacity)
+            json_array_append_new(levels,
+                                  json_pack("{ss sI so}", "name", level->name, "used",
+                                            (json_int_t)plan->level_bytes[i], "capacity",
+                                            level->capacity == UNLIMITED
+                                                ? json_null()
+                                                : json_integer((json_int_t)level->capacity)));
+    }
+    return levels;
+}
+
 json_t *write_report(onncc_job *job)
 {
     const memory_plan *plan = onncc_analysis_result(job, "arena");
@@ -166,9 +182,8 @@ json_t *write_report(onncc_job *job)
         if (is_layer(node))
             json_array_append_new(layers, describe_layer(job, node));
     json_t *memory =
-        json_pack("{sI sI s[{ss sI sn}]}", "weight_bytes", (json_int_t)plan->weight_bytes,
-                  "arena_bytes", (json_int_t)plan->arena_bytes, "levels", "name", "arena", "used",
-                  (json_int_t)plan->arena_bytes, "capacity");
+        json_pack("{sI sI so}", "weight_bytes", (json_int_t)plan->weight_bytes, "arena_bytes",
+                  (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
     json_t *report = json_pack("{si ss ss so so sI so s{sn} so sO}", "schema", REPORT_SCHEMA,
                                "target", job->target_name, "name", job->bundle_name, "inputs",
                                report_inputs(job), "outputs", report_outputs(job), "macs",

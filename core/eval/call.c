@@ -10,6 +10,9 @@ typedef union {
     k_roi_params roi;
     k_sort_params sort;
     k_window_params window;
+    k_insert_params insert;
+    k_reach_params reach;
+    k_packed_params packed;
     k_matmul_params matmul;
     k_requantise_params requantise;
 } any_params;
@@ -31,7 +34,8 @@ int kernel_run(const onncc_node *node, data_source *source, void *context, void 
 {
     onncc_job *job = onncc_node_job(node);
     size_t count = node->input_count;
-    blob *scratch = blob_new(job, count * (sizeof(k_type) + sizeof(k_tensor)));
+    blob *scratch =
+        blob_new(job, count * (sizeof(k_type) + sizeof(k_tensor)) + node_scratch_bytes(node));
     k_type *types = scratch->data;
     k_tensor *inputs = (k_tensor *)(types + count);
     for (size_t i = 0; i < count; i++) {
@@ -41,8 +45,8 @@ int kernel_run(const onncc_node *node, data_source *source, void *context, void 
     any_params params;
     fill_params(node, &params);
     k_type result = type_for_kernel(output_type(node));
-    int status = node_kernel(node)->run(
-        &(k_call){node->op->function, &params, (int)count, inputs, {output, &result}});
+    int status = node_kernel(node)->run(&(k_call){
+        node->op->function, &params, (int)count, inputs, {output, &result}, inputs + count});
     blob_release(job, scratch);
     return status;
 }

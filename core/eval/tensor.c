@@ -37,6 +37,6 @@ tensor tensor_view(onncc_job *job, const void *data, const onncc_type *type, con
         params.strides[axis] = strides[axis];
     k_type shape = type_for_kernel(type);
     k_view(&(k_call){
-        K_NONE, &params, 1, &(k_tensor){(void *)data, &shape}, {result.data->data, &shape}});
+        K_NONE, &params, 1, &(k_tensor){(void *)data, &shape}, {result.data->data, &shape}, NULL});
     return result;
 }

@@ -3,6 +3,16 @@
 
 static onncc_graph *copy_nodes(const onncc_graph *source, onncc_value **copies);
 
+static void copy_value(onncc_value *copy, const onncc_value *source, onncc_value **copies)
+{
+    copy->type = source->type;
+    copy->name = source->name;
+    copy->name_order = source->name_order;
+    copy->encoding = source->encoding;
+    copy->stands_for_f32 = source->stands_for_f32;
+    copies[source->id] = copy;
+}
+
 static void copy_node(onncc_graph *graph, const onncc_node *source, onncc_value **copies)
 {
     onncc_value **inputs = NEW_ARRAY(graph->job, onncc_value *, source->input_count);
@@ -13,16 +23,15 @@ static void copy_node(onncc_graph *graph, const onncc_node *source, onncc_value 
     onncc_node *node = node_new(graph, NULL, source->op,
                                 (onncc_values){source->input_count, inputs}, source->output_count);
     node->origins = source->origins;
+    node->module = source->module;
     for (size_t i = 0; i < source->attributes.count; i++) {
         attribute attr = source->attributes.items[i];
         if (attribute_graph(&attr))
             attr.graph = copy_nodes(attr.graph, copies);
         node_add_attribute(node, attr);
     }
-    for (size_t i = 0; i < source->output_count; i++) {
-        node->outputs[i]->type = source->outputs[i]->type;
-        copies[source->outputs[i]->id] = node->outputs[i];
-    }
+    for (size_t i = 0; i < source->output_count; i++)
+        copy_value(node->outputs[i], source->outputs[i], copies);
 }
 
 static onncc_graph *copy_nodes(const onncc_graph *source, onncc_value **copies)
@@ -30,7 +39,7 @@ static onncc_graph *copy_nodes(const onncc_graph *source, onncc_value **copies)
     onncc_graph *graph = graph_new(source->job);
     for (size_t i = 0; i < source->inputs.count; i++) {
         const onncc_value *input = source->inputs.items[i];
-        copies[input->id] = graph_add_input(graph, &input->type, input->name);
+        copy_value(graph_add_input(graph, &input->type, NULL), input, copies);
     }
     for (const onncc_node *node = source->first; node; node = node->next)
         copy_node(graph, node, copies);

@@ -227,6 +227,26 @@ void graph_walk(onncc_graph *graph, void (*visit)(onncc_node *node, void *contex
 
 /* Nodes */
 
+static void link_before(onncc_node *node, onncc_node *next)
+{
+    node->next = next;
+    node->previous = next ? next->previous : node->graph->last;
+    *(node->previous ? &node->previous->next : &node->graph->first) = node;
+    *(next ? &next->previous : &node->graph->last) = node;
+}
+
+static void unlink_node(onncc_node *node)
+{
+    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
+    *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
+}
+
+void node_move_before(onncc_node *node, onncc_node *next)
+{
+    unlink_node(node);
+    link_before(node, next);
+}
+
 onncc_node *node_new(onncc_graph *graph, onncc_node *before, const op *kind, onncc_values inputs,
                      size_t output_count)
 {
@@ -247,10 +267,7 @@ onncc_node *node_new(onncc_graph *graph, onncc_node *before, const op *kind, onn
         node->outputs[i] = value_new(job, graph);
         node->outputs[i]->producer = node;
     }
-    node->next = before;
-    node->previous = before ? before->previous : graph->last;
-    *(node->previous ? &node->previous->next : &graph->first) = node;
-    *(before ? &before->previous : &graph->last) = node;
+    link_before(node, before);
     return node;
 }
 
@@ -265,8 +282,7 @@ void node_remove(onncc_node *node)
         else if (attr->kind == ATTR_TENSOR)
             attr->tensor->use_count--;
     }
-    *(node->previous ? &node->previous->next : &node->graph->first) = node->next;
-    *(node->next ? &node->next->previous : &node->graph->last) = node->previous;
+    unlink_node(node);
     node->removed = true;
 }
 

@@ -167,6 +167,7 @@ void graph_walk(onncc_graph *graph, void (*visit)(onncc_node *node, void *contex
 /* Inserts before `before`, or at the end of an unfinished graph if that is NULL. */
 onncc_node *node_new(onncc_graph *graph, onncc_node *before, const op *kind, onncc_values inputs,
                      size_t output_count);
+void node_move_before(onncc_node *node, onncc_node *next);
 void node_remove(onncc_node *node);
 bool node_is_unused(const onncc_node *node);
 void node_set_input(onncc_node *node, size_t index, onncc_value *value);

@@ -45,6 +45,8 @@ typedef struct op {
     onncc_value *(*expand)(onncc_builder *builder, const onncc_node *node);
     void (*emit)(onncc_writer *writer, const onncc_node *node);
     int64_t (*macs)(const onncc_node *node);
+    size_t (*scratch)(const onncc_node *node);
+    bool (*overwrites)(const onncc_node *node, size_t input);
     const kernel *kernel;
     const kernel *integer_kernel; /* if set, it serves results that are not floats */
     k_function function;
@@ -58,6 +60,9 @@ const op *op_find(const onncc_job *job, const char *name);
 /* Makes the operator on first use. Front ends give it its meaning when they legalise. */
 const op *op_source(onncc_job *job, const char *name);
 int64_t node_macs(const onncc_node *node);
+size_t node_scratch_bytes(const onncc_node *node);
+/* Whether the result may take the very memory of this input. */
+bool node_may_overwrite(const onncc_node *node, size_t input);
 /* NULL unless the node is a primitive. */
 const kernel *node_kernel(const onncc_node *node);
 /* The value of a field that is a single number. */

@@ -7,6 +7,7 @@
 
 /* clang-format off */
 #define NUMBER(type, field) {#field, offsetof(type, field), 0, NULL}
+#define ROUNDING(type) {"rounding", offsetof(type, rounding), 0, K_ROUNDINGS}
 #define LIST(type, field) \
     {#field, offsetof(type, field), sizeof((type *)0)->field / sizeof(int64_t), NULL}
 
@@ -26,11 +27,19 @@ static const kernel_field window_fields[] = {
     LIST(k_window_params, counted_before), LIST(k_window_params, counted_after),
     NUMBER(k_window_params, channels_last), NUMBER(k_window_params, zero),
     NUMBER(k_window_params, weight_zero), {0}};
+static const kernel_field insert_fields[] = {
+    NUMBER(k_insert_params, axis), NUMBER(k_insert_params, start), {0}};
+static const kernel_field reach_fields[] = {
+    NUMBER(k_reach_params, before), NUMBER(k_reach_params, after), {0}};
+static const kernel_field packed_fields[] = {
+    NUMBER(k_packed_params, groups), NUMBER(k_packed_params, depthwise), LIST(k_packed_params, window),
+    LIST(k_packed_params, strides), LIST(k_packed_params, dilations), LIST(k_packed_params, before),
+    NUMBER(k_packed_params, zero), ROUNDING(k_packed_params), NUMBER(k_packed_params, result_zero),
+    NUMBER(k_packed_params, min), NUMBER(k_packed_params, max), {0}};
 static const kernel_field matmul_fields[] = {
     NUMBER(k_matmul_params, zero), NUMBER(k_matmul_params, weight_zero), {0}};
 static const kernel_field requantise_fields[] = {
-    {"rounding", offsetof(k_requantise_params, rounding), 0, K_ROUNDINGS},
-    NUMBER(k_requantise_params, zero), NUMBER(k_requantise_params, min),
+    ROUNDING(k_requantise_params), NUMBER(k_requantise_params, zero), NUMBER(k_requantise_params, min),
     NUMBER(k_requantise_params, max), {0}};
 
 #define KERNEL(name, files) \
@@ -48,6 +57,7 @@ KERNEL_WITH(roi, "detect.c element.c", roi);
 KERNEL_WITH(view, "move.c", view);
 KERNEL_WITH(pad, "move.c", pad);
 KERNEL_WITH(concat, "move.c", axis);
+KERNEL_WITH(insert, "move.c", insert);
 KERNEL_WITH(gather, "move.c", axis);
 KERNEL_WITH(reduce, "reduce.c map.c element.c", reduce);
 KERNEL_WITH(arg_reduce, "reduce.c map.c element.c", axis);
@@ -56,6 +66,8 @@ KERNEL_WITH(sort, "reduce.c map.c element.c", sort);
 KERNEL_WITH(matmul, "linear.c product.c", matmul);
 KERNEL_WITH(conv, "linear.c product.c", window);
 KERNEL_WITH(pool, "pool.c element.c", window);
+KERNEL_WITH(channel_squares, "pool.c element.c", reach);
+KERNEL_WITH(packed_conv, "packed.c", packed);
 KERNEL_WITH(resample, "pool.c element.c", axis);
 KERNEL_WITH(integer_matmul, "integer_linear.c product.c", matmul);
 KERNEL_WITH(integer_conv, "integer_linear.c product.c", window);
@@ -86,6 +98,7 @@ static const op ops[] = {
     PRIMITIVE("view",           1, 1,        view,           view,           NONE, "shape offset strides",),
     PRIMITIVE("pad",            2, 2,        pad,            pad,            NONE, "before after",),
     PRIMITIVE("concat",         1, VARIADIC, concat,         concat,         NONE, "axis",),
+    PRIMITIVE("insert",         2, 2,        insert,         insert,         NONE, "axis start",),
     PRIMITIVE("gather",         2, 2,        gather,         gather,         NONE, "axis",),
     PRIMITIVE("scatter",        3, 3,        scatter,        scatter,        NONE, "",),
     PRIMITIVE("scatter_add",    3, 3,        scatter,        scatter,        ADD,  "",),
@@ -107,11 +120,13 @@ static const op ops[] = {
     PRIMITIVE("max_pool",       1, 1,        pool,           pool,           MAX,  "window channels_last " SLIDE, OR_INTEGER(pool)),
     PRIMITIVE("sum_pool",       1, 1,        sum_pool,       integer_pool,   ADD,  "window channels_last " SLIDE,),
     PRIMITIVE("avg_pool",       1, 1,        pool,           pool,           ADD,  "window counted_before counted_after " SLIDE,),
+    PRIMITIVE("channel_squares", 1, 1,       channel_squares, channel_squares, NONE, "before after",),
     PRIMITIVE("resample",       3, 3,        resample,       resample,       NONE, "axis",),
     PRIMITIVE("suppress",       5, 5,        suppress,       suppress,       NONE, "",),
     PRIMITIVE("roi_avg",        3, 3,        roi,            roi,            ADD,  "bins samples",),
     PRIMITIVE("roi_max",        3, 3,        roi,            roi,            MAX,  "bins samples",),
     PRIMITIVE("requantise",     4, 6,        requantise,     requantise,     NONE, "to rounding zero min max", .traits = ELEMENTWISE),
+    PRIMITIVE("packed_conv",    3, 3,        packed_conv,    packed_conv,    NONE, "channels_last groups depthwise window zero to rounding result_zero min max " SLIDE, .macs = macs_packed_conv, .scratch = scratch_packed_conv),
     PRIMITIVE("lookup",         2, 2,        lookup,         lookup,         NONE, "",),
     PRIMITIVE("integer_softmax", 2, 2,       integer_softmax, integer_softmax, NONE, "axis",),
 
@@ -183,4 +198,22 @@ int64_t node_field(const onncc_node *node, const kernel_field *field)
 size_t node_positional_inputs(const onncc_node *node)
 {
     return node->op->traits & ELEMENTWISE ? node->input_count : onncc_node_is(node, "lookup");
+}
+
+size_t node_scratch_bytes(const onncc_node *node)
+{
+    return node->op->scratch ? node->op->scratch(node) : 0;
+}
+
+bool node_may_overwrite(const onncc_node *node, size_t input)
+{
+    bool allowed =
+        node->op->overwrites
+            ? node->op->overwrites(node, input)
+            : node->op->kernel && (input < node_positional_inputs(node) ||
+                                   (input == 0 && (node->op->kernel == &insert_kernel ||
+                                                   node->op->kernel == &scatter_kernel)));
+    return allowed &&
+           onncc_type_elements(input_type(node, input)) == onncc_type_elements(output_type(node)) &&
+           onncc_type_bytes(input_type(node, input)) == onncc_type_bytes(output_type(node));
 }

@@ -237,6 +237,20 @@ const char *shape_concat(const onncc_node *node, onncc_type *result)
     return wrong;
 }
 
+const char *shape_insert(const onncc_node *node, onncc_type *result)
+{
+    const char *wrong = shape_along_axis(node, result);
+    if (wrong)
+        return wrong;
+    onncc_type part = *input_type(node, 1);
+    int64_t start = onncc_node_int(node, "start", 0);
+    int64_t room = result->dims[axis_of(node)] - part.dims[axis_of(node)];
+    part.dims[axis_of(node)] += room;
+    return start >= 0 && start <= room && onncc_type_equal(&part, result)
+               ? NULL
+               : mismatch(node, 0, 1, "do not fit as a whole and its part");
+}
+
 static const char *check_indices(const onncc_node *node)
 {
     onncc_dtype dtype = input_type(node, 1)->dtype;
@@ -442,6 +456,15 @@ const char *shape_pool(const onncc_node *node, onncc_type *result)
         wrong = wrong ? wrong : check_list(node, "counted_after", spatial, 0, MAX_WINDOW_STEP);
     }
     return wrong ? wrong : slide_window(node, onncc_node_ints(node, "window").items, false, result);
+}
+
+const char *shape_channel_squares(const onncc_node *node, onncc_type *result)
+{
+    const char *wrong = shape_real(node, result);
+    return wrong || (result->rank >= 2 && onncc_node_int(node, "before", 0) >= 0 &&
+                     onncc_node_int(node, "after", 0) >= 0)
+               ? wrong
+               : "it needs channels, and a reach that is not negative";
 }
 
 const char *shape_sum_pool(const onncc_node *node, onncc_type *result)

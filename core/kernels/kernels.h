@@ -113,7 +113,8 @@ typedef struct {
     const void *params;  /* the kernel's own struct below, whose fields are the node's attributes */
     int input_count;
     const k_tensor *inputs;
-    k_tensor output;
+    k_tensor output; /* may be where an input is, if the operator allows it */
+    void *scratch;   /* as much as the operator asks for */
 } k_call;
 
 enum { K_OK = 0, K_BAD_INDEX = 3 };
@@ -166,6 +167,29 @@ typedef struct {
     int64_t min, max;
 } k_requantise_params;
 
+typedef struct {
+    int64_t groups, depthwise;
+    int64_t window[2], strides[2], dilations[2], before[2];
+    int64_t zero;
+    int64_t rounding, result_zero, min, max;
+} k_packed_params;
+
+/* packed_conv takes one of these for each filter, and pads its filters to whole lanes. */
+typedef struct {
+    int64_t offset;
+    int32_t multiplier, shift;
+} k_rescale;
+
+#define K_LANES 4
+
+typedef struct {
+    int64_t axis, start;
+} k_insert_params;
+
+typedef struct {
+    int64_t before, after;
+} k_reach_params;
+
 /* integer_softmax gives this many bits after the point. */
 #define K_SOFTMAX_BITS 30
 
@@ -174,14 +198,17 @@ typedef struct {
     int64_t samples; /* along each axis of a bin; 0 takes one for each pixel */
 } k_roi_params;
 
-/* ir/ops.c says which files each needs. These use no floating point: */
+/* ir/ops.c says which files each needs. These use no floating point, and no header of
+ * the C library: */
 RUNTIME_API int k_copy(const k_call *call);
 RUNTIME_API int k_view(const k_call *call);
 RUNTIME_API int k_pad(const k_call *call);
 RUNTIME_API int k_concat(const k_call *call);
+RUNTIME_API int k_insert(const k_call *call);
 RUNTIME_API int k_gather(const k_call *call);
 RUNTIME_API int k_integer_matmul(const k_call *call);
 RUNTIME_API int k_integer_conv(const k_call *call);
+RUNTIME_API int k_packed_conv(const k_call *call);
 RUNTIME_API int k_integer_pool(const k_call *call);
 RUNTIME_API int k_integer_softmax(const k_call *call);
 RUNTIME_API int k_requantise(const k_call *call);
@@ -197,6 +224,7 @@ RUNTIME_API int k_sort(const k_call *call);
 RUNTIME_API int k_matmul(const k_call *call);
 RUNTIME_API int k_conv(const k_call *call);
 RUNTIME_API int k_pool(const k_call *call);
+RUNTIME_API int k_channel_squares(const k_call *call);
 RUNTIME_API int k_resample(const k_call *call);
 RUNTIME_API int k_suppress(const k_call *call);
 RUNTIME_API int k_roi(const k_call *call);

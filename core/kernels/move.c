@@ -1,6 +1,4 @@
 /* Kernels that rearrange elements. */
-#include <string.h>
-
 #include "integer.h"
 #include "walk.h"
 
@@ -16,17 +14,18 @@ static void copy_run(const k_tensor *to, int64_t to_offset, const k_tensor *from
     unsigned char *target = address(to, to_offset);
     const unsigned char *source = address(from, run.offset);
     int64_t size = (int64_t)k_dtype_bytes(to->type->dtype);
-    if (run.stride == 1) {
-        memcpy(target, source, (size_t)(run.count * size));
+    if (run.stride == 1 || run.count == 1) {
+        if (target != source) /* the memory plan may have put them in one place */
+            __builtin_memcpy(target, source, (size_t)(run.count * size));
     } else if (size == 4) { /* a constant size makes memcpy one move */
         for (int64_t i = 0; i < run.count; i++)
-            memcpy(target + i * 4, source + i * run.stride * 4, 4);
+            __builtin_memcpy(target + i * 4, source + i * run.stride * 4, 4);
     } else if (size == 1) {
         for (size_t i = 0; i < (size_t)run.count; i++)
             target[i] = source[(ptrdiff_t)i * (ptrdiff_t)run.stride];
     } else {
         for (int64_t i = 0; i < run.count; i++)
-            memcpy(target + i * size, source + i * run.stride * size, (size_t)size);
+            __builtin_memcpy(target + i * size, source + i * run.stride * size, (size_t)size);
     }
 }
 
@@ -94,6 +93,18 @@ int k_concat(const k_call *call)
                      (k_run){outer * count, 1, count});
         start += count;
     }
+    return K_OK;
+}
+
+int k_insert(const k_call *call)
+{
+    const k_insert_params *params = call->params;
+    k_split whole = k_split_at(call->output.type, params->axis);
+    int64_t count = call->inputs[1].type->dims[params->axis] * whole.inner;
+    k_copy(call);
+    for (int64_t outer = 0; outer < whole.outer; outer++)
+        copy_run(&call->output, (outer * whole.length + params->start) * whole.inner,
+                 &call->inputs[1], (k_run){outer * count, 1, count});
     return K_OK;
 }
 

@@ -57,6 +57,26 @@ int k_pool(const k_call *call)
     return K_OK;
 }
 
+int k_channel_squares(const k_call *call)
+{
+    const k_reach_params *params = call->params;
+    k_split split = k_split_at(call->output.type, 1);
+    for (int64_t plane = 0; plane < split.outer * split.length; plane++) {
+        int64_t channel = plane % split.length;
+        int64_t first = plane - k_min(params->before, channel);
+        int64_t last = plane + k_min(params->after, split.length - 1 - channel);
+        for (int64_t i = 0; i < split.inner; i++) {
+            double total = 0;
+            for (int64_t near = first; near <= last; near++) {
+                double real = k_get_real(&call->inputs[0], near * split.inner + i);
+                total += real * real;
+            }
+            k_set_real(&call->output, plane * split.inner + i, total);
+        }
+    }
+    return K_OK;
+}
+
 int k_resample(const k_call *call)
 {
     int64_t axis = ((const k_axis_params *)call->params)->axis;

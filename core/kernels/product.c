@@ -1,7 +1,5 @@
 #include "product.h"
 
-#include <string.h>
-
 #include "integer.h"
 #include "walk.h"
 
@@ -35,7 +33,7 @@ void k_multiply(const k_call *call, k_add_row *add_row)
                        .count = type->dims[type->rank - 1],
                        .to_stride = 1,
                        .from_stride = 1};
-    memset(call->output.data, 0, (size_t)k_elements(type) * k_dtype_bytes(type->dtype));
+    __builtin_memset(call->output.data, 0, (size_t)k_elements(type) * k_dtype_bytes(type->dtype));
     for (int64_t row = 0; row < k_elements(type) / step.count; row++) {
         step.to = result_at(call, row * step.count);
         step.factor = batch_offset(left->type, type, row / rows) + row % rows * depth;
@@ -93,7 +91,7 @@ void k_fill_with_bias(const k_call *call)
     for (int64_t plane = 0; plane < split.outer * split.length; plane++) {
         const char *bias = (const char *)call->inputs[2].data + plane % split.length * size;
         for (int64_t i = 0; i < split.inner; i++)
-            memcpy(result_at(call, plane * split.inner + i), bias, size);
+            __builtin_memcpy(result_at(call, plane * split.inner + i), bias, size);
     }
 }
 

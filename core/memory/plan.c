@@ -1,62 +1,46 @@
 #include "memory/plan.h"
 
-#include "memory/pack.h"
+#include "memory/share.h"
 #include "onncc/plugin.h"
 #include "support/text.h"
+
+/* Enough for any element, and for a small constant that is not worth a cache line. */
+enum { LEAST_ALIGNMENT = 8 };
 
 typedef struct {
     onncc_job *job;
     memory_plan *plan;
-    const span *lives;
-    VECTOR(buffer) buffers;
-    value_list owners;    /* of the buffers */
-    size_t *buffer_index; /* by value */
-    table placed_data;    /* a blob's address -> the first constant that holds it */
-} planner;
+    table placed; /* a blob's address, or a small one's hash -> the first constant that holds it */
+} weight_planner;
 
-placement plan_place(const memory_plan *plan, const onncc_value *value)
+/* Rescalings repeat the same few numbers, and so do the bands of a split layer. */
+static const char *identity_of_data(onncc_job *job, const onncc_value *constant)
 {
-    return plan->places[value_storage(value)->id];
+    onncc_bytes data = {constant->constant->data, onncc_type_bytes(&constant->type)};
+    return data.size <= 64 ? onncc_format(job, "%s", sha256_of(&data, 1).hex)
+                           : onncc_format(job, "%p", (void *)constant->constant);
 }
 
-static void place_constant(planner *p, onncc_value *constant)
+static void place_constant(weight_planner *p, onncc_value *constant)
 {
     memory_plan *plan = p->plan;
-    const char *key = onncc_format(p->job, "%p", (void *)constant->constant);
-    const onncc_value *twin = table_get(&p->placed_data, key);
+    const char *key = identity_of_data(p->job, constant);
+    const onncc_value *twin = table_get(&p->placed, key);
     if (twin) {
         plan->places[constant->id] = plan->places[twin->id];
         return;
     }
     size_t bytes = onncc_type_bytes(&constant->type);
-    size_t offset = align_up(plan->weight_bytes, bytes >= ARENA_ALIGNMENT ? ARENA_ALIGNMENT : 8);
-    plan->places[constant->id] = (placement){IN_WEIGHTS, offset};
+    size_t alignment = p->job->memories->alignment;
+    size_t offset = align_up(plan->weight_bytes, bytes >= alignment ? alignment : LEAST_ALIGNMENT);
+    plan->places[constant->id] = (placement){IN_WEIGHTS, 0, offset};
     plan->weight_bytes = offset + bytes;
-    table_put(p->job, &p->placed_data, key, constant);
+    table_put(p->job, &p->placed, key, constant);
     PUSH(p->job, &plan->weights, constant);
 }
 
-static void add_value(planner *p, onncc_value *value)
+static void place_constants(weight_planner *p, const onncc_graph *graph)
 {
-    const onncc_value *storage = value_storage(value);
-    placement *place = &p->plan->places[storage->id];
-    if (place->space == NOWHERE) {
-        place->space = IN_ARENA;
-        p->buffer_index[value->id] = p->buffers.count;
-        PUSH(p->job, &p->owners, value);
-        PUSH(p->job, &p->buffers,
-             (buffer){p->lives[value->id],
-                      align_up(onncc_type_bytes(&value->type), ARENA_ALIGNMENT), 0});
-    } else if (place->space == IN_ARENA) {
-        span *life = &p->buffers.items[p->buffer_index[storage->id]].life;
-        life->end = p->lives[value->id].end > life->end ? p->lives[value->id].end : life->end;
-    }
-}
-
-static void add_graph(planner *p, const onncc_graph *graph)
-{
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        add_value(p, graph->inputs.items[i]);
     for (const onncc_node *node = graph->first; node; node = node->next) {
         for (size_t i = 0; i < node->input_count; i++)
             if (node->inputs[i].value->constant &&
@@ -64,45 +48,64 @@ static void add_graph(planner *p, const onncc_graph *graph)
                 place_constant(p, node->inputs[i].value);
         for (size_t i = 0; i < node->attributes.count; i++)
             if (attribute_graph(&node->attributes.items[i]))
-                add_graph(p, node->attributes.items[i].graph);
-        for (size_t i = 0; i < node->output_count; i++)
-            add_value(p, node->outputs[i]);
+                place_constants(p, node->attributes.items[i].graph);
     }
 }
 
-static void log_buffer(const planner *p, size_t index)
+const char *allocation_label(onncc_job *job, const allocation *a)
 {
-    const buffer *placed = &p->buffers.items[index];
-    const onncc_value *owner = p->owners.items[index];
-    onncc_report(p->job, INFO_ALLOCATION, NULL, "arena %zu to %zu, steps %zu to %zu: %s %s",
-                 placed->offset, placed->offset + placed->size, placed->life.start,
-                 placed->life.end,
-                 owner->name       ? owner->name
-                 : owner->producer ? node_label(owner->producer)
-                                   : "loop state",
-                 type_text(p->job, &owner->type));
+    const onncc_value *owner = a->owner;
+    if (!owner)
+        return onncc_format(job, "the scratch of \"%s\"", node_label(a->user));
+    return onncc_format(job, "\"%s\" %s",
+                        owner->name       ? owner->name
+                        : owner->producer ? node_label(owner->producer)
+                                          : "loop state",
+                        type_text(job, &owner->type));
+}
+
+size_t *plan_loads(onncc_job *job, const memory_plan *plan)
+{
+    const span *order = onncc_analysis_result(job, "order");
+    size_t end = order[job->module->graph->end->id].end;
+    size_t *loads = NEW_ARRAY(job, size_t, end + 2);
+    for (size_t i = 0; i < plan->allocations.count; i++) {
+        const allocation *a = &plan->allocations.items[i];
+        if (a->place.number == 0) {
+            loads[a->life.start] += a->size;
+            loads[a->life.end + 1] -= a->size;
+        }
+    }
+    for (size_t time = 1; time <= end; time++)
+        loads[time] += loads[time - 1];
+    return loads;
 }
 
 static void *compute_plan(onncc_job *job)
 {
-    const onncc_graph *graph = job->module->graph;
     memory_plan *plan = NEW(job, memory_plan);
     plan->places = NEW_ARRAY(job, placement, job->module->value_count);
-    for (size_t i = 0; i < graph_result_count(graph); i++)
-        if (value_storage(graph_result(graph, i))->producer)
-            plan->places[value_storage(graph_result(graph, i))->id] = (placement){IN_OUTPUT, i};
-    for (size_t i = 0; i < graph->inputs.count; i++)
-        plan->places[graph->inputs.items[i]->id] = (placement){IN_INPUT, i};
-    planner p = {.job = job,
-                 .plan = plan,
-                 .lives = onncc_analysis_result(job, "liveness"),
-                 .buffer_index = NEW_ARRAY(job, size_t, job->module->value_count)};
-    add_graph(&p, graph);
-    plan->arena_bytes = pack_buffers(job, p.buffers.items, p.buffers.count, 0);
-    for (size_t i = 0; i < p.buffers.count; i++) {
-        plan->places[p.owners.items[i]->id].offset = p.buffers.items[i].offset;
+    plan->scratch = NEW_ARRAY(job, placement, job->module->node_count);
+    place_constants(&(weight_planner){.job = job, .plan = plan}, job->module->graph);
+    share_memory(job, plan);
+    place_allocations(job, plan);
+    for (size_t id = 0; id < job->module->value_count; id++) {
+        placement *place = &plan->places[id];
+        if (place->space == IN_ARENA) {
+            size_t within = place->offset;
+            *place = plan->allocations.items[place->number].place;
+            place->offset += within;
+        }
+    }
+    for (size_t i = 0; i < plan->allocations.count; i++) {
+        const allocation *a = &plan->allocations.items[i];
+        if (a->user)
+            plan->scratch[a->user->id] = a->place;
         if (job->verbosity >= 2)
-            log_buffer(&p, i);
+            onncc_report(job, INFO_ALLOCATION, NULL, "%s %zu to %zu, steps %zu to %zu: %s",
+                         job->memories->levels.items[a->place.number].name, a->place.offset,
+                         a->place.offset + a->size, a->life.start, a->life.end,
+                         allocation_label(job, a));
     }
     return plan;
 }

@@ -4,23 +4,64 @@
 
 #include "passes/liveness.h"
 
-enum { ARENA_ALIGNMENT = 64 };
+enum { DEFAULT_ALIGNMENT = 64, MAX_ALIGNMENT = 4096 };
+#define MAIN_LEVEL "arena"
+#define UNLIMITED SIZE_MAX
+
+typedef struct {
+    const char *name;
+    size_t capacity;
+} memory_level;
+
+/* What the target has, with the request's budgets applied. */
+typedef struct memory_system {
+    size_t alignment;
+    /* The first is MAIN_LEVEL, which takes whatever the others do not. Those go from the nearest.
+     */
+    VECTOR(memory_level) levels;
+    struct fitting *fitting; /* budget.c's, from one round to the next */
+} memory_system;
 
 typedef enum { NOWHERE, IN_ARENA, IN_WEIGHTS, IN_INPUT, IN_OUTPUT } memory_space;
 
 typedef struct {
     memory_space space;
-    size_t offset; /* for an input or an output, its number */
+    size_t number; /* of the level, the input or the output */
+    size_t offset;
 } placement;
 
+/* Memory that one or more values share. */
 typedef struct {
-    placement *places;  /* by value; an alias has none of its own */
+    const onncc_value *owner; /* the first value that fills it; NULL for a node's scratch */
+    const onncc_node *user;   /* of scratch */
+    span life;
+    size_t size;
+    size_t traffic; /* bytes read and written */
+    placement place;
+} allocation;
+
+typedef struct {
+    placement *places;  /* by value */
+    placement *scratch; /* by node */
     value_list weights; /* in the order of their offsets */
-    size_t arena_bytes, weight_bytes;
+    VECTOR(allocation) allocations;
+    size_t *level_bytes;
+    size_t arena_bytes; /* of all the levels */
+    size_t weight_bytes;
 } memory_plan;
 
 extern const onncc_analysis arena_analysis;
 
-placement plan_place(const memory_plan *plan, const onncc_value *value);
+/* For messages. */
+const char *allocation_label(onncc_job *job, const allocation *a);
+/* The bytes of the main level that are live at each time, up to the end of the main graph. */
+size_t *plan_loads(onncc_job *job, const memory_plan *plan);
+
+/* check.c: proves from the IR alone, without the planner's lifetimes, that no node reads memory
+ * that has been overwritten. False after reporting. */
+bool plan_check(onncc_job *job, const memory_plan *plan);
+
+/* levels.c: gives each allocation a level and an offset. */
+void place_allocations(onncc_job *job, memory_plan *plan);
 
 #endif

@@ -65,6 +65,11 @@ static void invalidate_all_but(onncc_job *job, const char *kept)
     }
 }
 
+void analyses_forget(onncc_job *job)
+{
+    invalidate_all_but(job, NULL);
+}
+
 /* The parts of the module that a pass is called on are listed before it changes any. */
 typedef struct {
     onncc_job *job;

@@ -27,6 +27,9 @@ void analysis_register(onncc_job *job, const onncc_analysis *analysis);
 /* Computes these analyses and those that they need. False after reporting. */
 bool analyses_require(onncc_job *job, const char *names);
 
+/* For a pass that has changed the IR, and needs analyses of the result itself. */
+void analyses_forget(onncc_job *job);
+
 /* ONNCC_FAILED always comes with a diagnostic. */
 onncc_outcome pass_run(onncc_job *job, const onncc_pass *pass);
 /* Runs the passes in order, from the start again when one asks for a retry, `rounds` times at most.

@@ -40,27 +40,16 @@ const char *onncc_node_module(const onncc_node *node)
     return node->module ? node->module->name : NULL;
 }
 
-static bool read_filters(layer *l)
+static void read_filters(layer *l, const integer_layer *source)
 {
     const value *weights = l->product->inputs[1].value;
-    int axis = kept_axis(l->product, 1);
-    const onncc_type *result = output_type(l->product);
-    scaled_sum sum;
-    if (!read_rescale(l->b, l->rescale, &sum))
-        return false;
-    coefficient_table numbers = tabulate(l->b, &sum);
-    int channel_axis = onncc_node_is(l->product, "conv") ? 1 : result->rank - 1;
-    if (!varies_only_along(&numbers.type, result, channel_axis))
-        return false;
-    l->count = weights->type.dims[axis];
-    l->inner = type_product(&weights->type, axis + 1, weights->type.rank);
+    l->count = source->filters;
+    l->inner = type_product(&weights->type, kept_axis(l->product, 1) + 1, weights->type.rank);
     l->filters = NEW_ARRAY(l->b->job, filter, (size_t)l->count);
-    const value *bias = onncc_node_input(l->product, 2);
     for (int64_t f = 0; f < l->count; f++) {
-        const coefficients *c = &numbers.items[f % numbers.count];
-        l->filters[f] =
-            (filter){.scale = c->scales[0],
-                     .offset = c->offset + (bias ? constant_real(bias, f) * c->scales[0] : 0)};
+        k_rescale r = integer_layer_rescale(source, f);
+        l->filters[f] = (filter){.scale = ldexp(r.multiplier, -r.shift),
+                                 .offset = ldexp((double)r.offset, -r.shift)};
     }
     double limit = ldexp(1, l->math->weight_bits - 1);
     for (int64_t i = 0; i < onncc_type_elements(&weights->type); i++) {
@@ -68,7 +57,6 @@ static bool read_filters(layer *l)
         double scaled = constant_real(weights, i) * f->scale;
         f->least = fmax(f->least, scaled < 0 ? -scaled / limit : scaled / (limit - 1));
     }
-    return true;
 }
 
 static int shift_for(const onncc_arithmetic *math, double scale)
@@ -181,8 +169,6 @@ static value *build_rescaling(layer *l, value *sums)
 
 static bool adapt_layer(layer *l, const onncc_module *module_taking)
 {
-    if (!read_filters(l))
-        return false;
     int kept = choose_scales(l, true);
     bool fine = l->math->multiplier_bits >= FINE_MULTIPLIER_BITS && l->math->per_channel_multiplier;
     if ((kept < 0 || (kept == 0 && !fine)) && choose_scales(l, false) < 0)
@@ -201,17 +187,20 @@ static bool adapt_layer(layer *l, const onncc_module *module_taking)
     return true;
 }
 
-static onncc_outcome adapt_arithmetic(onncc_job *job, onncc_node *node)
+static onncc_outcome adapt_arithmetic(onncc_job *job, onncc_node *product)
 {
-    onncc_node *product = integer_layer_product(node);
+    integer_layer source;
     /* Whatever the weights become, so many of them cannot overflow. */
-    if (!product || !dtype_is_byte(input_type(product, 0)->dtype) ||
+    if (!read_integer_layer(product, &source) || source.last == product ||
+        !dtype_is_byte(input_type(product, 0)->dtype) ||
         node_macs(product) / onncc_type_elements(output_type(product)) > INT32_MAX / (255 * 128))
         return ONNCC_UNCHANGED;
     for (size_t i = 0; i < job->modules.count; i++) {
         const onncc_module *each = job->modules.items[i];
-        layer l = {onncc_builder_before(node), each->arithmetic, product, .rescale = node};
+        layer l = {onncc_builder_before(source.last), each->arithmetic, product,
+                   .rescale = source.last};
         l.b->origins = product->origins;
+        read_filters(&l, &source);
         if ((!each->takes || each->takes(product)) && adapt_layer(&l, each))
             return ONNCC_CHANGED;
     }

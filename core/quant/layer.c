@@ -16,7 +16,7 @@ bool varies_only_along(const onncc_type *constant, const onncc_type *whole, int 
     return count == 1 || (axis >= 0 && own >= 0 && constant->dims[own] == count);
 }
 
-bool is_integer_product(const onncc_node *node)
+static bool is_integer_product(const onncc_node *node)
 {
     bool is_conv = onncc_node_is(node, "conv");
     if (!is_conv && !onncc_node_is(node, "matmul"))
@@ -28,14 +28,43 @@ bool is_integer_product(const onncc_node *node)
            (is_conv ? node->inputs[2].value->constant != NULL : weights->type.rank == 2);
 }
 
-onncc_node *integer_layer_product(const onncc_node *node)
+static bool rescales_filters(const onncc_node *node, const onncc_value *sums, int axis)
 {
-    if (!onncc_node_is(node, "requantise") || node->input_count != 4)
-        return NULL;
-    const onncc_value *sums = node->inputs[0].value;
-    return is_integer_product(sums->producer) && onncc_value_only_user(sums) == node &&
-                   onncc_type_elements(&sums->type) == onncc_type_elements(output_type(node)) &&
-                   sums->type.rank == output_type(node)->rank
-               ? sums->producer
-               : NULL;
+    if (!onncc_node_is(node, "requantise") || node->input_count != 4 ||
+        node->inputs[RQ_X].value != sums || input_type(node, RQ_MULTIPLIER)->dtype != ONNCC_I32 ||
+        output_type(node)->rank != sums->type.rank ||
+        onncc_type_elements(output_type(node)) != onncc_type_elements(&sums->type))
+        return false;
+    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
+        if (!node->inputs[i].value->constant ||
+            !varies_only_along(input_type(node, i), &sums->type, axis))
+            return false;
+    return true;
+}
+
+bool read_integer_layer(onncc_node *product, integer_layer *layer)
+{
+    if (!is_integer_product(product))
+        return false;
+    const onncc_value *sums = product->outputs[0];
+    int axis = onncc_node_is(product, "conv") ? 1 : sums->type.rank - 1;
+    onncc_node *user = onncc_value_only_user(sums);
+    bool rescaled = rescales_filters(user, sums, axis);
+    *layer = (integer_layer){product, rescaled ? user : product, sums->type.dims[axis],
+                             rescaled ? narrowing_of(user)
+                                      : (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}}};
+    return true;
+}
+
+k_rescale integer_layer_rescale(const integer_layer *layer, int64_t filter)
+{
+    int64_t numbers[] = {[RQ_MULTIPLIER] = 1, [RQ_OFFSET] = 0, [RQ_SHIFT] = 0};
+    for (size_t i = RQ_MULTIPLIER; layer->last != layer->product && i <= RQ_SHIFT; i++) {
+        const onncc_value *constant = layer->last->inputs[i].value;
+        numbers[i] = constant_int(constant, is_uniform(constant) ? 0 : filter);
+    }
+    const onncc_value *bias = onncc_node_input(layer->product, 2);
+    int64_t scaled_bias = bias ? constant_int(bias, filter) * numbers[RQ_MULTIPLIER] : 0;
+    return (k_rescale){(int64_t)((uint64_t)numbers[RQ_OFFSET] + (uint64_t)scaled_bias),
+                       (int32_t)numbers[RQ_MULTIPLIER], (int32_t)(numbers[RQ_SHIFT] & 63)};
 }

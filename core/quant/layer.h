@@ -2,7 +2,7 @@
 #ifndef CORE_QUANT_LAYER_H
 #define CORE_QUANT_LAYER_H
 
-#include "ir/ir.h"
+#include "quant/rescale.h"
 
 /* The axis of a product's operand that is not summed over, so that its scale may vary along it. -1
  * if there is none. */
@@ -10,9 +10,19 @@ int kept_axis(const onncc_node *product, size_t side);
 /* Whether a constant that broadcasts to `whole` is alike along every axis but this one, or -1. */
 bool varies_only_along(const onncc_type *constant, const onncc_type *whole, int axis);
 
-/* A conv or a matmul, not empty, with one set of constant i8 weights and sums in i32. */
-bool is_integer_product(const onncc_node *node);
-/* The product of that kind whose sums `node` alone requantises, or NULL. */
-onncc_node *integer_layer_product(const onncc_node *node);
+/* A conv or a matmul, not empty, with one set of constant i8 weights and sums in i32; and the
+ * requantise of those sums, if that alone reads them and has one constant rescaling for each
+ * filter.
+ */
+typedef struct {
+    onncc_node *product;
+    onncc_node *last; /* the requantise, or else the product */
+    int64_t filters;
+    narrowing how;
+} integer_layer;
+
+bool read_integer_layer(onncc_node *product, integer_layer *layer);
+/* With the convolution's bias in the offset. */
+k_rescale integer_layer_rescale(const integer_layer *layer, int64_t filter);
 
 #endif

@@ -200,20 +200,3 @@ narrowing narrowing_of(const onncc_node *node)
                         onncc_node_int(node, "zero", 0), onncc_node_int(node, "min", 0),
                         onncc_node_int(node, "max", 0)}};
 }
-
-bool read_rescale(builder *b, const onncc_node *node, scaled_sum *sum)
-{
-    for (size_t i = 0; i < node->input_count; i++)
-        if (i != RQ_X && i != RQ_Y && !node->inputs[i].value->constant)
-            return false;
-    value *unit = number_with(b, "pow", 0.5, cast(b, node->inputs[RQ_SHIFT].value, ONNCC_F64));
-    *sum = (scaled_sum){(int)node->input_count / 2 - 1,
-                        .offset = mul(b, cast(b, node->inputs[RQ_OFFSET].value, ONNCC_F64), unit)};
-    for (int k = 0; k < sum->count; k++) {
-        value *x = node->inputs[k ? RQ_Y : RQ_X].value;
-        value *multiplier = node->inputs[k ? RQ_Y_MULTIPLIER : RQ_MULTIPLIER].value;
-        sum->terms[k] = (term){x, dtype_range(x->type.dtype),
-                               compact(b, mul(b, cast(b, multiplier, ONNCC_F64), unit))};
-    }
-    return true;
-}

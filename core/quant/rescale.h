@@ -54,9 +54,6 @@ value *rescale_constant(builder *b, size_t input, const onncc_type *shape);
 value *build_requantise(builder *b, onncc_values inputs, narrowing how);
 
 narrowing narrowing_of(const onncc_node *requantise);
-/* The ranges are those of the types. False unless the multipliers, offset and shift are constant.
- */
-bool read_rescale(builder *b, const onncc_node *requantise, scaled_sum *sum);
 
 /* Shrinks to length 1 each axis along which a constant does not vary. */
 value *compact(builder *b, value *constant);

@@ -53,6 +53,8 @@
     X(QUANT_CONSTANT, "quant.constant-tensor", WARNING, "calibrate on real, varied inputs")        \
     X(QUANT_FLOAT_PORT, "quant.float-port", WARNING, NULL)                                         \
     X(QUANT_NOTHING, "quant.nothing-to-do", WARNING, NULL)                                         \
+    X(MEMORY_BUDGET, "memory.over-budget", ERROR, "raise the budget")                              \
+    X(MEMORY_OVERLAP, "memory.overlap", FATAL, "report it to onncc's authors")                     \
     X(DATA_MISSING, "data.missing", ERROR, "add input_N.pb or NAME.npy to the --data folder")      \
     X(DATA_MISMATCH, "data.mismatch", ERROR, "save the tensor with the model's type and shape")    \
     X(DATA_LABELS, "data.labels", ERROR, "give one class number for each sample, in their order")  \

@@ -28,6 +28,7 @@ struct onncc_job {
     struct module *module;
     struct pass_manager *passes;
     struct bindings *bindings;
+    struct memory_system *memories;
     VECTOR(const struct onncc_module *) modules;
 
     const char *target_name, *bundle_name;

@@ -131,8 +131,8 @@ static void emit(onncc_writer *w, const onncc_node *node)
                      result_address(w, node));
 }
 
-const onncc_op_def chain_op = {
-    sizeof(onncc_op_def), "x86.chain", 1, MAX_STEPS, infer, NULL, emit, NULL};
+const onncc_op_def chain_op = {sizeof(onncc_op_def), "x86.chain", 1, MAX_STEPS, infer,
+                               .emit = emit};
 
 static void add_step(chain *c, x86_function function, value *operand, double first, double second)
 {

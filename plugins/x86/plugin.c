@@ -31,6 +31,7 @@ int onncc_plugin_register(onncc_registry *registry)
                                                       .flags = "-pthread",
                                                       .state_prefix = "x86",
                                                       .state_bytes = X86_STATE_BYTES});
+    onncc_target_set_host(target, "native");
     const onncc_op_def *const ops[] = {&window_op, &tiles_op,   &chain_op,
                                        &rows_op,   &shuffle_op, &join_op};
     for (size_t i = 0; i < sizeof ops / sizeof *ops; i++)

@@ -28,8 +28,8 @@ static void emit_rows(onncc_writer *w, const onncc_node *node)
                      input_address(w, node, 0), result_address(w, node));
 }
 
-const onncc_op_def rows_op = {sizeof(onncc_op_def), "x86.rows", 1,         1,
-                              infer_rows,           NULL,       emit_rows, NULL};
+const onncc_op_def rows_op = {sizeof(onncc_op_def), "x86.rows",       1, 1,
+                              infer_rows,           .emit = emit_rows};
 
 static value *normalise(const onncc_node *node, onncc_builder *b)
 {
@@ -79,8 +79,8 @@ static void emit_shuffle(onncc_writer *w, const onncc_node *node)
         input_address(w, node, 0), result_address(w, node));
 }
 
-const onncc_op_def shuffle_op = {sizeof(onncc_op_def), "x86.shuffle", 1, 1, infer_shuffle, NULL,
-                                 emit_shuffle,         NULL};
+const onncc_op_def shuffle_op = {sizeof(onncc_op_def), "x86.shuffle",       1, 1,
+                                 infer_shuffle,        .emit = emit_shuffle};
 
 static value *shuffle(onncc_builder *b, value *x, int64_t rows, int64_t columns, int64_t cell,
                       bool pack)
@@ -148,8 +148,8 @@ static void emit_join(onncc_writer *w, const onncc_node *node)
                      result_address(w, node));
 }
 
-const onncc_op_def join_op = {sizeof(onncc_op_def), "x86.join", 1,         SIZE_MAX,
-                              infer_join,           NULL,       emit_join, NULL};
+const onncc_op_def join_op = {sizeof(onncc_op_def), "x86.join",       1, SIZE_MAX,
+                              infer_join,           .emit = emit_join};
 
 static value *join(const onncc_node *node, onncc_builder *b)
 {

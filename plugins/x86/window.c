@@ -133,8 +133,8 @@ static void emit(onncc_writer *w, const onncc_node *node)
     onncc_write_line(w, "x86_run_window(%s, &layer, &data);", onncc_write_state(w));
 }
 
-const onncc_op_def window_op = {
-    sizeof(onncc_op_def), "x86.window", 1, RESIDUAL + 1, infer, NULL, emit, macs};
+const onncc_op_def window_op = {sizeof(onncc_op_def), "x86.window", 1, RESIDUAL + 1, infer,
+                                .emit = emit,         .macs = macs};
 
 float *make_operand(onncc_builder *b, layer *l, size_t operand)
 {

@@ -48,7 +48,7 @@ static void emit(onncc_writer *w, const onncc_node *node)
     onncc_write_line(w, "x86_run_tiles(%s, &layer);", onncc_write_state(w));
 }
 
-const onncc_op_def tiles_op = {sizeof(onncc_op_def), "x86.tiles", 1, 3, infer, NULL, emit, NULL};
+const onncc_op_def tiles_op = {sizeof(onncc_op_def), "x86.tiles", 1, 3, infer, .emit = emit};
 
 static int64_t tiles_along(const layer *conv, int axis, int64_t size)
 {

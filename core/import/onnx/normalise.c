@@ -166,12 +166,11 @@ static value *lower_lrn(lowering *l)
     int64_t size = attr_int(l, "size", 0);
     if (!has_rank(l, x, 2, ONNCC_MAX_RANK) || !in_range(l, "size", size, 1, 1 << 20))
         return NULL;
-    window w = {2, {size, 1}, {1, 1}, {1, 1}, {(size - 1) / 2, 0}, {size / 2, 0}};
-    value *squares =
-        RESHAPE(b, mul(b, x, x), dim(x, 0), 1, dim(x, 1), type_product(&x->type, 2, rank_of(x)));
-    value *mean = reshape_like(b, average_pool(b, squares, &w, &w), &x->type);
-    value *base = with_number(b, "add", with_number(b, "mul", mean, attr_real(l, "alpha", 1e-4)),
-                              attr_real(l, "bias", 1));
+    value *squares = onncc_build(
+        b, "channel_squares", ONNCC_VALUES(x),
+        ONNCC_ATTRS(ONNCC_INT_ATTR("before", (size - 1) / 2), ONNCC_INT_ATTR("after", size / 2)));
+    value *base = with_number(b, "mul", squares, attr_real(l, "alpha", 1e-4) / (double)size);
+    base = with_number(b, "add", base, attr_real(l, "bias", 1));
     return cast_like(b, divide(b, x, with_number(b, "pow", base, attr_real(l, "beta", 0.75))),
                      l->in[0]);
 }

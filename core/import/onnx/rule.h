@@ -200,8 +200,6 @@ typedef struct {
 } window;
 
 bool read_window(lowering *l, const onncc_type *input, onncc_ints size, window *w);
-/* The padding of `counted` counts towards the divisor. */
-value *average_pool(builder *b, value *x, const window *w, const window *counted);
 /* `bias` may be NULL. The result has the type that as_linear gives. */
 value *convolve(lowering *l, value *x, value *filters, value *bias);
 

@@ -227,7 +227,8 @@ static value *lower_max_pool(lowering *l)
     return pooled;
 }
 
-value *average_pool(builder *b, value *x, const window *w, const window *counted)
+/* The padding of `counted` counts towards the divisor. */
+static value *average_pool(builder *b, value *x, const window *w, const window *counted)
 {
     return onncc_build(b, "avg_pool", ONNCC_VALUES(x),
                        ONNCC_ATTRS(ONNCC_INTS_ATTR("window", LIST(w, size)), SLIDE_ATTRS(w),

@@ -80,6 +80,11 @@ typedef struct onncc_op_def {
     void (*emit)(onncc_writer *writer, const onncc_node *node);
     /* Multiply-accumulates, for the report. May be NULL. */
     int64_t (*macs)(const onncc_node *node);
+    /* The bytes of arena that it needs while it runs (onncc_write_scratch). May be NULL. */
+    size_t (*scratch_bytes)(const onncc_node *node);
+    /* Whether its result may take the memory of this input, if that has as many elements of the
+     * same size and is dead afterwards. NULL is never. */
+    bool (*overwrites)(const onncc_node *node, size_t input);
 } onncc_op_def;
 
 #endif

@@ -11,6 +11,8 @@
 void onncc_write_line(onncc_writer *writer, const char *format, ...) ONNCC_PRINTF(2, 3);
 /* A C expression of type `void *` for a tensor's first element. */
 const char *onncc_write_address(onncc_writer *writer, const onncc_value *value);
+/* The same for the node's scratch, or "NULL" if it asked for none. */
+const char *onncc_write_scratch(onncc_writer *writer, const onncc_node *node);
 /* A C expression for exactly this number, infinities and NaN included. */
 const char *onncc_write_real(onncc_writer *writer, double number);
 /* A C expression that points to the runtime's state. */
@@ -27,15 +29,18 @@ typedef struct onncc_source {
  * A function declared on a line that starts with RUNTIME_API, in a header that includes
  * "symbols.h", gets the model's name as a prefix. That lets two bundles link together. */
 typedef struct onncc_runtime {
-    size_t size; /* sizeof(onncc_runtime) */
-    const onncc_source *files;
-    const char *header; /* the one that layers include */
-    const char *flags;  /* for the compiler and the linker; may be NULL */
+    size_t size;               /* sizeof(onncc_runtime) */
+    const onncc_source *files; /* may be NULL */
+    const char *header;        /* the one that layers include; may be NULL */
+    const char *flags;         /* for the compiler and the linker; may be NULL */
     /* Optional state inside the model's context. With "chip", the header declares chip_state,
      * int chip_open(chip_state *), int chip_use_threads(chip_state *, int), and
      * void chip_close(chip_state *). Zero means success. */
     const char *state_prefix;
     size_t state_bytes; /* at least sizeof(chip_state); the bundle asserts it */
+    /* Of the arena, the weights and scratch: a power of two from 8 up, or 0 for 64. A tensor may
+     * lie within another, and then only its elements are aligned. */
+    size_t alignment;
 } onncc_runtime;
 
 #endif

@@ -64,6 +64,20 @@ void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_
 void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const char *name);
 void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime);
 
+/* Gives the integer layers that no pass claims the core's fused kernels for a processor, and builds
+ * the bundle for it: "native", or one that `onncc targets c` lists. NULL adds the option -X cpu. */
+void onncc_target_set_host(onncc_target *target, const char *cpu);
+
+/* A memory that is nearer than the main one, which is named "arena". */
+typedef struct onncc_memory {
+    size_t size; /* sizeof(onncc_memory) */
+    const char *name;
+    size_t capacity; /* `--budget NAME=SIZE` overrides it */
+} onncc_memory;
+
+/* Add the nearest first. One named "arena" gives the main memory a capacity. */
+void onncc_target_add_memory(onncc_target *target, const onncc_memory *memory);
+
 /* The planned arena's size, for a pass that needs the analysis "arena". */
 size_t onncc_job_arena_bytes(const onncc_job *job);
 

@@ -1,0 +1,91 @@
+/* Each near level takes the allocations that are used most for the room and the time that they
+ * need, for as long as they fit. The main level takes the rest. */
+#include <stdlib.h>
+
+#include "memory/pack.h"
+#include "memory/plan.h"
+
+/* After this many attempts, each with a smaller share of it, a near level stays empty. */
+enum { MAX_ATTEMPTS = 8 };
+
+typedef VECTOR(allocation *) allocation_list;
+
+static double heat(const allocation *a)
+{
+    return (double)a->traffic / ((double)a->size * (double)(a->life.end - a->life.start + 1) + 1);
+}
+
+static int hotter(const void *left, const void *right)
+{
+    const allocation *a = *(allocation *const *)left;
+    const allocation *b = *(allocation *const *)right;
+    return heat(a) != heat(b) ? (heat(a) < heat(b)) - (heat(a) > heat(b)) : (a > b) - (a < b);
+}
+
+/* Places them if they fit `capacity`, or in any case on the main level. Returns their height. */
+static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t level)
+{
+    size_t capacity = job->memories->levels.items[level].capacity;
+    buffer *buffers = NEW_ARRAY(job, buffer, chosen->count);
+    for (size_t i = 0; i < chosen->count; i++)
+        buffers[i] = (buffer){chosen->items[i]->life, chosen->items[i]->size, 0};
+    /* A near level can give up a buffer more cheaply than it can search for room. */
+    size_t height =
+        pack_buffers(job, buffers, chosen->count, level || capacity == UNLIMITED ? 0 : capacity);
+    for (size_t i = 0; (level == 0 || height <= capacity) && i < chosen->count; i++)
+        chosen->items[i]->place = (placement){IN_ARENA, level, buffers[i].offset};
+    return height;
+}
+
+static allocation_list choose_within(onncc_job *job, const allocation_list *by_heat, size_t room)
+{
+    const span *order = onncc_analysis_result(job, "order");
+    size_t *loads = NEW_ARRAY(job, size_t, order[job->module->graph->end->id].end + 1);
+    allocation_list chosen = {0};
+    for (size_t i = 0; i < by_heat->count; i++) {
+        allocation *a = by_heat->items[i];
+        size_t time = a->life.start;
+        while (!a->place.space && time <= a->life.end && loads[time] + a->size <= room)
+            time++;
+        if (time <= a->life.end)
+            continue;
+        for (time = a->life.start; time <= a->life.end; time++)
+            loads[time] += a->size;
+        PUSH(job, &chosen, a);
+    }
+    return chosen;
+}
+
+static size_t fill_near_level(onncc_job *job, const allocation_list *by_heat, size_t level)
+{
+    size_t capacity = job->memories->levels.items[level].capacity;
+    for (size_t attempt = 0; capacity > 0 && attempt < MAX_ATTEMPTS; attempt++) {
+        allocation_list chosen =
+            choose_within(job, by_heat, capacity - capacity / MAX_ATTEMPTS * attempt);
+        size_t height = pack_level(job, &chosen, level);
+        if (height <= capacity)
+            return height;
+    }
+    return 0;
+}
+
+void place_allocations(onncc_job *job, memory_plan *plan)
+{
+    size_t level_count = job->memories->levels.count;
+    plan->level_bytes = NEW_ARRAY(job, size_t, level_count);
+    allocation_list by_heat = {0};
+    for (size_t i = 0; i < plan->allocations.count; i++) {
+        allocation *a = &plan->allocations.items[i];
+        a->size = align_up(a->size, job->memories->alignment);
+        PUSH(job, &by_heat, a);
+    }
+    if (level_count > 1 && by_heat.count)
+        qsort(by_heat.items, by_heat.count, sizeof(allocation *), hotter);
+    for (size_t level = 1; level < level_count; level++)
+        plan->arena_bytes += plan->level_bytes[level] = fill_near_level(job, &by_heat, level);
+    allocation_list rest = {0};
+    for (size_t i = 0; i < plan->allocations.count; i++)
+        if (!plan->allocations.items[i].place.space)
+            PUSH(job, &rest, &plan->allocations.items[i]);
+    plan->arena_bytes += plan->level_bytes[0] = pack_level(job, &rest, 0);
+}

@@ -186,7 +186,9 @@ int work(void)
                          ? check_params(id, params)
                          : rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
     if (!answer) {
-        limit_memory(&self, id, params);
+        /* A limit would pass to the bundle, and stop one built with a sanitizer from starting. */
+        if (!rpc_field_is(request, "method", "execute") || json_object_get(params, "memory_mb"))
+            limit_memory(&self, id, params);
         answer = rpc_response(id, run_job(&self, rpc_field(request, "method"), params));
     }
     bool sent = frame_send(self.channel, answer);

@@ -1,6 +1,6 @@
 dnl ONNCC_FLAGS: sets WARNING_FLAGS and SANITIZER_FLAGS from --enable-werror and --enable-sanitizers.
 AC_DEFUN([ONNCC_FLAGS], [
-  WARNING_FLAGS="-Wall -Wextra -Wshadow -Wstrict-prototypes -Wvla"
+  WARNING_FLAGS="-Wall -Wextra -Wno-missing-field-initializers -Wshadow -Wstrict-prototypes -Wvla"
   AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [make warnings errors])])
   AS_IF([test "x$enable_werror" = xyes], [WARNING_FLAGS="$WARNING_FLAGS -Werror"])
   AC_ARG_ENABLE([sanitizers],

@@ -6,6 +6,9 @@ TEST_EXTENSIONS = .sh
 
 E2E_TESTS = \
     %D%/e2e/models.sh \
+    %D%/e2e/quantise.sh \
+    %D%/e2e/boards.sh \
+    %D%/e2e/memory.sh \
     %D%/e2e/bundle.sh \
     %D%/e2e/bad_input.sh \
     %D%/e2e/daemon.sh \
@@ -13,10 +16,13 @@ E2E_TESTS = \
     %D%/e2e/plugins.sh
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/tally %D%/with-python \
-    %D%/bench %D%/cases %D%/models %D%/oracle %D%/passes
+    %D%/bench %D%/cases %D%/models %D%/networks %D%/oracle %D%/passes
 
 # -rpath makes libtool build a shared object although it is never installed.
-check_LTLIBRARIES = %D%/plugins/faulty.la
+check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la
+%C%_plugins_chip_la_CPPFLAGS = $(SDK_CPPFLAGS)
+%C%_plugins_chip_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
+%C%_plugins_chip_la_LIBADD = libonncc.la
 %C%_plugins_faulty_la_CPPFLAGS = $(SDK_CPPFLAGS)
 %C%_plugins_faulty_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 %C%_plugins_faulty_la_LIBADD = libonncc.la
@@ -34,6 +40,8 @@ check_PROGRAMS = %D%/unit/unit
     %D%/unit/manager.c \
     %D%/unit/mutation.c \
     %D%/unit/pack.c \
+    %D%/unit/plan.c \
+    %D%/unit/quant.c \
     %D%/unit/rpc.c \
     %D%/unit/text.c \
     %D%/unit/unit.h
@@ -53,5 +61,6 @@ check-oracles: all
 	$(ORACLE) oracle.node_suite
 	$(ORACLE) oracle.corners
 	$(ORACLE) oracle.random_graphs
+	$(ORACLE) oracle.quantised
 
 .PHONY: check-oracles

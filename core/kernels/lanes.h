@@ -1,15 +1,14 @@
 /* The inner steps of packed.c, four bytes at a time: in plain C, and in the dual 16-bit
- * multiply-accumulate of Cortex-M4, M7 and M33. Both give the same sums. */
+ * multiply-accumulate of Cortex-M4, M7 and M33. Both give the same sums.
+ *
+ * k_two_by_two multiplies two filters by two columns that lie one after the other, and gives the
+ * sums by filter and then by column. k_two_by_one has only the first column. */
 #ifndef K_LANES_H
 #define K_LANES_H
 
 #include "kernels.h"
 
 #define K_INLINE static inline __attribute__((always_inline))
-
-typedef struct {
-    int32_t of[K_LANES];
-} k_sums;
 
 typedef struct {
     const uint8_t *pixel;
@@ -73,61 +72,70 @@ K_INLINE void k_widen(int16_t *to, const uint8_t *from, ptrdiff_t count, k_byte_
     }
 }
 
-/* Not inlined, so that the loop has every register to itself. */
-static __attribute__((noinline, unused)) k_sums
-k_two_by_two(const k_word *f, const k_word *g, const k_word *left, const k_word *right)
-{
-    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
-    for (const k_word *end = right; left != end; left += 2, right += 2) {
-        uint32_t word = *f++, other = *g++;
-        uint32_t pair = K_EVEN(word), l = left[0], r = right[0];
-        K_ADD_TO(s0, "smlad", pair, l);
-        K_ADD_TO(s2, "smlad", pair, r);
-        pair = K_EVEN(other);
-        K_ADD_TO(s1, "smlad", pair, l);
-        K_ADD_TO(s3, "smlad", pair, r);
-        word = K_ODD(word), other = K_ODD(other), l = left[1], r = right[1];
-        K_ADD_TO(s0, "smlad", word, l);
-        K_ADD_TO(s2, "smlad", word, r);
-        K_ADD_TO(s1, "smlad", other, l);
-        K_ADD_TO(s3, "smlad", other, r);
-    }
-    return (k_sums){{s0, s1, s2, s3}};
-}
+#define K_LOAD_PAIR(first, second, from)                       \
+    __asm__ volatile("ldrd %0, %1, [%2], #8"                   \
+                     : "=&r"(first), "=&r"(second), "+r"(from) \
+                     :                                         \
+                     : "memor"                                 \
+                       "y")
 
-K_INLINE k_sums k_multiply_columns(const int8_t *first, const int8_t *second,
-                                   const int16_t *columns, ptrdiff_t depth, const int pixels)
+/* Not inlined, so that the loop has every register to itself. */
+static __attribute__((noinline)) void k_two_by_two(int32_t *sums, const int8_t *first,
+                                                   const int8_t *second, const int16_t *columns,
+                                                   ptrdiff_t depth)
 {
     const k_word *f = (const void *)first, *g = (const void *)second;
-    const k_word *pairs = (const void *)columns, *end = pairs + depth / 2;
-    if (pixels == 2)
-        return k_two_by_two(f, g, pairs, end);
-    k_sums sums = {{0}};
-    for (; pairs != end; pairs += 2, f++, g++) {
-        K_ADD_TO(sums.of[0], "smlad", K_EVEN(*f), pairs[0]);
-        K_ADD_TO(sums.of[0], "smlad", K_ODD(*f), pairs[1]);
-        K_ADD_TO(sums.of[1], "smlad", K_EVEN(*g), pairs[0]);
-        K_ADD_TO(sums.of[1], "smlad", K_ODD(*g), pairs[1]);
-    }
-    return sums;
+    const int16_t *other = columns + depth, *end = other;
+    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+    do {
+        uint32_t word = *f++, f_even = K_EVEN(word), f_odd = K_ODD(word), g_even, even, odd;
+        word = *g++, g_even = K_EVEN(word), word = K_ODD(word);
+        K_LOAD_PAIR(even, odd, columns);
+        K_ADD_TO(s0, "smlad", f_even, even);
+        K_ADD_TO(s0, "smlad", f_odd, odd);
+        K_ADD_TO(s2, "smlad", g_even, even);
+        K_ADD_TO(s2, "smlad", word, odd);
+        K_LOAD_PAIR(even, odd, other);
+        K_ADD_TO(s1, "smlad", f_even, even);
+        K_ADD_TO(s1, "smlad", f_odd, odd);
+        K_ADD_TO(s3, "smlad", g_even, even);
+        K_ADD_TO(s3, "smlad", word, odd);
+    } while (columns != end);
+    sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 }
 
-K_INLINE k_sums k_multiply_taps(const k_tap *tap, const k_tap *end, ptrdiff_t channel,
-                                k_byte_reader reader)
+static void k_two_by_one(int32_t *sums, const int8_t *first, const int8_t *second,
+                         const int16_t *column, ptrdiff_t depth)
+{
+    const k_word *f = (const void *)first, *g = (const void *)second;
+    int32_t s0 = 0, s2 = 0;
+    for (const int16_t *end = column + depth; column != end;) {
+        uint32_t even, odd, word = *f++, other = *g++;
+        K_LOAD_PAIR(even, odd, column);
+        K_ADD_TO(s0, "smlad", K_EVEN(word), even);
+        K_ADD_TO(s0, "smlad", K_ODD(word), odd);
+        K_ADD_TO(s2, "smlad", K_EVEN(other), even);
+        K_ADD_TO(s2, "smlad", K_ODD(other), odd);
+    }
+    sums[0] = s0, sums[2] = s2;
+}
+
+K_INLINE void k_multiply_taps(int32_t *sums, const k_tap *tap, const k_tap *end, ptrdiff_t channel,
+                              k_byte_reader reader)
 {
     uint32_t less_zero = ((uint32_t)-reader.zero & 0xffff) * 0x10001;
-    k_sums sums = {{0}};
+    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
     for (; tap != end; tap++) {
         uint32_t word = k_load_word(tap->pixel + channel) ^ reader.flip;
         uint32_t weights = k_load_word(tap->weights + channel);
         uint32_t x = K_EVEN_PLUS(word, less_zero), w = K_EVEN(weights);
-        K_ADD_TO(sums.of[0], "smlabb", x, w);
-        K_ADD_TO(sums.of[2], "smlatt", x, w);
+        K_ADD_TO(s0, "smlabb", x, w);
+        K_ADD_TO(s2, "smlatt", x, w);
         x = K_ODD_PLUS(word, less_zero), w = K_ODD(weights);
-        K_ADD_TO(sums.of[1], "smlabb", x, w);
-        K_ADD_TO(sums.of[3], "smlatt", x, w);
+        K_ADD_TO(s1, "smlabb", x, w);
+        K_ADD_TO(s3, "smlatt", x, w);
     }
-    return sums;
+    sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;
 }
 
 #else
@@ -145,44 +153,49 @@ K_INLINE void k_widen(int16_t *restrict to, const uint8_t *restrict from, ptrdif
             to[i + lane] = (int16_t)k_read_byte(from[i + lane], reader);
 }
 
-/* Unsigned sums wrap, as the instructions' do. */
-K_INLINE void k_add_products(uint32_t *sums, const int8_t *first, const int8_t *second,
-                             const int16_t *columns, ptrdiff_t depth, ptrdiff_t count,
-                             const int pixels)
+/* Unsigned sums wrap, as the instructions' do. A loop over whole sixteens vectorises at -O2. */
+K_INLINE void k_multiply_columns(int32_t *sums, const int8_t *first, const int8_t *second,
+                                 const int16_t *columns, ptrdiff_t depth, const int both)
 {
-    for (ptrdiff_t i = 0; i < count; i++) {
-        sums[0] += (uint32_t)(first[i] * columns[i]);
-        sums[1] += (uint32_t)(second[i] * columns[i]);
-        if (pixels == 2) {
-            sums[2] += (uint32_t)(first[i] * columns[depth + i]);
-            sums[3] += (uint32_t)(second[i] * columns[depth + i]);
-        }
+    uint32_t totals[4] = {0};
+    ptrdiff_t i = 0;
+#define K_ADD_PRODUCTS(end)                                                 \
+    for (; i < (end); i++) {                                                \
+        totals[0] += (uint32_t)(first[i] * columns[i]);                     \
+        totals[2] += (uint32_t)(second[i] * columns[i]);                    \
+        totals[1] += both ? (uint32_t)(first[i] * columns[depth + i]) : 0;  \
+        totals[3] += both ? (uint32_t)(second[i] * columns[depth + i]) : 0; \
     }
+    K_ADD_PRODUCTS(depth & ~(ptrdiff_t)15)
+    K_ADD_PRODUCTS(depth)
+    for (int k = 0; k < 4; k++)
+        sums[k] = (int32_t)totals[k];
 }
 
-/* A loop over whole sixteens vectorises at -O2. */
-K_INLINE k_sums k_multiply_columns(const int8_t *first, const int8_t *second,
-                                   const int16_t *columns, ptrdiff_t depth, const int pixels)
+static void k_two_by_two(int32_t *sums, const int8_t *first, const int8_t *second,
+                         const int16_t *columns, ptrdiff_t depth)
 {
-    uint32_t sums[K_LANES] = {0};
-    ptrdiff_t whole = depth & ~(ptrdiff_t)15;
-    k_add_products(sums, first, second, columns, depth, whole, pixels);
-    k_add_products(sums, first + whole, second + whole, columns + whole, depth, depth - whole,
-                   pixels);
-    return (k_sums){{(int32_t)sums[0], (int32_t)sums[1], (int32_t)sums[2], (int32_t)sums[3]}};
+    k_multiply_columns(sums, first, second, columns, depth, 1);
 }
 
-K_INLINE k_sums k_multiply_taps(const k_tap *tap, const k_tap *end, ptrdiff_t channel,
-                                k_byte_reader reader)
+static void k_two_by_one(int32_t *sums, const int8_t *first, const int8_t *second,
+                         const int16_t *column, ptrdiff_t depth)
 {
-    uint32_t sums[K_LANES] = {0};
+    k_multiply_columns(sums, first, second, column, depth, 0);
+}
+
+K_INLINE void k_multiply_taps(int32_t *sums, const k_tap *tap, const k_tap *end, ptrdiff_t channel,
+                              k_byte_reader reader)
+{
+    uint32_t totals[K_LANES] = {0};
     for (; tap != end; tap++) {
 #pragma GCC unroll 4
         for (int lane = 0; lane < K_LANES; lane++)
-            sums[lane] += (uint32_t)(k_read_byte(tap->pixel[channel + lane], reader) *
-                                     tap->weights[channel + lane]);
+            totals[lane] += (uint32_t)(k_read_byte(tap->pixel[channel + lane], reader) *
+                                       tap->weights[channel + lane]);
     }
-    return (k_sums){{(int32_t)sums[0], (int32_t)sums[1], (int32_t)sums[2], (int32_t)sums[3]}};
+    for (int lane = 0; lane < K_LANES; lane++)
+        sums[lane] = (int32_t)totals[lane];
 }
 
 #endif

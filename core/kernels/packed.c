@@ -18,9 +18,15 @@ typedef struct {
     const k_rescale *rescales;
     k_tensor output;
     k_requantise_params narrowing;
-    int is_simple; /* bytes come out, by rounding down */
-    int32_t min, max, result_zero;
+    int is_usual; /* it gives bytes, rounds down, and shifts every sum by a word or more */
 } layer;
+
+/* The sums of this many filters are finished together. */
+enum { BATCH = 16 };
+
+typedef struct {
+    int32_t min, max, zero;
+} byte_range;
 
 static axis axis_of(const k_call *call, int index)
 {
@@ -35,48 +41,64 @@ static axis axis_of(const k_call *call, int index)
                   (ptrdiff_t)p->before[index]};
 }
 
-static void finish_slowly(const layer *l, int32_t sum, ptrdiff_t filter, ptrdiff_t pixel)
+K_INLINE uint64_t scaled(int32_t sum, k_rescale r)
 {
-    const k_rescale *r = &l->rescales[filter];
-    uint64_t scaled = (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset;
-    k_set_integer(&l->output, pixel * l->filters + filter,
-                  k_finish(scaled, r->shift, &l->narrowing));
+    return (uint64_t)((int64_t)sum * r.multiplier) + (uint64_t)r.offset;
 }
 
-K_INLINE void finish(const layer *l, int32_t sum, ptrdiff_t filter, ptrdiff_t pixel)
+static void finish_any(const layer *l, int32_t sum, ptrdiff_t filter, ptrdiff_t pixel)
 {
-    const k_rescale *r = &l->rescales[filter];
-    uint32_t beyond_word = (uint32_t)r->shift - 32;
-    if (!l->is_simple || beyond_word >= 32) {
-        finish_slowly(l, sum, filter, pixel);
+    k_rescale r = l->rescales[filter];
+    k_set_integer(&l->output, pixel * l->filters + filter,
+                  k_finish(scaled(sum, r), r.shift, &l->narrowing));
+}
+
+K_INLINE uint8_t finish_byte(int32_t sum, k_rescale r, byte_range range)
+{
+    int32_t rounded = (int32_t)(scaled(sum, r) >> 32) >> (r.shift - 32);
+    rounded = rounded < range.min ? range.min : rounded;
+    return (uint8_t)((rounded > range.max ? range.max : rounded) + range.zero);
+}
+
+/* Takes `count` sums of neighbouring filters, each `stride` apart. */
+static void finish(const layer *l, const int32_t *sums, ptrdiff_t stride, ptrdiff_t first,
+                   ptrdiff_t count, ptrdiff_t pixel)
+{
+    if (!l->is_usual) {
+        for (ptrdiff_t i = 0; i < count; i++)
+            finish_any(l, sums[i * stride], first + i, pixel);
         return;
     }
-    uint64_t scaled = (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset;
-    int32_t rounded = (int32_t)(scaled >> 32) >> beyond_word;
-    rounded = rounded < l->min ? l->min : rounded;
-    rounded = rounded > l->max ? l->max : rounded;
-    ((uint8_t *)l->output.data)[pixel * l->filters + filter] = (uint8_t)(rounded + l->result_zero);
+    const k_requantise_params *p = &l->narrowing;
+    byte_range range = {(int32_t)(p->min - p->zero), (int32_t)(p->max - p->zero), (int32_t)p->zero};
+    const k_rescale *r = l->rescales + first;
+    uint8_t *out = (uint8_t *)l->output.data + pixel * l->filters + first;
+    for (const k_rescale *end = r + count; r != end; sums += stride)
+        *out++ = finish_byte(*sums, *r++, range);
 }
 
 /* Regular layers: what two pixels read is widened into columns, and meets two filters at a time. */
 
-static void fill_run(const layer *l, int16_t *column, ptrdiff_t at, ptrdiff_t from)
+static void fill_with_zeros(int16_t *column, ptrdiff_t at, ptrdiff_t end)
 {
-    if (from < 0) {
-        for (ptrdiff_t i = 0; i < l->channels; i++)
-            column[k_lane_position(at + i)] = 0;
-    } else if (l->input_dtype != K_I16 && l->channels % K_LANES == 0) {
-        k_widen(column + at, (const uint8_t *)l->input + from, l->channels,
-                k_byte_reader_for(l->input_dtype, l->zero));
-    } else if (l->input_dtype == K_I16) {
-        for (ptrdiff_t i = 0; i < l->channels; i++)
+    for (; at < end; at++)
+        column[k_lane_position(at)] = 0;
+}
+
+K_INLINE void fill_run(const layer *l, int16_t *column, ptrdiff_t at, ptrdiff_t from,
+                       ptrdiff_t count)
+{
+    const uint8_t *bytes = (const uint8_t *)l->input + from;
+    k_byte_reader reader = k_byte_reader_for(l->input_dtype, l->zero);
+    if (l->input_dtype == K_I16) {
+        for (ptrdiff_t i = 0; i < count; i++)
             column[k_lane_position(at + i)] =
                 (int16_t)(((const int16_t *)l->input)[from + i] - l->zero);
+    } else if (l->channels % K_LANES == 0) {
+        k_widen(column + at, bytes, count, reader);
     } else {
-        k_byte_reader reader = k_byte_reader_for(l->input_dtype, l->zero);
-        for (ptrdiff_t i = 0; i < l->channels; i++)
-            column[k_lane_position(at + i)] =
-                (int16_t)k_read_byte(((const uint8_t *)l->input)[from + i], reader);
+        for (ptrdiff_t i = 0; i < count; i++)
+            column[k_lane_position(at + i)] = (int16_t)k_read_byte(bytes[i], reader);
     }
 }
 
@@ -85,50 +107,51 @@ static void fill_column(const layer *l, int16_t *column, ptrdiff_t pixel, ptrdif
     ptrdiff_t line = pixel / l->x.output;
     ptrdiff_t image = line / l->y.output * l->y.input;
     ptrdiff_t y = line % l->y.output * l->y.stride - l->y.before;
+    ptrdiff_t left = pixel % l->x.output * l->x.stride - l->x.before;
+    /* Taps that are one run of memory are taken as one. */
+    int merges = l->pitch == l->channels && l->x.dilation == 1 && left >= 0 &&
+                 left + l->x.taps <= l->x.input;
+    ptrdiff_t run = merges ? l->x.taps * l->channels : l->channels;
     ptrdiff_t at = 0;
     for (ptrdiff_t row = 0; row < l->y.taps; row++, y += l->y.dilation) {
-        ptrdiff_t x = pixel % l->x.output * l->x.stride - l->x.before;
-        for (ptrdiff_t tap = 0; tap < l->x.taps; tap++, x += l->x.dilation, at += l->channels) {
-            int inside = (size_t)y < (size_t)l->y.input && (size_t)x < (size_t)l->x.input;
-            fill_run(l, column, at,
-                     inside ? ((image + y) * l->x.input + x) * l->pitch + group * l->channels : -1);
+        for (ptrdiff_t x = left, end = at + l->x.taps * l->channels; at < end;
+             x += l->x.dilation, at += run) {
+            if ((size_t)y < (size_t)l->y.input && (size_t)x < (size_t)l->x.input)
+                fill_run(l, column, at,
+                         ((image + y) * l->x.input + x) * l->pitch + group * l->channels, run);
+            else
+                fill_with_zeros(column, at, at + run);
         }
     }
-    for (; at < l->depth; at++)
-        column[k_lane_position(at)] = 0;
+    fill_with_zeros(column, at, l->depth);
 }
 
-K_INLINE void apply_filters(const layer *l, const int8_t *weights, const int16_t *columns,
-                            ptrdiff_t first, ptrdiff_t end, ptrdiff_t pixel, const int pixels)
+static void apply_filters(const layer *l, const k_call *call, ptrdiff_t first, ptrdiff_t count,
+                          ptrdiff_t pixel, int pixels)
 {
-    for (ptrdiff_t f = first; f < end; f += 2) {
-        ptrdiff_t g = f + 1 < end ? f + 1 : f; /* an odd filter pairs with itself */
-        k_sums sums = k_multiply_columns(weights + f * l->depth, weights + g * l->depth, columns,
-                                         l->depth, pixels);
-        finish(l, sums.of[0], f, pixel);
-        finish(l, sums.of[1], g, pixel);
-        if (pixels == 2) {
-            finish(l, sums.of[2], f, pixel + 1);
-            finish(l, sums.of[3], g, pixel + 1);
-        }
-    }
+    int32_t sums[BATCH][2];
+    const ptrdiff_t depth = l->depth;
+    const int8_t *weights = (const int8_t *)call->inputs[1].data + first * depth;
+    for (ptrdiff_t f = 0; f < count; f += 2, weights += 2 * depth)
+        /* An odd filter pairs with itself. */
+        (pixels == 2 ? k_two_by_two : k_two_by_one)(
+            sums[f], weights, weights + (f + 1 < count ? depth : 0), call->scratch, depth);
+    for (int i = 0; i < pixels; i++)
+        finish(l, &sums[0][i], 2, first, count, pixel + i);
 }
 
-static void convolve(const layer *l, const k_call *call, ptrdiff_t pixels)
+static void convolve(const layer *l, const k_call *call, ptrdiff_t pixel_count)
 {
-    const int8_t *weights = call->inputs[1].data;
-    int16_t *columns = call->scratch;
     ptrdiff_t groups = l->pitch / l->channels;
     ptrdiff_t each = l->filters / groups;
-    for (ptrdiff_t pixel = 0; pixel < pixels; pixel += 2) {
+    for (ptrdiff_t pixel = 0; pixel < pixel_count; pixel += 2) {
+        int pixels = pixel + 1 < pixel_count ? 2 : 1;
         for (ptrdiff_t group = 0; group < groups; group++) {
-            fill_column(l, columns, pixel, group);
-            if (pixel + 1 < pixels) {
-                fill_column(l, columns + l->depth, pixel + 1, group);
-                apply_filters(l, weights, columns, group * each, (group + 1) * each, pixel, 2);
-            } else {
-                apply_filters(l, weights, columns, group * each, (group + 1) * each, pixel, 1);
-            }
+            for (int i = 0; i < pixels; i++)
+                fill_column(l, (int16_t *)call->scratch + i * l->depth, pixel + i, group);
+            for (ptrdiff_t f = 0; f < each; f += BATCH)
+                apply_filters(l, call, group * each + f, each - f < BATCH ? each - f : BATCH, pixel,
+                              pixels);
         }
     }
 }
@@ -157,14 +180,14 @@ static void convolve_depthwise(const layer *l, const k_call *call, ptrdiff_t pix
     k_byte_reader reader = k_byte_reader_for(l->input_dtype, l->zero);
     for (ptrdiff_t pixel = 0; pixel < pixels; pixel++) {
         const k_tap *end = taps + list_taps(l, call->inputs[1].data, pixel, taps);
-        for (ptrdiff_t next = 0; next < l->pitch; next += K_LANES) {
-            /* The last four overlap those before, rather than leave the pixel. */
-            ptrdiff_t channel = next + K_LANES <= l->pitch ? next : l->pitch - K_LANES;
-            k_sums sums = k_multiply_taps(taps, end, channel, reader);
-            finish(l, sums.of[0], channel, pixel);
-            finish(l, sums.of[1], channel + 1, pixel);
-            finish(l, sums.of[2], channel + 2, pixel);
-            finish(l, sums.of[3], channel + 3, pixel);
+        for (ptrdiff_t next = 0, count; next < l->pitch; next += count) {
+            int32_t sums[BATCH];
+            count = l->pitch - next >= BATCH ? BATCH : K_LANES;
+            /* The last channels overlap those before, rather than leave the pixel. */
+            ptrdiff_t first = next + count <= l->pitch ? next : l->pitch - count;
+            for (ptrdiff_t i = 0; i < count; i += K_LANES)
+                k_multiply_taps(sums + i, taps, end, first + i, reader);
+            finish(l, sums, 1, first, count, pixel);
         }
     }
 }
@@ -174,7 +197,10 @@ int k_packed_conv(const k_call *call)
     const k_packed_params *p = call->params;
     const k_type *in = call->inputs[0].type;
     const k_type *out = call->output.type;
-    int is_simple = k_dtype_bytes(out->dtype) == 1 && p->rounding == K_DOWN;
+    const k_rescale *rescales = call->inputs[2].data;
+    int is_usual = k_dtype_bytes(out->dtype) == 1 && p->rounding == K_DOWN;
+    for (ptrdiff_t f = 0, count = (ptrdiff_t)out->dims[out->rank - 1]; f < count; f++)
+        is_usual &= (uint32_t)rescales[f].shift - 32 < 32;
     const layer l = {axis_of(call, in->rank - 4),
                      axis_of(call, in->rank - 3),
                      (ptrdiff_t)in->dims[in->rank - 1],
@@ -184,13 +210,10 @@ int k_packed_conv(const k_call *call)
                      call->inputs[0].data,
                      in->dtype,
                      (int32_t)p->zero,
-                     call->inputs[2].data,
+                     rescales,
                      call->output,
                      {p->rounding, p->result_zero, p->min, p->max},
-                     is_simple,
-                     (int32_t)(p->min - p->result_zero),
-                     (int32_t)(p->max - p->result_zero),
-                     (int32_t)p->result_zero};
+                     is_usual};
     (p->depthwise ? convolve_depthwise
                   : convolve)(&l, call, (ptrdiff_t)in->dims[0] * l.y.output * l.x.output);
     return K_OK;

@@ -2,6 +2,8 @@
 #include "integer.h"
 #include "walk.h"
 
+/* Two bytes times 31-bit multipliers, and an offset of that size, stay below 2^42. */
+enum { SUM_BITS = 41, MIN_BYTE_SHIFT = 12 };
 enum { X, MULTIPLIER, OFFSET, SHIFT, Y, Y_MULTIPLIER };
 
 static int is_byte_image(const k_tensor *tensor, const k_type *result)
@@ -22,36 +24,58 @@ static byte_term term_of(const k_tensor *operands)
                        (int32_t)k_get_integer(&operands[1], 0)};
 }
 
-/* Residual additions: bytes in and out, one scale each, and a shift that leaves the upper word. */
+/* Residual additions: bytes in and out, one scale each, and a shift that leaves one word. */
 static int requantise_bytes(const k_call *call)
 {
     const k_requantise_params *params = call->params;
     const k_tensor *in = call->inputs;
     for (int i = 0; i < call->input_count; i++)
-        if (i == X || i == Y
-                ? !is_byte_image(&in[i], call->output.type)
-                : k_elements(in[i].type) != 1 || (i != OFFSET && in[i].type->dtype != K_I32))
+        if (i == X || i == Y ? !is_byte_image(&in[i], call->output.type)
+                             : k_elements(in[i].type) != 1 ||
+                                   (i != OFFSET && i != SHIFT && in[i].type->dtype != K_I32))
             return 0;
     int shift = (int)(k_get_integer(&in[SHIFT], 0) & 63);
-    if (k_dtype_bytes(call->output.type->dtype) != 1 || shift < 2 ||
-        (params->rounding != K_DOWN && params->rounding != K_HALF_UP))
+    if (k_dtype_bytes(call->output.type->dtype) != 1 || shift < MIN_BYTE_SHIFT ||
+        shift > SUM_BITS || (params->rounding != K_DOWN && params->rounding != K_HALF_UP))
         return 0;
     byte_term x = term_of(&in[X]);
     byte_term y = call->input_count > Y ? term_of(&in[Y]) : (byte_term){x.bytes, 0, 0};
     uint64_t offset = (uint64_t)k_get_integer(&in[OFFSET], 0) +
                       ((uint64_t)(params->rounding == K_HALF_UP) << (shift - 1)) -
                       (uint64_t)((int64_t)x.flip * x.multiplier + (int64_t)y.flip * y.multiplier);
-    const int64_t min = params->min - params->zero;
-    const int64_t max = params->max - params->zero;
-    const uint8_t zero = (uint8_t)params->zero;
+    if (offset + ((uint64_t)1 << SUM_BITS) >= (uint64_t)2 << SUM_BITS)
+        return 0;
+    const int32_t min = (int32_t)(params->min - params->zero);
+    const int32_t max = (int32_t)(params->max - params->zero);
+    const int32_t zero = (int32_t)params->zero;
     uint8_t *out = call->output.data;
-    for (size_t i = 0, count = (size_t)k_elements(call->output.type); i < count; i++) {
-        uint64_t sum = offset + (uint64_t)((int64_t)(x.bytes[i] ^ x.flip) * x.multiplier) +
-                       (uint64_t)((int64_t)(y.bytes[i] ^ y.flip) * y.multiplier);
-        int64_t rounded = (int64_t)sum >> shift;
-        out[i] = (uint8_t)((rounded < min ? min : rounded > max ? max : rounded) + zero);
+    for (const uint8_t *end = out + k_elements(call->output.type); out != end;) {
+        int64_t sum = (int64_t)offset + (int64_t)(*x.bytes++ ^ x.flip) * x.multiplier +
+                      (int64_t)(*y.bytes++ ^ y.flip) * y.multiplier;
+        int32_t rounded = (int32_t)(sum >> MIN_BYTE_SHIFT) >> (shift - MIN_BYTE_SHIFT);
+        *out++ = (uint8_t)((rounded < min ? min : rounded > max ? max : rounded) + zero);
     }
     return 1;
+}
+
+/* Most operands are the same along a row, and are read once. */
+static void requantise_row(const k_call *call, const k_walk *walk, int64_t first)
+{
+    uint64_t at[K_WALK_OPERANDS] = {0};
+    int varying[K_WALK_OPERANDS];
+    int count = 0;
+    for (int k = 0; k < call->input_count; k++) {
+        at[k] = (uint64_t)k_get_integer(&call->inputs[k], walk->offsets[k]);
+        if (walk->row.strides[k])
+            varying[count++] = k;
+    }
+    for (int64_t i = 0; i < walk->row.length; i++) {
+        for (const int *k = varying; k < varying + count; k++)
+            at[*k] = (uint64_t)k_get_integer(&call->inputs[*k],
+                                             walk->offsets[*k] + i * walk->row.strides[*k]);
+        uint64_t sum = at[X] * at[MULTIPLIER] + at[Y] * at[Y_MULTIPLIER] + at[OFFSET];
+        k_set_integer(&call->output, first + i, k_finish(sum, (int64_t)at[SHIFT], call->params));
+    }
 }
 
 int k_requantise(const k_call *call)
@@ -62,15 +86,8 @@ int k_requantise(const k_call *call)
     k_walk_broadcast(&walk, call);
     int64_t written = 0;
     do {
-        for (int64_t i = 0; i < walk.row.length; i++) {
-            uint64_t at[K_WALK_OPERANDS] = {0};
-            for (int k = 0; k < call->input_count; k++)
-                at[k] = (uint64_t)k_get_integer(&call->inputs[k],
-                                                walk.offsets[k] + i * walk.row.strides[k]);
-            uint64_t sum = at[X] * at[MULTIPLIER] + at[Y] * at[Y_MULTIPLIER] + at[OFFSET];
-            k_set_integer(&call->output, written++,
-                          k_finish(sum, (int64_t)at[SHIFT], call->params));
-        }
+        requantise_row(call, &walk, written);
+        written += walk.row.length;
     } while (k_walk_next(&walk));
     return K_OK;
 }

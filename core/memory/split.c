@@ -23,6 +23,7 @@ typedef struct {
     row_layers layers;
     streamer *stream;
     size_t *crossing; /* bytes live between each layer and the one before */
+    size_t goal;      /* no option needs to go below it */
     VECTOR(size_t) cuts;
     VECTOR(option) options; /* by their first cut */
 } chooser;
@@ -71,21 +72,24 @@ static void choose_cuts(chooser *c)
     }
 }
 
-static void add_streamed_options(chooser *c, size_t from, size_t to, size_t unsplit_peak)
+/* What enters a segment is held throughout it. */
+static option streamed(const chooser *c, size_t from, size_t to, int64_t bands)
 {
-    segment part = {c->cuts.items[from], c->cuts.items[to], 0};
-    size_t lowest = unsplit_peak;
-    /* What enters is held throughout. */
-    for (size_t i = 0; i < COUNT_OF(band_counts) && c->crossing[part.first] < lowest; i++) {
-        part.bands = band_counts[i];
-        stream_cost cost = stream_measure(c->stream, part);
-        size_t peak = c->crossing[part.first] + cost.peak;
-        if (peak < lowest)
-            PUSH(c->job, &c->options,
-                 (option){from, to, part, lowest = peak, cost.steps - (part.end - part.first)});
+    segment part = {c->cuts.items[from], c->cuts.items[to], bands};
+    stream_cost cost = stream_measure(c->stream, part);
+    return (option){from, to, part, c->crossing[part.first] + cost.peak,
+                    cost.steps - (part.end - part.first)};
+}
+
+static void use_fewest_bands(const chooser *c, option *o, size_t aim)
+{
+    for (size_t i = 0; o->peak <= aim && band_counts[i] < o->part.bands; i++) {
+        option coarser = streamed(c, o->from, o->to, band_counts[i]);
+        *o = coarser.peak <= aim ? coarser : *o;
     }
 }
 
+/* Each with the most bands, if that is any better than no split. */
 static void list_options(chooser *c, const size_t *loads, const span *order)
 {
     for (size_t from = 0; from + 1 < c->cuts.count; from++) {
@@ -100,7 +104,10 @@ static void list_options(chooser *c, const size_t *loads, const span *order)
                 PUSH(c->job, &c->options, (option){from, to, .peak = peak});
             if (!is_local(c, first) || end - c->cuts.items[from] > MAX_SEGMENT_LAYERS)
                 break;
-            add_streamed_options(c, from, to, peak);
+            if (peak > c->goal && peak > c->crossing[c->cuts.items[from]] &&
+                peak > c->crossing[end])
+                PUSH(c->job, &c->options,
+                     streamed(c, from, to, band_counts[COUNT_OF(band_counts) - 1]));
         }
     }
 }
@@ -130,14 +137,18 @@ static size_t find_ways(const chooser *c, size_t limit, const option **ways)
 size_t split_layers(onncc_job *job, size_t goal)
 {
     const memory_plan *plan = onncc_analysis_result(job, "arena");
-    chooser c = {job, .layers = find_row_layers(job->module->graph)};
+    chooser c = {job, .layers = find_row_layers(job->module->graph), .goal = goal};
     c.stream = streamer_new(job, &c.layers);
     measure_crossings(&c, plan);
     choose_cuts(&c);
-    list_options(&c, plan_loads(job, plan), onncc_analysis_result(job, "order"));
+    const size_t *loads = plan_loads(job, plan);
+    const span *order = onncc_analysis_result(job, "order");
     const option **ways = NEW_ARRAY(job, const option *, c.cuts.count);
+    list_options(&c, loads, order);
     size_t lowest = find_ways(&c, UNLIMITED, ways);
     size_t aim = goal >= lowest ? goal : lowest + lowest / SLACK_DIVISOR;
+    for (size_t i = 0; i < c.options.count; i++)
+        use_fewest_bands(&c, &c.options.items[i], aim);
     find_ways(&c, aim, ways);
     for (const option *o = ways[c.cuts.count - 1]; o; o = ways[o->from])
         if (o->part.bands)

@@ -218,7 +218,8 @@ static value *narrowed(builder *b, const form *f, narrowing how, bool *exact)
     if (how.params.zero == 0 && only->integers->type.dtype == how.to &&
         interval_within(only->range, limits))
         return only->integers;
-    if (onncc_node_is(only->integers->producer, "requantise"))
+    /* Unless the form binds, those integers are a tensor that is stored anyway. */
+    if (f->binding && onncc_node_is(only->integers->producer, "requantise"))
         return merged_with_producer(b, only->integers->producer, how);
     how.params.rounding = K_DOWN;
     return build_rescale(b, &(scaled_sum){1, {*only}, scalar(b, ONNCC_F64, 0)}, how, exact);

@@ -78,7 +78,8 @@ static bool reads_bytes(const form *f)
 
 static bool is_unfinished(const form *f)
 {
-    return !form_is_plain(f) || dtype_bits(f->sum.terms[0].integers->type.dtype) > 16;
+    return f->sum.count > 1 || (f->binding && !form_is_plain(f)) ||
+           dtype_bits(f->sum.terms[0].integers->type.dtype) > 16;
 }
 
 static void loosen(analysis *a, fidelity reached)
@@ -131,8 +132,7 @@ static void lower_node(onncc_node *node, void *context)
             return;
         inputs[i] = form_of(a, b, node->inputs[i].value);
         /* The nodes that a form has passed through belong to the layer that ends it. */
-        if (inputs[i] && is_unfinished(inputs[i]) && node->inputs[i].value->producer &&
-            !onncc_node_is(node->inputs[i].value->producer, "dequantise"))
+        if (inputs[i] && is_unfinished(inputs[i]) && node->inputs[i].value->producer)
             onncc_builder_absorb(b, node->inputs[i].value->producer);
     }
     facts found = table_of_node(a, b, node);

@@ -106,3 +106,50 @@ run_tests() {
     done
     echo "1..$count"
 }
+
+# tensor FILE TYPE EXPRESSION DIM...: a .pb of ONNX's element type TYPE, whose element number i is
+# awk's EXPRESSION. noise() is from 0 to 1, and the same on every machine.
+tensor() {
+    local file=$1 type=$2 expression=$3
+    shift 3
+    mkdir -p "$(dirname "$file")"
+    awk -v type="$type" -v dims="$*" '
+        function noise() { seed = (seed * 1103 + 12347) % 1048573; return seed / 1048573 }
+        BEGIN {
+            count = 1
+            for (d = 1; d <= split(dims, dim); d++) { print "dims:", dim[d]; count *= dim[d] }
+            field = type == 1 ? "float" : type == 11 ? "double" : type == 7 ? "int64" : "int32"
+            print "data_type:", type
+            for (i = 0; i < count; i++) print field "_data:", ('"$expression"')
+        }' | "${PROTOC:-protoc-c}" --proto_path="$top" --encode=onnx.Tensor "$top/schemas/onnx.proto" >"$file"
+}
+
+# holds FILTER [FILE]: jq's filter is true of the file, by default of out.
+holds() {
+    jq -e "$1" "${2:-out}" >/dev/null || fail "$1 is not true of $(head -c 3000 "${2:-out}")"
+}
+
+# Sets $corpus, or skips the test.
+needs_corpus() {
+    [ -n "${ONNCC_CORPUS:-}" ] || skip "ONNCC_CORPUS is not set"
+    # shellcheck disable=SC2034 # for the scripts
+    corpus=$(cd "$top" && realpath "$ONNCC_CORPUS")
+}
+
+# WEIGHTS(N, SCALE) in IR text on standard input becomes N seeded numbers from -SCALE to SCALE, which
+# are whole if SCALE is above 1.
+with_weights() {
+    awk '{
+        while (match($0, /WEIGHTS\([0-9]+, [0-9.]+\)/)) {
+            split(substr($0, RSTART + 8, RLENGTH - 9), given, ", ")
+            list = ""
+            for (i = 0; i < given[1]; i++) {
+                seed = (seed * 1103 + 12347) % 1048573
+                number = (seed / 524287 - 1) * given[2]
+                list = list (i ? ", " : "") (given[2] > 1 ? int(number) : number)
+            }
+            $0 = substr($0, 1, RSTART - 1) "[" list "]" substr($0, RSTART + RLENGTH)
+        }
+        print
+    }'
+}

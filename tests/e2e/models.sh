@@ -6,7 +6,7 @@
 
 # matches FOLDER ATOL
 matches() {
-    for target in reference x86; do
+    for target in reference x86 c; do
         exits 0 onncc verify "$1/model.onnx" -t "$target" --data "$1/test_data_set_0" --atol "$2" --rtol 1e-4 --json
         equal "$(jq -r .oracle out)" data
     done
@@ -27,6 +27,7 @@ check_case() {
 check_text_model() {
     exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 --threads 2
     exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 -X fuse=false -X winograd=false
+    exits 0 onncc verify "$1" -t c --atol 2e-4 --rtol 1e-5 --optimize memory
     CFLAGS+=" -DX86_PORTABLE" exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5
 }
 
@@ -37,7 +38,7 @@ for model in "$top"/tests/models/*.ir; do
     run_test "$(basename "$model")" check_text_model "$model"
 done
 if [ -n "${ONNCC_CORPUS:-}" ]; then
-    corpus=$(cd "$top" && realpath "$ONNCC_CORPUS")
+    needs_corpus
     for folder in "$corpus"/models/public/*/ "$corpus"/models/tiny/*_f32/; do
         # onnxruntime differs from itself by more than 1e-4 on basic-pitch.
         [[ $folder == */basic-pitch/ ]] && allowed=1e-3 || allowed=1e-4

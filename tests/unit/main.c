@@ -70,7 +70,8 @@ int main(void)
         {"kernels", add_kernel_tests},  {"pack", add_pack_tests},
         {"manager", add_manager_tests}, {"text", add_text_tests},
         {"compare", add_compare_tests}, {"mutation", add_mutation_tests},
-        {"rpc", add_rpc_tests},
+        {"rpc", add_rpc_tests},         {"plan", add_plan_tests},
+        {"quant", add_quant_tests},
     };
     Suite *suite = suite_create("onncc");
     for (size_t i = 0; i < COUNT_OF(groups); i++) {

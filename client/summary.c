@@ -15,12 +15,23 @@ static double number(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
-static void print_amount(const char *label, double amount, double step, const char *const *units)
+static const char *const count_units[] = {"", " thousand", " million", " billion"};
+static const char *const byte_units[] = {" bytes", " KiB", " MiB", " GiB"};
+
+static void print_scaled(double amount, const char *const *units)
 {
+    double step = units == byte_units ? 1024 : 1000;
     int unit = 0;
     for (; amount >= step && unit < 3; unit++)
         amount /= step;
-    printf(unit ? "%-10s %.1f%s\n" : "%-10s %.0f%s\n", label, amount, units[unit]);
+    printf(unit ? "%.1f%s" : "%.0f%s", amount, units[unit]);
+}
+
+static void print_amount(const char *label, double amount, const char *const *units)
+{
+    printf("%-10s ", label);
+    print_scaled(amount, units);
+    printf("\n");
 }
 
 static void print_value(const json_t *item)
@@ -66,10 +77,43 @@ static void print_counts(const char *label, const json_t *counts)
     fputs(column ? "\n" : "", stdout);
 }
 
+static void print_memory(const json_t *memory)
+{
+    print_amount("weights", number(memory, "weight_bytes"), byte_units);
+    print_amount("arena", number(memory, "arena_bytes"), byte_units);
+    size_t index = 0;
+    const json_t *level = NULL;
+    const char *label = "fit";
+    json_array_foreach (json_object_get(memory, "levels"), index, level) {
+        if (!number(level, "capacity"))
+            continue;
+        printf("%-10s %s: ", label, field(level, "name"));
+        print_scaled(number(level, "used"), byte_units);
+        printf(" of ");
+        print_scaled(number(level, "capacity"), byte_units);
+        printf(" (%.0f%%)\n", 100 * number(level, "used") / number(level, "capacity"));
+        label = "";
+    }
+}
+
+static void print_estimate(const json_t *result)
+{
+    const json_t *estimate = json_object_get(result, "estimate");
+    if (!number(estimate, "megahertz"))
+        return;
+    printf("%-10s %.0f cycles, %.3f ms at %.0f MHz\n", "estimate", number(estimate, "cycles"), number(estimate, "ms"), number(estimate, "megahertz"));
+    size_t index = 0;
+    const json_t *fallback = NULL;
+    json_array_foreach (json_object_get(result, "fallbacks"), index, fallback) {
+        printf("%-10s %s \"%s\"", index ? "" : "on host", field(fallback, "op"), field(fallback, "first"));
+        if (number(fallback, "count") > 1)
+            printf(" and %.0f more", number(fallback, "count") - 1);
+        printf(", %.0f cycles: %s\n", number(fallback, "cycles"), field(fallback, "reason"));
+    }
+}
+
 static void print_model(const json_t *result)
 {
-    static const char *const counts[] = {"", " thousand", " million", " billion"};
-    static const char *const bytes[] = {" bytes", " KiB", " MiB", " GiB"};
     size_t index = 0;
     const json_t *tensor = NULL;
     json_array_foreach (json_object_get(result, "inputs"), index, tensor)
@@ -79,12 +123,10 @@ static void print_model(const json_t *result)
     print_counts("operators", json_object_get(result, "operators"));
     print_counts("layers", json_object_get(result, "layer_counts"));
     if (json_object_get(result, "macs"))
-        print_amount("MACs", number(result, "macs"), 1000, counts);
-    const json_t *memory = json_object_get(result, "memory");
-    if (memory) {
-        print_amount("weights", number(memory, "weight_bytes"), 1024, bytes);
-        print_amount("arena", number(memory, "arena_bytes"), 1024, bytes);
-    }
+        print_amount("MACs", number(result, "macs"), count_units);
+    if (json_object_get(result, "memory"))
+        print_memory(json_object_get(result, "memory"));
+    print_estimate(result);
     if (rpc_field(result, "bundle"))
         printf("%-10s %s, for %s; build it with make\n", "bundle", field(result, "bundle"),
                field(result, "target"));
@@ -147,12 +189,12 @@ static void print_output(const json_t *output)
 
 static void print_run(const json_t *result)
 {
-    bool counted = json_object_get(result, "instructions");
+    const char *counted = json_object_get(result, "instructions") ? "instructions" : json_object_get(result, "cycles") ? "cycles" : NULL;
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(result, "layers"), index, item)
         printf(counted ? "layer %-4zu %12.0f  %-16s %s\n" : "layer %-4zu %9.3f ms  %-16s %s\n",
-               index, number(item, counted ? "instructions" : "ms"), field(item, "op"),
+               index, number(item, counted ? counted : "ms"), field(item, "op"),
                field(item, "name"));
     print_fidelity(result);
     json_array_foreach (json_object_get(result, "outputs"), index, item)
@@ -160,6 +202,8 @@ static void print_run(const json_t *result)
     const json_t *latency = json_object_get(result, "latency_ms");
     if (rpc_field(result, "oracle"))
         printf("%-10s the %s\n", "against", field(result, "oracle"));
+    else if (json_object_get(result, "simulated_ms"))
+        printf("%-10s %.0f cycles, %.3f ms\n", "simulated", number(result, "cycles"), number(result, "simulated_ms"));
     else if (counted)
         printf("%-10s %.0f instructions, %.0f bytes of stack\n", "emulated",
                number(result, "instructions"), number(result, "stack_bytes"));

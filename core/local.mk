@@ -16,7 +16,10 @@ KERNEL_FILES = \
     %D%/kernels/product.h \
     %D%/kernels/reduce.c \
     %D%/kernels/requantise.c \
+    %D%/kernels/round.c \
     %D%/kernels/scatter.c \
+    %D%/kernels/tiles.c \
+    %D%/kernels/tiles.h \
     %D%/kernels/walk.h
 BUNDLE_FILES = \
     %D%/emit/harness/board.c \
@@ -27,6 +30,7 @@ BUNDLE_FILES = \
     %D%/emit/templates/describe.c.in \
     %D%/emit/templates/model.c.in \
     %D%/emit/templates/model.h.in \
+    %D%/emit/templates/model.mk.in \
     %D%/emit/templates/native.mk.in \
     %D%/emit/templates/report.html.in \
     %D%/emit/templates/run-board.in \
@@ -135,6 +139,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/passes/passes.h \
     %D%/passes/sink.c \
     %D%/quant/adapt.c \
+    %D%/quant/adapt.h \
     %D%/quant/divide.c \
     %D%/quant/equalise.c \
     %D%/quant/form.c \
@@ -155,11 +160,14 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/quant/request.c \
     %D%/quant/rescale.c \
     %D%/quant/rescale.h \
+    %D%/quant/rounding.c \
+    %D%/quant/rounding.h \
     %D%/quant/rules.c \
     %D%/quant/rules.h \
     %D%/quant/sites.c \
     %D%/quant/sites.h \
     %D%/quant/table.c \
+    %D%/quant/unsign.c \
     %D%/host/cpu.c \
     %D%/host/host.h \
     %D%/host/select.c \
@@ -188,6 +196,22 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/memory/stream.h \
     %D%/memory/timeline.c \
     %D%/memory/timeline.h \
+    %D%/mapping/far.c \
+    %D%/mapping/host.c \
+    %D%/mapping/layer.c \
+    %D%/mapping/mapper.c \
+    %D%/mapping/mapper.h \
+    %D%/mapping/near.c \
+    %D%/mapping/offload.c \
+    %D%/mapping/partition.c \
+    %D%/mapping/passes.h \
+    %D%/mapping/platform.c \
+    %D%/mapping/platform.h \
+    %D%/mapping/schedule.c \
+    %D%/mapping/schedule.h \
+    %D%/mapping/stages.c \
+    %D%/mapping/work.h \
+    %D%/mapping/write.c \
     %D%/emit/bundle.c \
     %D%/emit/bundle.h \
     %D%/emit/folder.c \

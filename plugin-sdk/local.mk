@@ -4,9 +4,9 @@ pkginclude_HEADERS = \
     %D%/include/onncc/host.h \
     %D%/include/onncc/ir.h \
     %D%/include/onncc/job.h \
-    %D%/include/onncc/module.h \
     %D%/include/onncc/onncc.h \
     %D%/include/onncc/pass.h \
+    %D%/include/onncc/platform.h \
     %D%/include/onncc/plugin.h
 dist_bin_SCRIPTS = %D%/onncc-embed
 pkgconfigdir = $(libdir)/pkgconfig

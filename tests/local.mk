@@ -23,9 +23,18 @@ check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la
 %C%_plugins_chip_la_CPPFLAGS = $(SDK_CPPFLAGS)
 %C%_plugins_chip_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 %C%_plugins_chip_la_LIBADD = libonncc.la
+%C%_plugins_chip_la_SOURCES = %D%/plugins/chip.c
+nodist_%C%_plugins_chip_la_SOURCES = %D%/plugins/chip_sources.c
 %C%_plugins_faulty_la_CPPFLAGS = $(SDK_CPPFLAGS)
 %C%_plugins_faulty_la_LDFLAGS = $(PLUGIN_LDFLAGS) -rpath /nowhere
 %C%_plugins_faulty_la_LIBADD = libonncc.la
+
+CHIP_RUNTIME = %D%/plugins/chip_runtime.c %D%/plugins/chip_runtime.h
+EXTRA_DIST += $(CHIP_RUNTIME)
+CLEANFILES += %D%/plugins/chip_sources.c
+
+%D%/plugins/chip_sources.c: $(CHIP_RUNTIME)
+	$(AM_V_GEN)$(MKDIR_P) %D%/plugins && $(EMBED) chip_sources $^ >$@.tmp && mv $@.tmp $@
 
 if HAVE_CHECK
 TESTS += %D%/unit/unit

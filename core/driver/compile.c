@@ -54,13 +54,17 @@ typedef struct {
     json_t *counts;
 } census;
 
+static void add_to_count(json_t *counts, const char *key, json_int_t more)
+{
+    json_object_set_new(counts, key, json_integer(json_integer_value(json_object_get(counts, key)) + more));
+}
+
 static void count_operator(onncc_node *node, void *context)
 {
     const census *taken = context;
     const char *name = node->op->name + (text_starts_with(node->op->name, "onnx.") ? 5 : 0);
     json_t *key = text_json(taken->job, name);
-    json_int_t count = json_integer_value(json_object_get(taken->counts, json_string_value(key)));
-    json_object_set_new(taken->counts, json_string_value(key), json_integer(count + 1));
+    add_to_count(taken->counts, json_string_value(key), 1);
     json_decref(key);
 }
 
@@ -78,17 +82,37 @@ static json_t *count_operators(onncc_job *job, const char *stage)
     return taken.counts;
 }
 
-static json_t *summarise(json_t *report)
+/* Host layers with the same operator and reason make one entry. */
+static void count_fallback(onncc_job *job, json_t *fallbacks, const json_t *layer)
 {
+    json_t *kind = json_object_get(layer, "op");
+    json_t *reason = json_object_get(layer, "reason");
+    const char *key = onncc_format(job, "%s %s", json_string_value(kind), json_string_value(reason));
+    if (!json_object_get(fallbacks, key))
+        json_object_set_new(fallbacks, key, json_pack("{sO sO sO}", "op", kind, "reason", reason, "first", json_object_get(layer, "name")));
+    add_to_count(json_object_get(fallbacks, key), "count", 1);
+    add_to_count(json_object_get(fallbacks, key), "cycles", json_integer_value(json_object_get(layer, "cycles")));
+}
+
+static json_t *summarise(onncc_job *job, json_t *report)
+{
+    json_t *by_reason = json_object();
     json_t *by_module = json_object();
     size_t index = 0;
     const json_t *layer = NULL;
     json_array_foreach (json_object_get(report, "layers"), index, layer) {
         const char *module_name = json_string_value(json_object_get(layer, "module"));
-        json_object_set_new(
-            by_module, module_name,
-            json_integer(json_integer_value(json_object_get(by_module, module_name)) + 1));
+        add_to_count(by_module, module_name, 1);
+        if (job->platform && text_equal(module_name, "host"))
+            count_fallback(job, by_reason, layer);
     }
+    json_t *fallbacks = json_array();
+    const char *key = NULL;
+    json_t *entry = NULL;
+    json_object_foreach (by_reason, key, entry)
+        json_array_append(fallbacks, entry);
+    json_decref(by_reason);
+    json_object_set_new(report, "fallbacks", fallbacks);
     json_object_del(report, "layers");
     json_object_set_new(report, "layer_counts", by_module);
     return report;
@@ -106,7 +130,7 @@ static json_t *translate(onncc_job *job, const onncc_target *target)
         onncc_report(job, INFO_SUMMARY, NULL, "weights: %lld bytes; arena: %lld bytes",
                      json_integer_value(json_object_get(memory, "weight_bytes")),
                      json_integer_value(json_object_get(memory, "arena_bytes")));
-    return report ? summarise(report) : NULL;
+    return report ? summarise(job, report) : NULL;
 }
 
 void method_compile(onncc_job *job, json_t *result)

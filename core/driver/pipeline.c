@@ -2,6 +2,8 @@
 
 #include "emit/bundle.h"
 #include "host/host.h"
+#include "mapping/passes.h"
+#include "mapping/platform.h"
 #include "memory/passes.h"
 #include "memory/plan.h"
 #include "passes/passes.h"
@@ -12,9 +14,11 @@ static const onncc_pass *const core_passes[] = {
     &remove_dead_pass,      &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
     &sink_transposes_pass,  &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
     &hoist_quantise_pass,   &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
-    &adapt_arithmetic_pass, &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
+    &unsign_inputs_pass, &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
     &meet_budget_pass,
 };
+
+static const onncc_pass *const platform_passes[] = {&partition_pass, &offload_windows_pass, &offload_rest_pass, &schedule_tiles_pass};
 
 #define RUN(job, ...)                                                            \
     passes_run(job,                                                              \
@@ -29,6 +33,8 @@ void pipeline_start(onncc_job *job)
     analysis_register(job, &arena_analysis);
     job->memories = NEW(job, memory_system);
     job->memories->alignment = DEFAULT_ALIGNMENT;
+    job->memories->arena_limit = UNLIMITED;
+    job->platform = NULL;
     PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 
@@ -94,17 +100,23 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
         && step(job, "simplify", 28) && RUN(job, &fold_padding_pass, &whole_inputs_pass)
                                      && lower_integers(job) && has_precision(job, target)
         && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))
-        && check_integer_ports(job)  && RUN(job, &adapt_arithmetic_pass);
+        && check_integer_ports(job)
+        && (!job->platform || !job->platform->unsigned_inputs || RUN(job, &unsign_inputs_pass, &remove_dead_pass))
+        && (!job->platform || RUN(job, &partition_pass, &remove_dead_pass));
 }
 
 bool pipeline_lower(onncc_job *job, const onncc_target *target)
 {
+    bool tiles = job->platform != NULL;
     return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
-        && (!target->host || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
+        && (!tiles                   || RUN(job, &offload_windows_pass))
+        && (!(tiles || target->host) || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
+        && (!tiles                   || RUN(job, &offload_rest_pass))
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
-        && step(job, "allocate", 70) && RUN(job, &reorder_pass) && schedule_and_allocate(job, target)
-                                     && analyses_require(job, "arena");
+        && step(job, "allocate", 70) && RUN(job, &reorder_pass)
+        && (!tiles                   || RUN(job, &isolate_outputs_pass, &schedule_tiles_pass, &remove_dead_pass))
+                                     && schedule_and_allocate(job, target) && analyses_require(job, "arena");
 }
 /* clang-format on */
 
@@ -129,6 +141,10 @@ static const onncc_pass *pass_at(const onncc_target *target, size_t index)
     if (index < COUNT_OF(core_passes))
         return core_passes[index];
     index -= COUNT_OF(core_passes);
+    size_t mapping = target && target->describe_platform ? COUNT_OF(platform_passes) : 0;
+    if (index < mapping)
+        return platform_passes[index];
+    index -= mapping;
     for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
         if (index < target->phases[phase].count)
             return target->phases[phase].items[index];

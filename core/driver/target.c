@@ -2,19 +2,14 @@
 
 #include <dlfcn.h>
 #include <string.h>
+#include <strings.h>
 
 #include "driver/pipeline.h"
 #include "emit/bundle.h"
 #include "host/host.h"
+#include "mapping/platform.h"
 #include "memory/plan.h"
 #include "support/text.h"
-
-/* A struct from a plugin starts with its size. Fields that it does not have are zero. */
-static void *copy_sized(onncc_job *job, const void *given, size_t size)
-{
-    size_t given_size = *(const size_t *)given;
-    return memcpy(onncc_alloc(job, 1, size), given, given_size < size ? given_size : size);
-}
 
 static bool is_plain_name(const char *name, const char *punctuation)
 {
@@ -81,23 +76,9 @@ void onncc_target_set_precisions(onncc_target *target, unsigned precisions)
         target->precisions = precisions;
 }
 
-static bool is_possible(const onncc_arithmetic *math)
+void onncc_target_set_platform(onncc_target *target, void (*describe)(onncc_job *, onncc_platform *))
 {
-    return math->weight_bits >= 2 && math->weight_bits <= 8 && math->multiplier_bits >= 0 &&
-           math->multiplier_bits <= 31 && math->max_shift >= 0 && math->max_shift <= 62 &&
-           math->rounding <= ONNCC_ROUND_HALF_AWAY;
-}
-
-void onncc_target_add_module(onncc_target *target, const onncc_module *given)
-{
-    onncc_module *added = copy_sized(target->job, given, sizeof *given);
-    if (added->arithmetic)
-        added->arithmetic = copy_sized(target->job, added->arithmetic, sizeof *added->arithmetic);
-    if (require(target,
-                is_plain_name(added->name, "_-") && added->arithmetic &&
-                    is_possible(added->arithmetic),
-                "a module without a plain name, or with an arithmetic out of range"))
-        PUSH(target->job, &target->modules, added);
+    target->describe_platform = describe;
 }
 
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
@@ -274,9 +255,31 @@ static void apply_options(const onncc_target *target, const json_t *given)
 static memory_level *find_level(const memory_system *memories, const char *name)
 {
     for (size_t i = 0; i < memories->levels.count; i++)
-        if (text_equal(memories->levels.items[i].name, name))
+        if (strcasecmp(memories->levels.items[i].name, name) == 0)
             return &memories->levels.items[i];
     return NULL;
+}
+
+static void apply_budget(onncc_job *job, const char *name, size_t bytes)
+{
+    memory_system *memories = job->memories;
+    memory_level *level = find_level(memories, name);
+    if (level && level->most && bytes > level->most) {
+        const char *remedy = onncc_format(job, "use --budget %s=%zu at most", level->name, level->most);
+        onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
+                     "--budget: the target %s has no %zu bytes of %s to give", job->target_name, bytes, level->name);
+    } else if (level) {
+        level->capacity = bytes;
+    } else if (strcasecmp(name, MAIN_LEVEL) == 0) {
+        memories->arena_limit = bytes;
+    } else {
+        text names = {.job = job};
+        for (size_t i = !memories->holds_everything; i < memories->levels.count; i++)
+            text_add(&names, ", %s", memories->levels.items[i].name);
+        const char *remedy = onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names));
+        onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
+                     "--budget: the target %s has no memory \"%s\"", job->target_name, name);
+    }
 }
 
 static void describe_memories(const onncc_target *target)
@@ -285,27 +288,20 @@ static void describe_memories(const onncc_target *target)
     memory_system *memories = job->memories;
     if (target->runtime && target->runtime->alignment)
         memories->alignment = target->runtime->alignment;
-    text names = {.job = job};
     for (size_t i = 0; i < target->memories.count; i++) {
         const onncc_memory *given = target->memories.items[i];
-        if (!find_level(memories, given->name)) {
+        if (!find_level(memories, given->name))
             PUSH(job, &memories->levels, (memory_level){.name = given->name});
-            text_add(&names, ", %s", given->name);
-        }
         find_level(memories, given->name)->capacity = given->capacity;
     }
+    if (target->describe_platform && job_error_count(job) == 0 &&
+        require(target, target->runtime && target->runtime->state_prefix, "a platform without a runtime that has state"))
+        platform_describe(job, target->describe_platform);
     const char *name = NULL;
     const json_t *bytes = NULL;
-    json_object_foreach (json_object_get(job->request, "budgets"), name, bytes) {
-        if (find_level(memories, name))
-            find_level(memories, name)->capacity = (size_t)json_integer_value(bytes);
-        else
-            onncc_report(
-                job,
-                with_remedy(job, USAGE_REQUEST,
-                            onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names))),
-                NULL, "--budget: the target %s has no memory \"%s\"", target->name, name);
-    }
+    json_object_foreach (json_object_get(job->request, "budgets"), name, bytes)
+        if (job->platform || !target->describe_platform)
+            apply_budget(job, name, (size_t)json_integer_value(bytes));
 }
 
 const onncc_target *target_activate(onncc_job *job)
@@ -329,9 +325,6 @@ const onncc_target *target_activate(onncc_job *job)
     if (goal && !text_has_word("speed memory energy edp", goal))
         onncc_report(job, with_remedy(job, USAGE_REQUEST, "use speed, memory, energy or edp"), NULL,
                      "--optimize cannot be \"%s\"", goal);
-    job->modules.count = 0;
-    for (size_t i = 0; i < target->modules.count; i++)
-        PUSH(job, &job->modules, target->modules.items[i]);
     for (size_t i = 0; i < target->analyses.count; i++)
         analysis_register(job, target->analyses.items[i]);
     return job_error_count(job) ? NULL : target;

@@ -13,7 +13,7 @@ struct onncc_target {
     VECTOR(const onncc_option *) options;
     VECTOR(const op *) ops;
     VECTOR(const onncc_analysis *) analyses;
-    VECTOR(const onncc_module *) modules;
+    void (*describe_platform)(onncc_job *, onncc_platform *); /* may be NULL */
     VECTOR(const onncc_memory *) memories;
     const char *host; /* NULL if it has none; "" if -X cpu chooses */
     unsigned precisions;

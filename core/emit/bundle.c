@@ -7,6 +7,7 @@
 #include "emit/layers.h"
 #include "emit/template.h"
 #include "ir/print.h"
+#include "mapping/platform.h"
 
 typedef struct {
     onncc_job *job;
@@ -33,7 +34,7 @@ static void write_weights(const bundle *out)
     write_text(out->job, file, "");
     for (size_t i = 0; i < out->plan->weights.count; i++) {
         const onncc_value *constant = out->plan->weights.items[i];
-        size_t offset = out->plan->places[constant->id].offset;
+        size_t offset = out->plan->places[constant->id].offset + (constant->level ? out->plan->weight_bytes : 0);
         onncc_bytes data = {constant->constant->data, onncc_type_bytes(&constant->type)};
         onncc_file_append(out->job, file, (onncc_bytes){zeros, offset - written});
         onncc_file_append(out->job, file, data);
@@ -112,6 +113,43 @@ static void describe_state(bundle *out, const onncc_runtime *runtime)
         !prefix ? "" : onncc_format(job, "    %s_close((void *)&context->state);\n", prefix));
 }
 
+static const char *memory_needs(const bundle *out)
+{
+    const onncc_platform *platform = out->job->platform;
+    const memory_plan *plan = out->plan;
+    size_t near = platform->memories[ONNCC_NEAR].level;
+    size_t far = platform->memories[ONNCC_FAR].level;
+    return onncc_format(out->job,
+        "        .near_level = %zu, .near_bytes = %zu, .far_level = %zu, .far_bytes = %zu,\n"
+        "        .main_bytes = %zu, .weights_file = \"%s\", .weights = weights,\n"
+        "        .main_weight_bytes = %zu, .far_weight_bytes = %zu, .megahertz = %.0f",
+        near, plan->level_bytes[near], far, far ? plan->level_bytes[far] : 0, plan_main_bytes(out->job, plan),
+        own_file(out, ".weights"), plan->weight_bytes, plan->far_weight_bytes, platform->chip.megahertz);
+}
+
+/* A platform's runtime supplies the private levels, and has a clock. */
+static void describe_platform(bundle *out, const onncc_runtime *runtime)
+{
+    onncc_job *job = out->job;
+    static const char *const parts[] = {"load", "begin", "end", "clock_include"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        set(out, parts[i], "");
+    set(out, "clock", "NULL, 0");
+    if (!job->platform)
+        return;
+    const char *chip = runtime->state_prefix;
+    const char *macro = table_get(&out->keys, "NAME");
+    set(out, "load", onncc_format(job,
+        "    const k_memory_needs needs = {\n%s};\n"
+        "    if (%s_load((void *)&context->state, &needs, context->levels) != 0) {\n"
+        "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
+        memory_needs(out), chip, job->bundle_name, macro));
+    set(out, "begin", onncc_format(job, "    if (%s_begin(f.state, context->levels) != 0)\n        return %s_NO_RESOURCE;\n", chip, macro));
+    set(out, "end", onncc_format(job, "    %s_end(f.state);\n", chip));
+    set(out, "clock_include", onncc_format(job, "#include \"../runtime/%s\"\n", runtime->header));
+    set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
+}
+
 /* Inputs and outputs */
 
 static const char *c_type(onncc_dtype dtype)
@@ -182,17 +220,18 @@ static void describe_levels(bundle *out)
     const char *prefix = table_get(&out->keys, "NAME");
     text macros = {.job = job};
     text sizes = {.job = job};
-    for (size_t i = 0; i < job->memories->levels.count; i++) {
-        char *name = onncc_format(job, "%s_LEVEL_%s", prefix, job->memories->levels.items[i].name);
+    size_t count = 0;
+    for (; count < job->memories->levels.count && !job->memories->levels.items[count].is_private; count++) {
+        char *name = onncc_format(job, "%s_LEVEL_%s", prefix, job->memories->levels.items[count].name);
         for (char *c = name; *c; c++)
             *c = (char)toupper((unsigned char)*c);
-        text_add(&macros, "#define %s %zu\n#define %s_BYTES %zu\n", name, i, name,
-                 out->plan->level_bytes[i]);
-        text_add(&sizes, "%s%s_BYTES", i ? ", " : "", name);
+        text_add(&macros, "#define %s %zu\n#define %s_BYTES %zu\n", name, count, name, out->plan->level_bytes[count]);
+        text_add(&sizes, "%s%s_BYTES", count ? ", " : "", name);
     }
     set(out, "levels", macros.chars);
     set(out, "level_bytes", sizes.chars);
-    template_set_number(job, &out->keys, "level_count", job->memories->levels.count);
+    template_set_number(job, &out->keys, "level_count", count);
+    template_set_number(job, &out->keys, "all_level_count", job->memories->levels.count);
 }
 
 static void write_harness(bundle *out, const host_cpu *cpu)
@@ -222,23 +261,26 @@ void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu
                   {.job = job},
                   {.job = job},
                   {.job = job}};
-    layer_code code = write_layers(job, out.plan);
+    layer_code code = write_layers(job, out.plan, runtime ? runtime->state_prefix : NULL);
     set(&out, "types", text_string(&code.types));
     set(&out, "layers", text_string(&code.functions));
     set(&out, "layer_table", text_string(&code.table));
     template_set_number(job, &out.keys, "layer_count", code.count);
     template_set_number(job, &out.keys, "alignment", job->memories->alignment);
     template_set_number(job, &out.keys, "arena_bytes", out.plan->arena_bytes);
-    template_set_number(job, &out.keys, "weight_bytes", out.plan->weight_bytes);
+    template_set_number(job, &out.keys, "weight_bytes", out.plan->weight_bytes + out.plan->far_weight_bytes);
+    template_set_number(job, &out.keys, "main_weight_bytes", out.plan->weight_bytes);
     describe_tensors(&out);
     describe_levels(&out);
     describe_state(&out, runtime);
+    describe_platform(&out, runtime);
     write_runtime(&out, runtime, &code.kernel_files);
     write_weights(&out);
     template_write(job, "model.h.in", &out.keys, own_file(&out, ".h"));
     template_write(job, "model.c.in", &out.keys, own_file(&out, ".c"));
     template_write(job, "weights.c.in", &out.keys, own_file(&out, "_weights.c"));
     template_write(job, "bundle.mk.in", &out.keys, "Makefile");
+    template_write(job, "model.mk.in", &out.keys, "main/model.mk");
     write_harness(&out, cpu);
 }
 

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "mapping/work.h"
 #include "onncc/emit.h"
 
 struct onncc_writer {
     onncc_job *job;
     const memory_plan *plan;
+    const char *runtime;
     layer_code code;
     table type_names;
     size_t inner_count;
@@ -30,6 +32,8 @@ static const char *const space_names[] = {
 
 static const char *address_at(onncc_writer *w, placement place)
 {
+    if (place.space == IN_WEIGHTS && place.number)
+        place.space = IN_ARENA;
     if (place.space == IN_WEIGHTS)
         return onncc_format(w->job, "(void *)(f->weights + %zu)", place.offset);
     return onncc_format(w->job, "(void *)(%sf->%s[%zu] + %zu)",
@@ -37,10 +41,10 @@ static const char *address_at(onncc_writer *w, placement place)
                         place.number, place.offset);
 }
 
-const char *onncc_write_address(onncc_writer *w, const onncc_value *value)
+const char *onncc_write_address(onncc_writer *w, const onncc_value *x)
 {
     /* The caller may pass NULL for an empty tensor. */
-    return onncc_type_bytes(&value->type) ? address_at(w, w->plan->places[value->id])
+    return onncc_type_bytes(&x->type) ? address_at(w, w->plan->places[x->id])
                                           : "(void *)f->levels[0]";
 }
 
@@ -77,9 +81,9 @@ static const char *initialiser(onncc_job *job, onncc_ints list)
     return onncc_format(job, "{%s}", list.count ? out.chars : "0");
 }
 
-static const char *tensor_initialiser(onncc_writer *w, const onncc_value *value)
+static const char *tensor_initialiser(onncc_writer *w, const onncc_value *x)
 {
-    const onncc_type *type = &value->type;
+    const onncc_type *type = &x->type;
     const char *key = type_text(w->job, type);
     const char *name = table_get(&w->type_names, key);
     if (!name) {
@@ -88,12 +92,7 @@ static const char *tensor_initialiser(onncc_writer *w, const onncc_value *value)
         text_add(&w->code.types, "static const k_type %s = {%s, %d, %s};\n", name,
                  dtype_enumerators[type->dtype], type->rank, initialiser(w->job, type_shape(type)));
     }
-    return onncc_format(w->job, "{%s, &%s}", onncc_write_address(w, value), name);
-}
-
-static const char *integer_literal(onncc_job *job, int64_t number)
-{
-    return number == INT64_MIN ? "INT64_MIN" : onncc_format(job, "%" PRId64, number);
+    return onncc_format(w->job, "{%s, &%s}", onncc_write_address(w, x), name);
 }
 
 /* False if there is nothing to set. */
@@ -108,7 +107,7 @@ static bool write_params(onncc_writer *w, const onncc_node *node)
         if (field->capacity)
             text_add(&fields, "%s", initialiser(w->job, onncc_node_ints(node, field->name)));
         else
-            text_add(&fields, "%s", integer_literal(w->job, node_field(node, field)));
+            text_add(&fields, "%s", text_integer(w->job, node_field(node, field)));
     }
     if (fields.length)
         onncc_write_line(w, "static const %s params = {%s};", called->params_type, fields.chars);
@@ -218,6 +217,10 @@ static void write_loop(onncc_writer *w, const onncc_node *node)
 
 static void write_body(onncc_writer *w, const onncc_node *node)
 {
+    if (node->op == &tiled_op)
+        table_put(w->job, &w->code.kernel_files, "tiles.c", node);
+    else if (w->job->platform && node->op->class != OP_CONTROL)
+        onncc_write_line(w, "%s_host_work(%.0f);", w->runtime, host_cycles(node));
     if (node->op->emit) {
         node->op->emit(w, node);
         onncc_write_line(w, "return 0;");
@@ -248,15 +251,20 @@ static void write_function(onncc_writer *w, const onncc_node *node, const char *
              node->op->name, text_quote(w->job, node_label(node)), name, text_string(&body));
 }
 
-layer_code write_layers(onncc_job *job, const memory_plan *plan)
+bool is_observable(const onncc_node *node)
 {
-    onncc_writer w = {.job = job, .plan = plan};
+    return node->op != &tiled_op || node->assignment->places[K_RESULT] != ONNCC_FAR;
+}
+
+layer_code write_layers(onncc_job *job, const memory_plan *plan, const char *runtime)
+{
+    onncc_writer w = {.job = job, .plan = plan, .runtime = runtime};
     w.code.types.job = w.code.functions.job = w.code.table.job = job;
     ONNCC_EACH_NODE (node, job->module->graph) {
         if (!is_layer(node))
             continue;
         const char *name = onncc_format(job, "layer_%zu", w.code.count++);
-        size_t bytes = onncc_type_bytes(output_type(node));
+        size_t bytes = is_observable(node) ? onncc_type_bytes(output_type(node)) : 0;
         placement place =
             bytes ? plan->places[node->outputs[0]->id] : (placement){.space = IN_ARENA};
         write_function(&w, node, name);

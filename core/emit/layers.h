@@ -11,12 +11,15 @@ typedef struct {
     table kernel_files; /* those of the portable kernels that are called */
 } layer_code;
 
-/* An alias does no work. */
 static inline bool is_layer(const onncc_node *node)
 {
-    return !(node->op->traits & ALIAS);
+    return !(node->op->traits & (ALIAS | NO_CODE));
 }
 
-layer_code write_layers(onncc_job *job, const memory_plan *plan);
+/* Whether the host can read the layer's result. */
+bool is_observable(const onncc_node *node);
+
+/* `runtime` is the prefix of a platform's functions. */
+layer_code write_layers(onncc_job *job, const memory_plan *plan, const char *runtime);
 
 #endif

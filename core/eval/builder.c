@@ -210,6 +210,7 @@ value *rebuild(builder *b, const onncc_node *original, onncc_values inputs)
     onncc_node *node = start_node(b, original->op, inputs, 1);
     if (!node)
         return NULL;
+    node->assignment = original->assignment;
     for (size_t i = 0; i < original->attributes.count; i++)
         if (!attribute_graph(&original->attributes.items[i]))
             node_add_attribute(node, original->attributes.items[i]);

@@ -4,7 +4,7 @@
 #include "host/host.h"
 #include "passes/passes.h"
 #include "quant/layer.h"
-#include "quant/rescale.h"
+#include "quant/rounding.h"
 #include "support/text.h"
 
 static value *channels_last(builder *b, value *x)
@@ -119,7 +119,7 @@ static void pack_layer(const integer_layer *l)
         result = reshape_like(b, packed, output_type(product));
     }
     if (packed && packed->producer)
-        packed->producer->module = product->module;
+        packed->producer->assignment = product->assignment;
     onncc_node_replace(l->last, result);
     onncc_node_drop(product);
 }
@@ -127,7 +127,7 @@ static void pack_layer(const integer_layer *l)
 static void pool_channels_last(onncc_node *pool)
 {
     builder *b = onncc_builder_before(pool);
-    onncc_node recipe = {.op = pool->op};
+    onncc_node recipe = {.op = pool->op, .assignment = pool->assignment};
     for (size_t i = 0; i < pool->attributes.count; i++)
         if (!text_equal(pool->attributes.items[i].name, "channels_last"))
             PUSH(b->job, &recipe.attributes, pool->attributes.items[i]);
@@ -139,6 +139,11 @@ static void pool_channels_last(onncc_node *pool)
 static onncc_outcome pack_host_layers(onncc_job *job, onncc_node *node)
 {
     (void)job;
+    float_entry entry;
+    if (read_rounding(node, &entry)) {
+        onncc_node_replace(node, build_rounding(onncc_builder_before(node), entry));
+        return ONNCC_CHANGED;
+    }
     integer_layer l;
     if (read_integer_layer(node, &l) && suits_kernel(node)) {
         pack_layer(&l);

@@ -10,6 +10,7 @@ static void copy_value(onncc_value *copy, const onncc_value *source, onncc_value
     copy->name_order = source->name_order;
     copy->encoding = source->encoding;
     copy->stands_for_f32 = source->stands_for_f32;
+    copy->level = source->level;
     copies[source->id] = copy;
 }
 
@@ -23,7 +24,7 @@ static void copy_node(onncc_graph *graph, const onncc_node *source, onncc_value 
     onncc_node *node = node_new(graph, NULL, source->op,
                                 (onncc_values){source->input_count, inputs}, source->output_count);
     node->origins = source->origins;
-    node->module = source->module;
+    node->assignment = source->assignment;
     for (size_t i = 0; i < source->attributes.count; i++) {
         attribute attr = source->attributes.items[i];
         if (attribute_graph(&attr))

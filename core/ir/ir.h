@@ -42,6 +42,7 @@ struct onncc_value {
     onncc_ints name_order;    /* if set, the named tensor is this one transposed by it */
     const encoding *encoding; /* may be NULL */
     bool stands_for_f32;      /* an input that is f32 in the source model, and integers now */
+    size_t level;             /* the private memory level that it must lie in, or 0 */
     onncc_node *producer;
     onncc_graph *graph; /* NULL for a constant */
     blob *constant;
@@ -92,7 +93,7 @@ struct onncc_node {
     onncc_value **outputs;
     attribute_list attributes;
     origin_list origins;
-    const struct onncc_module *module; /* whose arithmetic it has been given; may be NULL */
+    struct work *assignment; /* on a platform: who runs it, and why; may be NULL */
     size_t id;
     bool removed;
 };

@@ -16,6 +16,7 @@ typedef enum {
 enum {
     ELEMENTWISE = 1 << 0, /* each result depends on the same position of the broadcast inputs */
     ALIAS = 1 << 1,       /* the result is the input's memory */
+    NO_CODE = 1 << 2,     /* the result is memory of its own, which the node leaves as it is */
 };
 
 /* One field of a kernel's parameters, filled from the attribute of the same name. */

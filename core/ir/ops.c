@@ -74,6 +74,7 @@ KERNEL_WITH(integer_conv, "integer_linear.c product.c", window);
 KERNEL_WITH(integer_pool, "integer_pool.c", window);
 KERNEL_WITH(integer_softmax, "requantise.c", axis);
 KERNEL_WITH(requantise, "requantise.c", requantise);
+KERNEL_WITH(round_to, "round.c", requantise);
 
 #define PRIMITIVE(name, min, max, rule, runner, applied, known, ...) \
     {name, OP_PRIMITIVE, min, max, known, .infer = shape_##rule, .kernel = &runner##_kernel, \
@@ -126,6 +127,7 @@ static const op ops[] = {
     PRIMITIVE("roi_avg",        3, 3,        roi,            roi,            ADD,  "bins samples",),
     PRIMITIVE("roi_max",        3, 3,        roi,            roi,            MAX,  "bins samples",),
     PRIMITIVE("requantise",     4, 6,        requantise,     requantise,     NONE, "to rounding zero min max", .traits = ELEMENTWISE),
+    PRIMITIVE("round_to",       2, 2,        round_to,       round_to,       NONE, "to rounding zero min max", .traits = ELEMENTWISE),
     PRIMITIVE("packed_conv",    3, 3,        packed_conv,    packed_conv,    NONE, "channels_last groups depthwise window zero to rounding result_zero min max " SLIDE, .macs = macs_packed_conv, .scratch = scratch_packed_conv),
     PRIMITIVE("lookup",         2, 2,        lookup,         lookup,         NONE, "",),
     PRIMITIVE("integer_softmax", 2, 2,       integer_softmax, integer_softmax, NONE, "axis",),

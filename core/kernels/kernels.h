@@ -216,6 +216,7 @@ RUNTIME_API int k_lookup(const k_call *call);
 
 /* These do: */
 RUNTIME_API int k_map(const k_call *call);
+RUNTIME_API int k_round_to(const k_call *call);
 RUNTIME_API int k_scatter(const k_call *call);
 RUNTIME_API int k_reduce(const k_call *call);
 RUNTIME_API int k_arg_reduce(const k_call *call);

@@ -1,5 +1,5 @@
 /* Each near level takes the allocations that are used most for the room and the time that they
- * need, for as long as they fit. The main level takes the rest. */
+ * need, for as long as they fit. A private level takes those that name it, and the main level the rest. */
 #include <stdlib.h>
 
 #include "memory/pack.h"
@@ -22,19 +22,18 @@ static int hotter(const void *left, const void *right)
     return heat(a) != heat(b) ? (heat(a) < heat(b)) - (heat(a) > heat(b)) : (a > b) - (a < b);
 }
 
-/* Places them if they fit `capacity`, or in any case on the main level. Returns their height. */
-static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t level)
+/* Places them from `start` on: on a near level only if they fit. Returns their height. */
+static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t level, size_t start, size_t room)
 {
-    size_t capacity = job->memories->levels.items[level].capacity;
     buffer *buffers = NEW_ARRAY(job, buffer, chosen->count);
     for (size_t i = 0; i < chosen->count; i++)
         buffers[i] = (buffer){chosen->items[i]->life, chosen->items[i]->size, 0};
     /* A near level can give up a buffer more cheaply than it can search for room. */
-    size_t height =
-        pack_buffers(job, buffers, chosen->count, level || capacity == UNLIMITED ? 0 : capacity);
-    for (size_t i = 0; (level == 0 || height <= capacity) && i < chosen->count; i++)
-        chosen->items[i]->place = (placement){IN_ARENA, level, buffers[i].offset};
-    return height;
+    bool is_optional = level && !job->memories->levels.items[level].is_private;
+    size_t height = pack_buffers(job, buffers, chosen->count, is_optional || room == UNLIMITED ? 0 : room);
+    for (size_t i = 0; (!is_optional || height <= room) && i < chosen->count; i++)
+        chosen->items[i]->place = (placement){IN_ARENA, level, start + buffers[i].offset};
+    return start + height;
 }
 
 static allocation_list choose_within(onncc_job *job, const allocation_list *by_heat, size_t room)
@@ -62,11 +61,25 @@ static size_t fill_near_level(onncc_job *job, const allocation_list *by_heat, si
     for (size_t attempt = 0; capacity > 0 && attempt < MAX_ATTEMPTS; attempt++) {
         allocation_list chosen =
             choose_within(job, by_heat, capacity - capacity / MAX_ATTEMPTS * attempt);
-        size_t height = pack_level(job, &chosen, level);
+        size_t height = pack_level(job, &chosen, level, 0, capacity);
         if (height <= capacity)
             return height;
     }
     return 0;
+}
+
+/* Gives a level the allocations that are bound to it, and have no place yet. */
+static size_t fill_bound_level(onncc_job *job, memory_plan *plan, size_t level)
+{
+    allocation_list bound = {0};
+    for (size_t i = 0; i < plan->allocations.count; i++)
+        if (!plan->allocations.items[i].place.space && plan->allocations.items[i].level == level)
+            PUSH(job, &bound, &plan->allocations.items[i]);
+    if (level == 0)
+        return pack_level(job, &bound, 0, 0, plan_arena_room(job, plan));
+    size_t start = level == plan->far_weight_level ? align_up(plan->far_weight_bytes, job->memories->alignment) : 0;
+    size_t capacity = job->memories->levels.items[level].capacity;
+    return pack_level(job, &bound, level, start, capacity > start ? capacity - start : 0);
 }
 
 void place_allocations(onncc_job *job, memory_plan *plan)
@@ -77,15 +90,16 @@ void place_allocations(onncc_job *job, memory_plan *plan)
     for (size_t i = 0; i < plan->allocations.count; i++) {
         allocation *a = &plan->allocations.items[i];
         a->size = align_up(a->size, job->memories->alignment);
-        PUSH(job, &by_heat, a);
+        if (a->level == 0)
+            PUSH(job, &by_heat, a);
     }
     if (level_count > 1 && by_heat.count)
         qsort(by_heat.items, by_heat.count, sizeof(allocation *), hotter);
-    for (size_t level = 1; level < level_count; level++)
-        plan->arena_bytes += plan->level_bytes[level] = fill_near_level(job, &by_heat, level);
-    allocation_list rest = {0};
-    for (size_t i = 0; i < plan->allocations.count; i++)
-        if (!plan->allocations.items[i].place.space)
-            PUSH(job, &rest, &plan->allocations.items[i]);
-    plan->arena_bytes += plan->level_bytes[0] = pack_level(job, &rest, 0);
+    for (size_t level = 1; level < level_count; level++) {
+        if (job->memories->levels.items[level].is_private)
+            plan->level_bytes[level] = fill_bound_level(job, plan, level);
+        else
+            plan->arena_bytes += plan->level_bytes[level] = fill_near_level(job, &by_heat, level);
+    }
+    plan->arena_bytes += plan->level_bytes[0] = fill_bound_level(job, plan, 0);
 }

@@ -11,6 +11,7 @@ typedef struct {
     onncc_job *job;
     memory_plan *plan;
     table placed; /* a blob's address, or a small one's hash -> the first constant that holds it */
+    bool is_far;  /* which constants it is placing */
 } weight_planner;
 
 /* Rescalings repeat the same few numbers, and so do the bands of a split layer. */
@@ -32,9 +33,11 @@ static void place_constant(weight_planner *p, onncc_value *constant)
     }
     size_t bytes = onncc_type_bytes(&constant->type);
     size_t alignment = p->job->memories->alignment;
-    size_t offset = align_up(plan->weight_bytes, bytes >= alignment ? alignment : LEAST_ALIGNMENT);
-    plan->places[constant->id] = (placement){IN_WEIGHTS, 0, offset};
-    plan->weight_bytes = offset + bytes;
+    size_t *used = p->is_far ? &plan->far_weight_bytes : &plan->weight_bytes;
+    size_t offset = align_up(*used, bytes >= alignment ? alignment : LEAST_ALIGNMENT);
+    plan->places[constant->id] = (placement){IN_WEIGHTS, constant->level, offset};
+    plan->far_weight_level = constant->level;
+    *used = offset + bytes;
     table_put(p->job, &p->placed, key, constant);
     PUSH(p->job, &plan->weights, constant);
 }
@@ -43,7 +46,7 @@ static void place_constants(weight_planner *p, const onncc_graph *graph)
 {
     for (const onncc_node *node = graph->first; node; node = node->next) {
         for (size_t i = 0; i < node->input_count; i++)
-            if (node->inputs[i].value->constant &&
+            if (node->inputs[i].value->constant && !!node->inputs[i].value->level == p->is_far &&
                 !p->plan->places[node->inputs[i].value->id].space)
                 place_constant(p, node->inputs[i].value);
         for (size_t i = 0; i < node->attributes.count; i++)
@@ -81,12 +84,35 @@ size_t *plan_loads(onncc_job *job, const memory_plan *plan)
     return loads;
 }
 
+size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
+{
+    if (!job->memories->holds_everything)
+        return plan->level_bytes[0];
+    const onncc_graph *graph = job->module->graph;
+    size_t total = plan->level_bytes[0] + plan->weight_bytes;
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        total += onncc_type_bytes(&graph->inputs.items[i]->type);
+    for (size_t i = 0; i < graph_result_count(graph); i++)
+        total += onncc_type_bytes(&graph_result(graph, i)->type);
+    return total;
+}
+
+size_t plan_arena_room(const onncc_job *job, const memory_plan *plan)
+{
+    const memory_system *memories = job->memories;
+    size_t capacity = memories->levels.items[0].capacity;
+    size_t fixed = plan_main_bytes(job, plan) - plan->level_bytes[0];
+    size_t room = fixed < capacity ? capacity - fixed : 0;
+    return room < memories->arena_limit ? room : memories->arena_limit;
+}
+
 static void *compute_plan(onncc_job *job)
 {
     memory_plan *plan = NEW(job, memory_plan);
     plan->places = NEW_ARRAY(job, placement, job->module->value_count);
     plan->scratch = NEW_ARRAY(job, placement, job->module->node_count);
-    place_constants(&(weight_planner){.job = job, .plan = plan}, job->module->graph);
+    for (int is_far = 0; is_far < 2; is_far++)
+        place_constants(&(weight_planner){job, plan, .is_far = is_far}, job->module->graph);
     share_memory(job, plan);
     place_allocations(job, plan);
     for (size_t id = 0; id < job->module->value_count; id++) {

@@ -11,14 +11,19 @@ enum { DEFAULT_ALIGNMENT = 64, MAX_ALIGNMENT = 4096 };
 typedef struct {
     const char *name;
     size_t capacity;
+    size_t most;     /* that a budget may give it; 0 for any amount */
+    bool is_private; /* the runtime supplies it, and it holds only the values that name it */
 } memory_level;
 
 /* What the target has, with the request's budgets applied. */
 typedef struct memory_system {
     size_t alignment;
-    /* The first is MAIN_LEVEL, which takes whatever the others do not. Those go from the nearest.
-     */
+    /* The first is the main one, which takes whatever the others do not. Those go from the nearest,
+     * and the private ones come last. */
     VECTOR(memory_level) levels;
+    /* The main level's capacity is for the weights and the caller's tensors too. */
+    bool holds_everything;
+    size_t arena_limit; /* on the arena's share of it then */
     struct fitting *fitting; /* budget.c's, from one round to the next */
 } memory_system;
 
@@ -26,7 +31,7 @@ typedef enum { NOWHERE, IN_ARENA, IN_WEIGHTS, IN_INPUT, IN_OUTPUT } memory_space
 
 typedef struct {
     memory_space space;
-    size_t number; /* of the level, the input or the output */
+    size_t number; /* of the level, the input or the output; for far weights, their level */
     size_t offset;
 } placement;
 
@@ -38,20 +43,27 @@ typedef struct {
     size_t size;
     size_t traffic; /* bytes read and written */
     placement place;
+    size_t level; /* the private one that it must lie in, or 0 */
 } allocation;
 
 typedef struct {
     placement *places;  /* by value */
     placement *scratch; /* by node */
-    value_list weights; /* in the order of their offsets */
+    value_list weights; /* in the order of the file */
     VECTOR(allocation) allocations;
     size_t *level_bytes;
-    size_t arena_bytes; /* of all the levels */
+    size_t arena_bytes; /* of all the levels but the private ones */
     size_t weight_bytes;
+    /* Weights that are loaded to the start of a private level. They follow the others in the file. */
+    size_t far_weight_bytes, far_weight_level;
 } memory_plan;
 
 extern const onncc_analysis arena_analysis;
 
+/* What counts against the main level's capacity. */
+size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan);
+/* How large the main level's share of the arena may be. */
+size_t plan_arena_room(const onncc_job *job, const memory_plan *plan);
 /* For messages. */
 const char *allocation_label(onncc_job *job, const allocation *a);
 /* The bytes of the main level that are live at each time, up to the end of the main graph. */

@@ -187,7 +187,7 @@ value *build_band(builder *b, const row_layer *layer, row_range result, onncc_va
              for_band(b->job, layer, result, layer->node->attributes.items[i]));
     value *band = rebuild(b, &recipe, inputs);
     if (band && band->producer && band->producer->op == recipe.op)
-        band->producer->module = layer->node->module;
+        band->producer->assignment = layer->node->assignment;
     return band;
 }
 

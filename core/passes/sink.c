@@ -97,7 +97,7 @@ static void sink_through(onncc_job *job, onncc_node *node, size_t inputs, onncc_
     for (size_t i = 0; i < node->input_count; i++)
         PUSH(job, &operands,
              i < inputs ? into_layout(b, node->inputs[i].value, &p) : node->inputs[i].value);
-    onncc_node permuted = {.op = node->op};
+    onncc_node permuted = {.op = node->op, .assignment = node->assignment};
     for (size_t i = 0; i < node->attributes.count; i++)
         PUSH(job, &permuted.attributes, permute_attribute(job, node->attributes.items[i], &p));
     value *result = rebuild(b, &permuted, (onncc_values){operands.count, operands.items});

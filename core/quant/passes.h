@@ -9,7 +9,7 @@ extern const onncc_pass quantise_floats_pass;  /* request.c */
 extern const onncc_pass hoist_quantise_pass;   /* hoist.c */
 extern const onncc_pass integer_io_pass;       /* ports.c */
 extern const onncc_pass lower_quantised_pass;  /* lower.c */
-extern const onncc_pass adapt_arithmetic_pass; /* adapt.c */
+extern const onncc_pass unsign_inputs_pass; /* unsign.c */
 
 /* In a calibrated bundle. */
 #define CALIBRATION_FILE "calibration.json"

@@ -29,7 +29,7 @@ struct onncc_job {
     struct pass_manager *passes;
     struct bindings *bindings;
     struct memory_system *memories;
-    VECTOR(const struct onncc_module *) modules;
+    struct onncc_platform *platform; /* NULL if the target describes none */
 
     const char *target_name, *bundle_name;
 };

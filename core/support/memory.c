@@ -87,3 +87,9 @@ void *vector_grow(onncc_job *job, void *items, size_t count, size_t *capacity, s
     void *grown = onncc_alloc(job, *capacity, item_size);
     return items ? memcpy(grown, items, count * item_size) : grown;
 }
+
+void *copy_sized(onncc_job *job, const void *given, size_t size)
+{
+    size_t given_size = *(const size_t *)given;
+    return memcpy(onncc_alloc(job, 1, size), given, given_size < size ? given_size : size);
+}

@@ -214,3 +214,8 @@ const char *path_resolve(onncc_job *job, const char *path)
     free(real);
     return copy;
 }
+
+const char *text_integer(onncc_job *job, int64_t number)
+{
+    return number == INT64_MIN ? "INT64_MIN" : onncc_format(job, "%lld", (long long)number);
+}

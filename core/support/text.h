@@ -56,4 +56,7 @@ const char *path_base(const char *path);
 /* Absolute and without links, or NULL if there is no such file. */
 const char *path_resolve(onncc_job *job, const char *path);
 
+/* As a C literal. */
+const char *text_integer(onncc_job *job, int64_t number);
+
 #endif

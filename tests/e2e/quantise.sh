@@ -157,10 +157,11 @@ test_layers_are_rewritten_into_each_arithmetic() {
         exits 0 onncc verify model.ir -t "${target%:*}" "${int8[@]}" --integer-io --min-snr "${target#*:}" -o bundle
         holds '[.layers[] | select(.macs > 0) | .module] | unique == ["array", "vector"]' bundle/report.json
     done
-    exits 0 onncc submit model.ir -t shifter "${int8[@]}" -o bundle --dump-after adapt-arithmetic
+    exits 0 onncc submit model.ir -t shifter "${int8[@]}" -o bundle --dump-after partition
     equal "$(grep ' = conv ' err | grep -c 'zero = ' || true)" 0
     contains err "const i32[8,1,1] [1, 1, 1, 1, 1, 1, 1, 1]"
     refuses 1 verify.differs "its own quantised IR" verify model.ir -t shifter "${int8[@]}" -X drift=true
+    refuses 3 plugin.misuse "an arithmetic out of range" submit model.ir -t impossible
 }
 
 test_labels_give_both_accuracies() {

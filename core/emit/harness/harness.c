@@ -1,4 +1,4 @@
-/* Runs a compiled model on raw tensors, and prints its latency as JSON. */
+/* Runs a compiled model on raw tensors, and prints its latency or its simulated cycles as JSON. */
 #ifndef _POSIX_C_SOURCE
 #define _POSIX_C_SOURCE 200809L /* NOLINT(bugprone-reserved-identifier) */
 #endif
@@ -87,8 +87,11 @@ static void transfer(const char *folder, const char *role, size_t number, void *
         fail(path, strerror(errno));
 }
 
-static double now_ms(void)
+/* In milliseconds, or in the cycles of a simulator. */
+static double read_clock(void)
 {
+    if (harness_subject.cycles)
+        return (double)harness_subject.cycles();
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
@@ -103,7 +106,7 @@ static void time_layer(void *user, size_t layer, const void *data, size_t bytes)
 {
     (void)data, (void)bytes;
     profile *times = user;
-    double now = now_ms();
+    double now = read_clock();
     if (times->shortest[layer] == 0 || now - times->last < times->shortest[layer])
         times->shortest[layer] = now - times->last;
     times->last = now;
@@ -123,16 +126,23 @@ static int measure(const settings *chosen, const void *const *inputs, void *cons
     profile times = {allocate(model->layer_count * sizeof(double), 0), 0};
     int status = chosen->taps ? model->run(inputs, outputs, write_tap, (void *)chosen->taps) : 0;
     for (size_t i = 0; !status && i < runs; i++) {
-        double start = times.last = now_ms();
+        double start = times.last = read_clock();
         status = model->run(inputs, outputs, chosen->profile ? time_layer : NULL, &times);
-        latencies[i] = now_ms() - start;
+        latencies[i] = read_clock() - start;
     }
     qsort(latencies, runs, sizeof(double), ascending);
-    printf("{\"status\": %d, \"latency_ms\": {\"min\": %.6f, \"median\": %.6f}", status,
-           latencies[0], (latencies[(runs - 1) / 2] + latencies[runs / 2]) / 2);
-    for (size_t i = 0; chosen->profile && i < model->layer_count; i++)
-        printf("%s%.6f%s", i ? ", " : ", \"layer_ms\": [", times.shortest[i],
-               i + 1 < model->layer_count ? "" : "]");
+    printf("{\"status\": %d, ", status);
+    if (model->cycles)
+        printf("\"cycles\": %.0f, \"simulated_ms\": %.6f", latencies[0], latencies[0] / model->megahertz / 1e3);
+    else
+        printf("\"latency_ms\": {\"min\": %.6f, \"median\": %.6f}", latencies[0],
+               (latencies[(runs - 1) / 2] + latencies[runs / 2]) / 2);
+    if (chosen->profile) {
+        printf(", \"layer_%s\": [", model->cycles ? "cycles" : "ms");
+        for (size_t i = 0; i < model->layer_count; i++)
+            printf("%s%.*f", i ? ", " : "", model->cycles ? 0 : 6, times.shortest[i]);
+        printf("]");
+    }
     printf("}\n");
     free(latencies);
     free(times.shortest);

@@ -3,6 +3,7 @@
 #define HARNESS_HARNESS_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 typedef void harness_observer(void *user, size_t layer, const void *data, size_t bytes);
 
@@ -14,6 +15,8 @@ typedef struct {
     int (*run)(const void *const *inputs, void *const *outputs, harness_observer *observer,
                void *user);
     int (*stop)(void);
+    uint64_t (*cycles)(void); /* a simulated chip's clock, or NULL */
+    double megahertz;
 } harness_model;
 
 extern const harness_model harness_subject;

@@ -35,7 +35,7 @@ typedef struct onncc_runtime {
     const char *flags;         /* for the compiler and the linker; may be NULL */
     /* Optional state inside the model's context. With "chip", the header declares chip_state,
      * int chip_open(chip_state *), int chip_use_threads(chip_state *, int), and
-     * void chip_close(chip_state *). Zero means success. */
+     * void chip_close(chip_state *). Zero means success. A platform's has more: see tiles.h. */
     const char *state_prefix;
     size_t state_bytes; /* at least sizeof(chip_state); the bundle asserts it */
     /* Of the arena, the weights and scratch: a power of two from 8 up, or 0 for 64. A tensor may

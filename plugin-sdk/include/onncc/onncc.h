@@ -6,8 +6,8 @@
 #include "onncc/emit.h"
 #include "onncc/ir.h"
 #include "onncc/job.h"
-#include "onncc/module.h"
 #include "onncc/pass.h"
+#include "onncc/platform.h"
 #include "onncc/plugin.h"
 
 #endif

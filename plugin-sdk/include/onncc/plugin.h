@@ -5,8 +5,8 @@
 #define ONNCC_PLUGIN_H
 
 #include "onncc/emit.h"
-#include "onncc/module.h"
 #include "onncc/pass.h"
+#include "onncc/platform.h"
 
 /* The library loads plugins built for this version or an earlier one. */
 #define ONNCC_ABI_VERSION 1
@@ -53,8 +53,10 @@ enum { ONNCC_FLOAT32 = 1 << 0, ONNCC_FLOAT16 = 1 << 1, ONNCC_INT8 = 1 << 2 };
 /* The default is ONNCC_FLOAT32 | ONNCC_INT8. A model that needs another is refused, with the flags
  * that would convert it. */
 void onncc_target_set_precisions(onncc_target *target, unsigned precisions);
-/* Modules are offered each layer in the order in which they are added. */
-void onncc_target_add_module(onncc_target *target, const onncc_module *module);
+/* `describe` is called for each job, once its options are known. The target needs a runtime with
+ * state. */
+void onncc_target_set_platform(onncc_target *target,
+                               void (*describe)(onncc_job *job, onncc_platform *platform));
 void onncc_target_add_option(onncc_target *target, const onncc_option *option);
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *op);
 void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *analysis);

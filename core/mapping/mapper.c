@@ -1,0 +1,282 @@
+/* Costs are closed forms, and a tile's steps are costed once for all its orders and cuts. Tiles are
+ * tried from the largest, and one whose steps alone cost more than the best so far goes no further. */
+#include "mapping/mapper.h"
+
+#include <math.h>
+
+/* A loop this short has every size tried. A longer one has those that cut it evenly. */
+enum { SHORT_LOOP = 12, MAX_SIZES = 48, BUFFER_ALIGNMENT = 8 };
+
+static const uint8_t orders[][K_DIMS] = {{K_Y, K_X, K_FILTER}, {K_FILTER, K_Y, K_X}, {K_X, K_Y, K_FILTER},
+                                         {K_FILTER, K_X, K_Y}, {K_Y, K_FILTER, K_X}, {K_X, K_FILTER, K_Y}};
+
+/* What is the same for every order and cut. */
+typedef struct {
+    const problem *p;
+    const int32_t *tile;
+    int32_t counts[K_DIMS];
+    k_operand operands[K_OPERANDS];
+    onncc_cost work;
+    double steps;
+    size_t reserve;
+} tiling;
+
+/* One operand, with one cut. */
+typedef struct {
+    uint8_t cut, whole;
+    size_t bytes;
+    double moves;
+    onncc_cost each;
+} traffic;
+
+static int32_t divide_up(int32_t number, int32_t by)
+{
+    return (number - 1) / by + 1;
+}
+
+k_operand packed_weights(const problem *p, const int32_t *tile)
+{
+    k_operand weights = p->operands[K_WEIGHTS];
+    if (p->block_bytes) {
+        weights.axes[2].granule = tile[K_FILTER];
+        weights.axes[2].size = divide_up(p->sizes[K_FILTER], tile[K_FILTER]);
+        weights.bytes = (int32_t)fmin((double)align_up(p->block_bytes(p, tile[K_FILTER]), BUFFER_ALIGNMENT), 1 << 30);
+    }
+    return weights;
+}
+
+/* Tiles come in up to eight sizes: along each loop, full or last. */
+static tiling tiling_for(const problem *p, const int32_t *tile)
+{
+    tiling t = {p, tile, .steps = 1};
+    for (int dim = 0; dim < K_DIMS; dim++)
+        t.steps *= t.counts[dim] = divide_up(p->sizes[dim], tile[dim]);
+    for (unsigned last = 0; last < 1 << K_DIMS; last++) {
+        int32_t sizes[K_DIMS];
+        double times = 1;
+        for (int dim = 0; dim < K_DIMS; dim++) {
+            sizes[dim] = last >> dim & 1 ? p->sizes[dim] % tile[dim] : tile[dim];
+            times *= last >> dim & 1 ? sizes[dim] > 0 : (int32_t)(p->sizes[dim] / tile[dim]);
+        }
+        if (times > 0)
+            t.work = cost_plus(t.work, p->step(p, sizes), times);
+    }
+    t.work.cycles += t.steps * p->store->step_cycles;
+    for (int i = 0; i < K_OPERANDS; i++)
+        t.operands[i] = i == K_WEIGHTS ? packed_weights(p, tile) : p->operands[i];
+    t.reserve = p->reserve ? align_up(p->reserve(p, tile), BUFFER_ALIGNMENT) : 0;
+    return t;
+}
+
+static double extent_of(const k_access *a, double length)
+{
+    return fmin(a->size, (ceil(length / a->granule) - 1) * a->stride + a->extent);
+}
+
+/* As the runtime merges them. `lengths` are a buffer's, and `full` the operand's own. */
+static onncc_cost transfer_cost(const problem *p, const double *lengths, const double *full, int32_t bytes)
+{
+    double row = lengths[2] * bytes;
+    if (lengths[2] < full[2])
+        return lengths[1] > 1 ? p->store->transfer(row, lengths[1], lengths[0]) : p->store->transfer(row, lengths[0], 1);
+    return lengths[1] < full[1] ? p->store->transfer(row * lengths[1], lengths[0], 1)
+                                : p->store->transfer(row * lengths[1] * lengths[0], 1, 1);
+}
+
+static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint8_t cut)
+{
+    const k_operand *operand = &t->operands[index];
+    traffic found = {.cut = cut};
+    if (!operand->bytes || t->p->residences[index] == IN_PLACE)
+        return found;
+    cut = t->p->residences[index] == PRELOADED ? 0 : cut;
+    for (int position = cut; position < K_DIMS; position++)
+        found.whole |= 1U << order[position];
+    double largest = operand->bytes;
+    double mean[3];
+    double full[3];
+    unsigned cut_loops = 0;
+    for (int i = 0; i < 3; i++) {
+        const k_access *a = &operand->axes[i];
+        bool is_cut = a->dim != K_WHOLE && !(found.whole >> a->dim & 1) && t->counts[a->dim] > 1;
+        mean[i] = full[i] = a->dim == K_WHOLE ? a->size : extent_of(a, t->p->sizes[a->dim]);
+        largest *= is_cut ? extent_of(a, t->tile[a->dim]) : full[i];
+        if (is_cut)
+            mean[i] = (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) / t->counts[a->dim];
+        cut_loops |= is_cut ? 1U << a->dim : 0;
+    }
+    found.bytes = align_up((size_t)fmin(largest, 0x1p40), BUFFER_ALIGNMENT);
+    if (t->p->residences[index] == PRELOADED)
+        return found;
+    /* It moves whenever a loop that it depends on advances, or one outside such a loop. */
+    found.moves = 1;
+    for (int position = 0; cut_loops; cut_loops &= ~(1U << order[position++]))
+        found.moves *= t->counts[order[position]];
+    found.each = transfer_cost(t->p, mean, full, operand->bytes);
+    return found;
+}
+
+/* Sets what the search compares, and no more. */
+static void total_up(const tiling *t, const traffic *const *operands, mapping *m)
+{
+    onncc_cost cost = t->work;
+    double ends = 0; /* the first loads and the last store, which nothing hides */
+    double between = 0;
+    m->bytes = t->reserve;
+    for (int i = 0; i < K_OPERANDS; i++) {
+        const traffic *o = operands[i];
+        m->bytes += o->bytes * (m->overlaps && o->moves > 1 ? 2 : 1);
+        ends += o->moves > 0 ? o->each.cycles : 0;
+        between += o->moves > 1 ? o->each.cycles * (o->moves - 1) : 0;
+        cost.picojoules += o->each.picojoules * o->moves;
+    }
+    cost.cycles = m->overlaps ? fmax(cost.cycles, between + cost.cycles / t->steps) : cost.cycles + between;
+    cost.cycles += ends + t->p->store->enter_cycles;
+    m->cost = cost;
+}
+
+void mapping_evaluate(const problem *p, mapping *m)
+{
+    tiling t = tiling_for(p, m->tile);
+    traffic found[K_OPERANDS];
+    m->streams = false;
+    for (int i = 0; i < K_OPERANDS; i++) {
+        found[i] = traffic_of(&t, i, m->order, m->cuts[i]);
+        m->buffers[i] = (k_buffering){found[i].whole, found[i].moves == 0 ? 0 : m->overlaps && found[i].moves > 1 ? 2 : 1,
+                                      0, (uint32_t)fmin((double)found[i].bytes, UINT32_MAX)};
+        m->streams |= i != K_RESULT && found[i].moves > 1;
+    }
+    total_up(&t, (const traffic *[]){found, found + 1, found + 2, found + 3}, m);
+    m->reserve = t.reserve;
+    m->steps = (int32_t)fmin(t.steps, INT32_MAX);
+    m->idle = t.work.cycles / (m->streams ? t.steps : 1);
+}
+
+/* Searching */
+
+typedef struct {
+    const problem *p;
+    mapping *best;
+    double score;
+} search;
+
+typedef struct {
+    traffic items[K_DIMS + 1];
+    size_t count;
+} cut_list;
+
+static cut_list distinct_cuts(const tiling *t, int operand, const uint8_t *order)
+{
+    cut_list list = {.items = {traffic_of(t, operand, order, K_DIMS)}, .count = 1};
+    for (int cut = K_DIMS - 1; cut >= 0 && list.items[0].moves > 1; cut--) {
+        if (t->counts[order[cut]] == 1)
+            continue;
+        traffic wider = traffic_of(t, operand, order, (uint8_t)cut);
+        const traffic *before = &list.items[list.count - 1];
+        if (wider.bytes <= t->p->capacity && (wider.bytes != before->bytes || wider.moves != before->moves))
+            list.items[list.count++] = wider;
+    }
+    return list;
+}
+
+static void try_cuts(search *s, const tiling *t, const uint8_t *order)
+{
+    cut_list lists[K_OPERANDS];
+    size_t combinations = 1;
+    for (int i = 0; i < K_OPERANDS; i++)
+        combinations *= (lists[i] = distinct_cuts(t, i, order)).count;
+    for (size_t number = 0; number < combinations * (s->p->may_overlap ? 2 : 1); number++) {
+        const traffic *chosen[K_OPERANDS];
+        size_t rest = number;
+        for (int i = 0; i < K_OPERANDS; rest /= lists[i++].count)
+            chosen[i] = &lists[i].items[rest % lists[i].count];
+        mapping m;
+        m.overlaps = rest;
+        total_up(t, chosen, &m);
+        if (m.bytes > s->p->capacity || !(score_of(s->p->by, m.cost) < s->score))
+            continue;
+        s->score = score_of(s->p->by, m.cost);
+        *s->best = (mapping){{t->tile[0], t->tile[1], t->tile[2]}, {order[0], order[1], order[2]},
+                             {chosen[0]->cut, chosen[1]->cut, chosen[2]->cut, chosen[3]->cut}, .overlaps = m.overlaps};
+    }
+}
+
+/* Loops of one tile can stand anywhere, so orders that differ only in those are one. */
+static unsigned order_key(const tiling *t, const uint8_t *order)
+{
+    unsigned key = 0;
+    for (int position = 0; position < K_DIMS; position++)
+        key = t->counts[order[position]] > 1 ? key * 4 + order[position] + 1 : key;
+    return key;
+}
+
+static bool could_fit(const problem *p, const int32_t *tile)
+{
+    double bytes = 0;
+    for (int i = 0; i < K_OPERANDS; i++) {
+        k_operand operand = i == K_WEIGHTS ? packed_weights(p, tile) : p->operands[i];
+        double own = p->residences[i] == IN_PLACE ? 0 : operand.bytes;
+        for (const k_access *a = operand.axes; own > 0 && a < operand.axes + 3; a++)
+            own *= a->dim == K_WHOLE ? a->size : extent_of(a, tile[a->dim]);
+        bytes += own;
+    }
+    return bytes <= (double)p->capacity;
+}
+
+static void try_tile(search *s, const int32_t *tile)
+{
+    const problem *p = s->p;
+    double steps = 1;
+    for (int dim = 0; dim < K_DIMS; dim++)
+        steps *= divide_up(p->sizes[dim], tile[dim]);
+    if (score_of(p->by, (onncc_cost){steps * p->store->step_cycles, 0}) >= s->score || !could_fit(p, tile))
+        return;
+    tiling t = tiling_for(p, tile);
+    if (!(score_of(p->by, (onncc_cost){t.work.cycles + p->store->enter_cycles, t.work.picojoules}) < s->score))
+        return;
+    uint64_t seen = 0;
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        if (!(seen >> order_key(&t, orders[i]) & 1))
+            try_cuts(s, &t, orders[i]);
+        seen |= (uint64_t)1 << order_key(&t, orders[i]);
+    }
+}
+
+typedef VECTOR(int32_t) size_list;
+
+static void add_size(onncc_job *job, size_list *sizes, const problem *p, int dim, int32_t size)
+{
+    size = (int32_t)fmin((double)align_up((size_t)size, (size_t)p->multiples[dim]), p->sizes[dim]);
+    if ((!sizes->count || size < sizes->items[sizes->count - 1]) && (!p->divisors_only || p->sizes[dim] % size == 0))
+        PUSH(job, sizes, size);
+}
+
+/* From the largest. Each number of tiles has its most even size, and that rounded up to the
+ * unrolling. Past some number, the sizes thin out. */
+static size_list tile_sizes(onncc_job *job, const problem *p, int dim)
+{
+    size_list sizes = {0};
+    int32_t length = p->sizes[dim];
+    for (int32_t size = length; size > 0;) {
+        int32_t even = length <= SHORT_LOOP || p->divisors_only ? size : divide_up(length, divide_up(length, size));
+        add_size(job, &sizes, p, dim, (int32_t)fmin((double)align_up((size_t)even, (size_t)p->unrolling[dim]), length));
+        add_size(job, &sizes, p, dim, even);
+        size = even - 1 - (sizes.count > MAX_SIZES / 2 && !p->divisors_only ? even / 6 : 0);
+    }
+    return sizes;
+}
+
+bool mapping_search(onncc_job *job, const problem *p, mapping *best)
+{
+    search s = {p, best, INFINITY};
+    size_list sizes[K_DIMS];
+    for (int dim = 0; dim < K_DIMS; dim++)
+        sizes[dim] = tile_sizes(job, p, dim);
+    for (size_t x = 0; x < sizes[K_X].count; x++)
+        for (size_t k = 0; k < sizes[K_FILTER].count; k++)
+            for (size_t y = 0; y < sizes[K_Y].count; y++)
+                try_tile(&s, (int32_t[]){sizes[K_Y].items[y], sizes[K_X].items[x], sizes[K_FILTER].items[k]});
+    if (isfinite(s.score))
+        mapping_evaluate(p, best);
+    return isfinite(s.score);
+}

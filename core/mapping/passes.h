@@ -1,0 +1,11 @@
+/* The passes that put a model on a platform, in the order in which they run. */
+#ifndef CORE_MAPPING_PASSES_H
+#define CORE_MAPPING_PASSES_H
+
+#include "onncc/pass.h"
+
+extern const onncc_pass partition_pass;                          /* partition.c */
+extern const onncc_pass offload_windows_pass, offload_rest_pass; /* offload.c */
+extern const onncc_pass schedule_tiles_pass;                     /* schedule.c */
+
+#endif

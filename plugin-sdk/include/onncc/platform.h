@@ -1,0 +1,160 @@
+/* Describing a chip: a host, its memories, and the modules that take integer layers from the host.
+ *
+ * From that description the core gives each layer to the cheapest pattern, rewrites it into that
+ * pattern's arithmetic, chooses tiles and places, and writes the loops that move the tiles. The
+ * target's runtime supplies the functions that are named here; runtime/tiles.h has their types. */
+#ifndef ONNCC_PLATFORM_H
+#define ONNCC_PLATFORM_H
+
+#include "onncc/ir.h"
+
+typedef struct onncc_platform onncc_platform;
+
+typedef struct onncc_cost {
+    double cycles, picojoules;
+} onncc_cost;
+
+/* Layers */
+
+typedef enum onncc_rounding {
+    ONNCC_ROUND_DOWN, /* an arithmetic shift */
+    ONNCC_ROUND_TOWARD_ZERO,
+    ONNCC_ROUND_HALF_UP,
+    ONNCC_ROUND_HALF_EVEN,
+    ONNCC_ROUND_HALF_AWAY,
+} onncc_rounding;
+
+typedef enum onncc_layer_kind {
+    ONNCC_CONVOLUTION, /* a dense layer is one with a window of one pixel */
+    ONNCC_DEPTHWISE,
+    ONNCC_MAX_POOL,
+    ONNCC_SUM_POOL,
+    ONNCC_RESCALE,   /* of one tensor, or of the sum of two */
+    ONNCC_LOOKUP,    /* of each byte in a table */
+    ONNCC_TRANSPOSE, /* from [filters][y] */
+} onncc_layer_kind;
+
+/* Output `o` reads input o * stride + tap * dilation - before. */
+typedef struct onncc_axis {
+    int32_t input, output, taps, stride, dilation, before;
+} onncc_axis;
+
+/* A result is clamp(round((sum * multiplier + offset) / 2^shift) + zero). */
+typedef struct onncc_rescale {
+    int64_t offset;
+    int32_t multiplier, shift;
+} onncc_rescale;
+
+/* Tensors are [batch][y][x][channel]. Inputs are bytes, and sums are of those bytes as unsigned
+ * numbers: a signed one has its top bit flipped first. */
+typedef struct onncc_layer {
+    onncc_layer_kind kind;
+    int variant; /* the pattern's */
+    int32_t batch, channels, filters;
+    onncc_axis y, x;
+    int input_count;
+    onncc_dtype input_types[2], result_type;
+    int padding;           /* the unsigned byte that stands outside the input */
+    const int8_t *weights; /* [filter][y][x][channel]; for a lookup, its 256 entries */
+    int weight_bits;       /* that hold them all */
+    /* One for each filter of a layer with weights, and otherwise one in all. */
+    const onncc_rescale *rescales;
+    int32_t second_multiplier;
+    onncc_rounding rounding; /* never half up, which is rounding down with a larger offset */
+    int64_t zero, min, max;
+} onncc_layer;
+
+/* A part of a layer's result. */
+typedef struct onncc_tile {
+    int32_t rows, columns, filters;
+} onncc_tile;
+
+/* Modules */
+
+/* What a pattern can do with its sums. */
+typedef struct onncc_arithmetic {
+    size_t size;         /* sizeof(onncc_arithmetic) */
+    int weight_bits;     /* signed, from 2 to 8 */
+    int multiplier_bits; /* unsigned, up to 31; with 0 it only shifts */
+    int product_bits;    /* of the signed number that is shifted, from 16 to 64 */
+    int max_shift;       /* up to 62 */
+    bool per_channel_multiplier, per_channel_shift;
+    /* Without this it has only a bias before the multiplier, so offsets are multiples of that. */
+    bool adds_after_scaling;
+    /* Without these the layer's zero points are 0, and any other padding is a node before it. */
+    bool zero_points;
+    onncc_rounding rounding;
+} onncc_arithmetic;
+
+/* One way in which a module computes one kind of layer. */
+typedef struct onncc_pattern {
+    size_t size; /* sizeof(onncc_pattern) */
+    const char *name;
+    onncc_layer_kind kind;
+    int variant;                        /* tells apart patterns that share their functions */
+    const onncc_arithmetic *arithmetic; /* NULL if it is exact for any layer */
+    onncc_tile unrolling;               /* what it computes at once */
+    /* Why it cannot take a layer, or NULL. This function may be NULL too. */
+    const char *(*refuses)(const onncc_layer *layer);
+    /* Infinite cycles forbid the tile. */
+    onncc_cost (*cost)(const onncc_layer *layer, onncc_tile tile);
+    /* The near memory that it needs besides its operands. May be NULL. */
+    size_t (*reserve)(const onncc_layer *layer, onncc_tile tile);
+    /* For a layer with weights: the size of the block that holds all that some filters need, and
+     * filling that block, which starts zeroed. */
+    size_t (*block_bytes)(const onncc_layer *layer, int32_t filters);
+    void (*pack)(const onncc_layer *layer, int32_t first, int32_t filters, void *block);
+    const char *compute; /* a k_tile_step */
+} onncc_pattern;
+
+enum { ONNCC_INPUTS = 1 << 0, ONNCC_WEIGHTS = 1 << 1, ONNCC_RESULT = 1 << 2 };
+
+typedef struct onncc_module {
+    size_t size; /* sizeof(onncc_module) */
+    const char *name;
+    unsigned holds; /* the operands that it needs in near memory; it reaches the rest in main memory */
+    bool double_buffered;
+    bool unsigned_inputs; /* the core moves the signed tensors that products read to u8 */
+    /* Each is a k_tile_step, or NULL: before a layer's first tile, and after each `compute`. */
+    const char *setup, *wait;
+} onncc_module;
+
+/* Patterns belong to the module that was added last. */
+void onncc_platform_add_module(onncc_platform *platform, const onncc_module *module);
+void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *pattern);
+
+/* Memories */
+
+/* The host reaches only the main memory, which holds the arena, the weights, and the caller's inputs
+ * and outputs. What does not fit there goes to the far one, if there is one. */
+typedef enum onncc_distance { ONNCC_NEAR, ONNCC_MAIN, ONNCC_FAR } onncc_distance;
+
+typedef struct onncc_store {
+    size_t size; /* sizeof(onncc_store) */
+    const char *name;
+    size_t capacity, most; /* `--budget NAME=SIZE` sets the first, up to the second */
+    /* The rest is for moving tiles between a near or a far memory and the main one. This is the cost
+     * of planes of rows, which lie apart on the further side. */
+    onncc_cost (*transfer)(double row_bytes, double rows, double planes);
+    const char *start, *wait; /* a k_transfer_start and a k_transfer_wait */
+    const char *enter;        /* a k_enter that runs the loop where it belongs, or NULL */
+    double enter_cycles, step_cycles; /* of the loop itself: once, and for each tile */
+} onncc_store;
+
+void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
+                              const onncc_store *store);
+
+/* The chip as a whole */
+
+typedef struct onncc_chip {
+    size_t size; /* sizeof(onncc_chip) */
+    double megahertz;
+    double picojoules_per_cycle; /* whatever it is doing */
+    bool host_has_floats;        /* in hardware, for f32 */
+    /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a time. */
+    bool plain_mapping;
+} onncc_chip;
+
+void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip);
+
+#endif

@@ -1,0 +1,149 @@
+/* What the compiler, the runtime and the simulator must agree on: the chip's sizes, the layouts of
+ * packed weights, and the cycles of each step. docs/gap9.md gives the sources of the figures. */
+#ifndef GAP9_CHIP_H
+#define GAP9_CHIP_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    GAP9_CORES = 8,
+    GAP9_L1_BYTES = 128 * 1024,
+    GAP9_L2_BYTES = 1536 * 1024,
+    GAP9_L3_BYTES = 8 * 1000 * 1000,
+    GAP9_CONTROLLER_STACK = 2048,
+    GAP9_WORKER_STACK = 1024,
+    GAP9_STATE_BYTES = 4096,
+};
+
+/* NE16 fetches the pixels that padding then replaces, so some L1 is left on each side of ours. */
+#ifndef GAP9_L1_MARGIN
+#define GAP9_L1_MARGIN 2048
+#endif
+
+/* A pattern's variant. */
+enum {
+    GAP9_GATHERED = 1 << 0, /* NE16: the cluster lays each window out as one pixel first */
+    GAP9_EXACT = 1 << 1,    /* the cluster rescales in 64 bits; NE16 only sums */
+    GAP9_DEPTHWISE = 1 << 2,
+    GAP9_FLIP = 1 << 3, /* a rescaling that only turns i8 to u8, or back */
+};
+
+static inline int32_t gap9_divide_up(int32_t number, int32_t by)
+{
+    return (number + by - 1) / by;
+}
+
+static inline int32_t gap9_round_up(int32_t number, int32_t to)
+{
+    return gap9_divide_up(number, to) * to;
+}
+
+static inline int32_t gap9_min(int32_t left, int32_t right)
+{
+    return left < right ? left : right;
+}
+
+/* NE16 */
+
+enum { NE16_SIDE = 3, NE16_CHANNELS = 16, NE16_FILTERS = 32, NE16_SCALE_BYTES = 2 };
+typedef enum { NE16_3X3, NE16_DEPTHWISE, NE16_1X1 } ne16_mode;
+
+/* Of a block's bit planes. Its biases, scales and shifts follow, or its 64-bit rescalings. */
+static inline int32_t ne16_weight_bytes(ne16_mode mode, int32_t channels, int32_t filters, int32_t bits)
+{
+    int32_t groups = mode == NE16_DEPTHWISE ? gap9_divide_up(filters, NE16_CHANNELS)
+                                            : filters * gap9_divide_up(channels, NE16_CHANNELS);
+    return gap9_round_up(groups * bits * (mode == NE16_1X1 ? 1 : 9) * 2, 8);
+}
+
+/* A 1x1 job does not mind which pixels are neighbours, so a run of them can fill its steps. */
+static inline int ne16_prefers_run(int32_t rows, int32_t columns)
+{
+    int32_t pixels = rows * columns;
+    return gap9_divide_up(pixels / NE16_SIDE, NE16_SIDE) + (pixels % NE16_SIDE > 0) <
+           gap9_divide_up(rows, NE16_SIDE) * gap9_divide_up(columns, NE16_SIDE);
+}
+
+typedef struct {
+    ne16_mode mode;
+    int32_t channel_steps, bits;
+    int32_t scale_bytes; /* 0 if it does not rescale */
+    int32_t adds_bias, shifts_by_channel;
+} ne16_shape;
+
+/* For one step of 3x3 pixels and these filters. */
+static inline int32_t ne16_step_cycles(const ne16_shape *s, int32_t filters)
+{
+    int32_t sums = s->mode == NE16_1X1   ? s->channel_steps * (19 + 6 + 6 + filters + 2)
+                   : s->mode == NE16_3X3 ? s->channel_steps * (31 + 6 + 6 + filters * s->bits + 2)
+                                         : 31 + 6 + filters + 6 + filters * s->bits + 2;
+    if (!s->scale_bytes) /* it stores a word for each sum, eight at a time */
+        return sums + 4 + 9 * gap9_divide_up(filters, 8);
+    return sums + 9 + gap9_divide_up(filters * s->scale_bytes, 4) +
+           (s->adds_bias ? 8 + gap9_divide_up(filters, 8) : 0) + (s->shifts_by_channel ? 8 : 0) + 13;
+}
+
+/* Cycles of control */
+
+enum {
+    GAP9_TASK_CYCLES = 760, /* from the fabric controller to the cluster and back */
+    GAP9_FORK_CYCLES = 30,
+    GAP9_TILE_CYCLES = 500, /* the tile loop's own work, for each tile */
+    GAP9_CORE_CYCLES = 60,  /* a kernel's own set-up */
+    GAP9_JOB_CYCLES = 220,  /* working out and writing an NE16 job */
+    GAP9_DMA_ISSUE_CYCLES = 20,
+    GAP9_DMA_LATENCY = 80,
+    GAP9_L3_LATENCY = 400,
+};
+
+static inline double gap9_dma_cycles(double row_bytes, double rows)
+{
+    int64_t words = ((int64_t)row_bytes + 7) / 8;
+    return rows * (double)(words + (rows > 1));
+}
+
+/* HyperBus moves a byte in a cycle, and each row is a burst of its own. */
+static inline double gap9_l3_cycles(double row_bytes, double rows)
+{
+    return rows * (row_bytes + 32);
+}
+
+/* Cycles of one cluster core */
+
+enum {
+    GAP9_RESCALE_CYCLES = 20, /* one result, in 64 bits */
+    GAP9_ADD_CYCLES = 10,     /* one result, in 32 bits */
+    GAP9_PIXEL_CYCLES = 20,   /* finding a pixel's window */
+    GAP9_LOOKUP_CYCLES = 4,
+};
+
+static inline int32_t gap9_copy_cycles(int32_t bytes)
+{
+    return 12 + 3 * gap9_divide_up(bytes, 4);
+}
+
+/* Two pixels by four filters: six loads and eight dot products for each word. */
+static inline int32_t gap9_dot_cycles(int32_t depth)
+{
+    return 30 + 14 * gap9_divide_up(depth, 4);
+}
+
+/* Four channels of one pixel. */
+static inline int32_t gap9_taps_cycles(int32_t taps, int multiplies)
+{
+    return 10 + taps * (multiplies ? 14 : 6);
+}
+
+static inline int32_t gap9_transpose_cycles(int32_t length)
+{
+    return 8 + 2 * length;
+}
+
+/* With few pixels, the cores share out the filters too. */
+static inline int32_t gap9_filter_shares(int32_t pixel_items)
+{
+    return pixel_items >= GAP9_CORES ? 1 : GAP9_CORES;
+}
+
+#endif

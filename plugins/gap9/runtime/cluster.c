@@ -1,0 +1,356 @@
+/* The kernels of the cluster's eight workers. Each takes a share of one tile, which lies in L1. A word
+ * may be loaded from the last channels of a pixel; the bytes past them are never used. */
+#include "gap9.h"
+#include "integer.h"
+#include "simd.h"
+
+typedef struct {
+    const k_tile *tile;
+    void *extra;
+    const k_rescale *rescales;
+} work;
+
+typedef struct {
+    int32_t first, end;
+} share;
+
+static share share_of(int32_t items, int32_t part, int32_t parts)
+{
+    int32_t each = gap9_divide_up(items, parts);
+    return (share){gap9_min(part * each, items), gap9_min((part + 1) * each, items)};
+}
+
+static share own_share(int32_t items)
+{
+    GAP9_SPEND(GAP9_CORE_CYCLES);
+    return share_of(items, (int32_t)pi_core_id(), GAP9_CORES);
+}
+
+static void fork_team(void (*kernel)(void *), work w)
+{
+    for (int i = 0; i < K_OPERANDS; i++)
+        GAP9_CHECK_L1(w.tile->blocks[i].data, w.tile->blocks[i].box.count[0] * w.tile->blocks[i].strides[0]);
+    pi_cl_team_fork(GAP9_CORES, kernel, &w);
+}
+
+static void run_tile(void (*kernel)(void *), const k_tile *tile)
+{
+    GAP9_SPEND(GAP9_TILE_CYCLES);
+    fork_team(kernel, (work){tile, NULL, NULL});
+}
+
+static int32_t pixels_of(const k_tile *tile)
+{
+    return tile->box.count[K_Y] * tile->box.count[K_X];
+}
+
+/* A pixel of the result, counted within the tile. */
+typedef struct {
+    int32_t top, left; /* of its window */
+    uint8_t *result;
+} pixel;
+
+static pixel pixel_at(const k_tile *tile, int32_t number)
+{
+    const k_nest *n = tile->nest;
+    int32_t y = tile->box.first[K_Y] + number / tile->box.count[K_X];
+    int32_t x = tile->box.first[K_X] + number % tile->box.count[K_X];
+    GAP9_SPEND(GAP9_PIXEL_CYCLES);
+    return (pixel){y * n->y.stride - n->y.before, x * n->x.stride - n->x.before,
+                   k_block_at(&tile->blocks[K_RESULT], y, x, tile->box.first[K_FILTER])};
+}
+
+static int is_inside(const k_nest *n, int32_t y, int32_t x)
+{
+    return (uint32_t)y < (uint32_t)n->y.input && (uint32_t)x < (uint32_t)n->x.input;
+}
+
+static void store(const k_nest *n, uint8_t *results, int32_t index, uint64_t scaled, int32_t shift)
+{
+    int64_t result = k_finish(scaled, shift, &n->narrowing);
+    int32_t bytes = n->operands[K_RESULT].bytes;
+    GAP9_SPEND(GAP9_RESCALE_CYCLES);
+    if (bytes == 1)
+        results[index] = (uint8_t)result;
+    for (int32_t i = 0; bytes > 1 && i < bytes; i++)
+        results[index * bytes + i] = (uint8_t)(result >> 8 * i);
+}
+
+static void finish(const k_nest *n, uint8_t *results, int32_t index, int32_t sum, const k_rescale *r)
+{
+    store(n, results, index, (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset, r->shift);
+}
+
+/* Convolutions */
+
+static int32_t depth_of(const k_nest *n)
+{
+    return n->y.taps * n->x.taps * n->channels;
+}
+
+/* `from` is NULL for padding. Returns where it ends. */
+static uint8_t *fill(uint8_t *to, const uint8_t *from, int32_t count, uint8_t padding)
+{
+    int32_t i = 0;
+    for (; i + 4 <= count; i += 4)
+        *(gap9_word *)(to + i) = from ? gap9_word_at(from + i) : padding * GAP9_EVERY_BYTE;
+    for (; i < count; i++)
+        to[i] = from ? from[i] : padding;
+    return to + count;
+}
+
+/* Without dilation, the taps of a row that are inside the image are one run. */
+static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
+{
+    const k_nest *n = tile->nest;
+    int32_t run = n->x.dilation == 1 ? n->x.taps : 1;
+    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
+        for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap += run, x += n->x.dilation) {
+            int32_t before = x < 0 ? gap9_min(-x, run) : 0;
+            int32_t inside = is_inside(n, y, x + before) ? gap9_min(run, n->x.input - x) - before : 0;
+            GAP9_SPEND(gap9_copy_cycles(run * n->channels));
+            to = fill(to, NULL, before * n->channels, n->padding);
+            if (inside > 0)
+                to = fill(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0), inside * n->channels, 0);
+            to = fill(to, NULL, (run - before - inside) * n->channels, n->padding);
+        }
+    }
+}
+
+static void two_by_four(const uint8_t *windows, const uint8_t *weights, int32_t depth, int32_t (*sums)[4])
+{
+    int32_t left[4] = {0};
+    int32_t right[4] = {0};
+    GAP9_SPEND(gap9_dot_cycles(depth));
+    for (int32_t i = 0; i < depth; i += 4) {
+        uint32_t first = gap9_word_at(windows + i);
+        uint32_t second = gap9_word_at(windows + depth + i);
+#pragma GCC unroll 4
+        for (int f = 0; f < 4; f++) {
+            uint32_t word = gap9_word_at(weights + f * depth + i);
+            left[f] = gap9_dot(first, word, left[f]);
+            right[f] = gap9_dot(second, word, right[f]);
+        }
+    }
+    for (int f = 0; f < 4; f++)
+        sums[0][f] = left[f], sums[1][f] = right[f];
+}
+
+/* A block is [filters, padded to fours][depth, padded to fours], and then the rescalings. */
+static void convolve(void *argument)
+{
+    const k_tile *tile = ((const work *)argument)->tile;
+    const int32_t depth = gap9_round_up(depth_of(tile->nest), 4);
+    const int32_t filters = tile->box.count[K_FILTER];
+    const int32_t quads = gap9_divide_up(filters, 4);
+    const int32_t pairs = gap9_divide_up(pixels_of(tile), 2);
+    const int32_t parts = gap9_filter_shares(pairs);
+    const uint8_t *weights = k_tile_weights(tile);
+    const k_rescale *rescales = (const void *)(weights + quads * 4 * depth);
+    uint8_t *windows = (uint8_t *)tile->reserve + pi_core_id() * 2 * (size_t)depth;
+    share own = own_share(pairs * parts);
+    for (int32_t item = own.first; item < own.end; item++) {
+        share own_quads = share_of(quads, item % parts, parts);
+        int32_t count = own_quads.first < own_quads.end ? gap9_min(2, pixels_of(tile) - item / parts * 2) : 0;
+        pixel pixels[2] = {{0}};
+        for (int32_t i = 0; i < count; i++)
+            gather_window(tile, pixels[i] = pixel_at(tile, item / parts * 2 + i), windows + i * depth);
+        for (int32_t f = 4 * own_quads.first; f < 4 * own_quads.end; f += 4) {
+            int32_t sums[2][4];
+            two_by_four(windows, weights + f * depth, depth, sums);
+            for (int32_t i = 0; i < count; i++)
+                for (int32_t k = 0; k < gap9_min(4, filters - f); k++)
+                    finish(tile->nest, pixels[i].result, f + k, sums[i][k], &rescales[f + k]);
+        }
+    }
+}
+
+static void gather(void *argument)
+{
+    const work *w = argument;
+    share own = own_share(pixels_of(w->tile));
+    for (int32_t i = own.first; i < own.end; i++)
+        gather_window(w->tile, pixel_at(w->tile, i), (uint8_t *)w->extra + i * depth_of(w->tile->nest));
+}
+
+/* Layers that treat each channel by itself. An item is four channels of one pixel. */
+
+typedef enum { MULTIPLY, SUM, LARGEST, RESCALE_SUMS } channel_job;
+
+/* The sums of four channels over a window, or in the first its largest bytes. A dot product with one
+ * lane of a word of weights is a multiplication in that lane. */
+static inline void reduce_window(const k_tile *tile, pixel p, int32_t channel, const uint8_t *weights,
+                                 const channel_job job, int32_t *sums)
+{
+    const k_nest *n = tile->nest;
+    const uint32_t flip = n->flips[0] * GAP9_EVERY_BYTE;
+    GAP9_SPEND(gap9_taps_cycles(n->y.taps * n->x.taps, job != LARGEST));
+    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
+        for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap++, x += n->x.dilation) {
+            uint32_t bytes = is_inside(n, y, x) ? gap9_word_at(k_block_at(&tile->blocks[K_INPUT], y, x, channel)) ^ flip
+                                                : n->padding * GAP9_EVERY_BYTE;
+            uint32_t factors = job == MULTIPLY ? gap9_word_at(weights + 4 * (row * n->x.taps + tap)) : GAP9_EVERY_BYTE;
+            if (job == LARGEST)
+                sums[0] = (int32_t)gap9_larger(bytes, (uint32_t)sums[0]);
+#pragma GCC unroll 4
+            for (int lane = 0; job != LARGEST && lane < 4; lane++)
+                sums[lane] = gap9_dot(bytes, factors & 0xffU << 8 * lane, sums[lane]);
+        }
+    }
+}
+
+/* A depthwise block is [fours of channels][tap][4], padded to 8 bytes, and then the rescalings. */
+static inline void by_channels(const work *w, const channel_job job)
+{
+    const k_tile *tile = w->tile;
+    const k_nest *n = tile->nest;
+    const int32_t channels = tile->box.count[K_FILTER];
+    const int32_t quads = gap9_divide_up(channels, 4);
+    const int32_t taps = n->y.taps * n->x.taps;
+    const uint8_t *weights = job == MULTIPLY ? k_tile_weights(tile) : NULL;
+    const k_rescale *rescales = weights ? (const void *)(weights + gap9_round_up(quads * taps * 4, 8)) : w->rescales;
+    share own = own_share(pixels_of(tile) * quads);
+    pixel p = {0};
+    for (int32_t item = own.first; item < own.end; item++) {
+        int32_t first = item % quads * 4;
+        int32_t sums[4] = {0};
+        p = item == own.first || first == 0 ? pixel_at(tile, item / quads) : p;
+        if (job != RESCALE_SUMS)
+            reduce_window(tile, p, tile->box.first[K_FILTER] + first, weights ? weights + first * taps : NULL, job, sums);
+        for (int32_t lane = 0, c = first; lane < 4 && c < channels; lane++, c++) {
+            if (job == LARGEST)
+                p.result[c] = (uint8_t)((uint32_t)sums[0] >> 8 * lane) ^ n->flips[0];
+            else
+                finish(n, p.result, c, job == RESCALE_SUMS ? ((const int32_t *)w->extra)[item / quads * channels + c] : sums[lane],
+                       job == SUM ? &n->rescale : &rescales[c]);
+        }
+    }
+}
+
+static void multiply_channels(void *argument)
+{
+    by_channels(argument, MULTIPLY);
+}
+
+static void sum_channels(void *argument)
+{
+    by_channels(argument, SUM);
+}
+
+static void pick_largest(void *argument)
+{
+    by_channels(argument, LARGEST);
+}
+
+static void rescale_sums(void *argument)
+{
+    by_channels(argument, RESCALE_SUMS);
+}
+
+/* Element-wise layers, whose tiles are single runs. Shares are of whole words. */
+
+typedef struct {
+    const uint8_t *inputs[2];
+    uint8_t *results;
+    share own;
+} run;
+
+static run own_run(const k_tile *tile)
+{
+    int32_t y = tile->box.first[K_Y];
+    int32_t count = tile->box.count[K_Y] * tile->box.count[K_FILTER];
+    share words = own_share(gap9_divide_up(count, 4));
+    const k_block *second = &tile->blocks[tile->nest->operands[K_SECOND].bytes ? K_SECOND : K_INPUT];
+    return (run){{k_block_at(&tile->blocks[K_INPUT], y, 0, 0), k_block_at(second, y, 0, 0)},
+                 k_block_at(&tile->blocks[K_RESULT], y, 0, 0), {gap9_min(4 * words.first, count), gap9_min(4 * words.end, count)}};
+}
+
+static void flip_bytes(run r)
+{
+    int32_t i = r.own.first;
+    GAP9_SPEND(gap9_copy_cycles(r.own.end - i));
+    for (; i + 4 <= r.own.end; i += 4)
+        *(gap9_word *)(r.results + i) = gap9_word_at(r.inputs[0] + i) ^ 128 * GAP9_EVERY_BYTE;
+    for (; i < r.own.end; i++)
+        r.results[i] = r.inputs[0][i] ^ 128;
+}
+
+/* The compiler has made every number fit 32 bits, and the result a byte that rounds down. */
+static void add_in_words(const k_nest *n, run r)
+{
+    const int32_t shift = n->rescale.shift;
+    const int32_t offset = (int32_t)(n->rescale.offset + n->narrowing.zero * ((int64_t)1 << shift));
+    const int32_t multipliers[] = {n->rescale.multiplier, n->second_multiplier};
+    const int32_t flips[] = {n->flips[0], n->flips[1]};
+    const int32_t min = (int32_t)n->narrowing.min;
+    const int32_t max = (int32_t)n->narrowing.max;
+    GAP9_SPEND((r.own.end - r.own.first) * (GAP9_ADD_CYCLES + (flips[0] || flips[1] ? 2 : 0)));
+    for (int32_t i = r.own.first; i < r.own.end; i++) {
+        int32_t result = (offset + (r.inputs[0][i] ^ flips[0]) * multipliers[0] + (r.inputs[1][i] ^ flips[1]) * multipliers[1]) >> shift;
+        r.results[i] = (uint8_t)(result < min ? min : result > max ? max : result);
+    }
+}
+
+static void rescale(void *argument)
+{
+    const k_tile *tile = ((const work *)argument)->tile;
+    const k_nest *n = tile->nest;
+    run r = own_run(tile);
+    if (n->variant == GAP9_FLIP)
+        flip_bytes(r);
+    else if (n->variant != GAP9_EXACT)
+        add_in_words(n, r);
+    for (int32_t i = r.own.first; n->variant == GAP9_EXACT && i < r.own.end; i++) {
+        int64_t sum = (int64_t)(r.inputs[0][i] ^ n->flips[0]) * n->rescale.multiplier +
+                      (int64_t)(r.inputs[1][i] ^ n->flips[1]) * n->second_multiplier;
+        GAP9_SPEND(GAP9_ADD_CYCLES);
+        store(n, r.results, i, (uint64_t)sum + (uint64_t)n->rescale.offset, n->rescale.shift);
+    }
+}
+
+static void look_up(void *argument)
+{
+    const k_tile *tile = ((const work *)argument)->tile;
+    const uint8_t *entries = k_tile_weights(tile);
+    run r = own_run(tile);
+    GAP9_SPEND((r.own.end - r.own.first) * GAP9_LOOKUP_CYCLES);
+    for (int32_t i = r.own.first; i < r.own.end; i++)
+        r.results[i] = entries[r.inputs[0][i]];
+}
+
+/* Each core takes some of the pixels, a channel at a time. */
+static void transpose(void *argument)
+{
+    const k_tile *tile = ((const work *)argument)->tile;
+    const ptrdiff_t stride = tile->blocks[K_RESULT].strides[0];
+    share own = own_share(tile->box.count[K_Y]);
+    int32_t y = tile->box.first[K_Y] + own.first;
+    for (int32_t i = 0; own.first < own.end && i < tile->box.count[K_FILTER]; i++) {
+        const uint8_t *from = k_block_at(&tile->blocks[K_INPUT], tile->box.first[K_FILTER] + i, 0, y);
+        uint8_t *to = k_block_at(&tile->blocks[K_RESULT], y, 0, tile->box.first[K_FILTER] + i);
+        GAP9_SPEND(gap9_transpose_cycles(own.end - own.first));
+        for (int32_t k = 0; k < own.end - own.first; k++)
+            to[k * stride] = from[k];
+    }
+}
+
+#define TILE_STEP(name, kernel) \
+    void gap9_cluster_##name(const k_tile *tile) { run_tile(kernel, tile); }
+
+TILE_STEP(conv, convolve)
+TILE_STEP(depthwise, multiply_channels)
+TILE_STEP(max_pool, pick_largest)
+TILE_STEP(sum_pool, sum_channels)
+TILE_STEP(rescale, rescale)
+TILE_STEP(lookup, look_up)
+TILE_STEP(transpose, transpose)
+
+void gap9_cluster_gather(const k_tile *tile, uint8_t *windows)
+{
+    fork_team(gather, (work){tile, windows, NULL});
+}
+
+void gap9_cluster_finish(const k_tile *tile, const int32_t *sums, const k_rescale *rescales)
+{
+    fork_team(rescale_sums, (work){tile, (void *)sums, rescales});
+}

@@ -56,7 +56,8 @@ typedef struct {
 
 static void add_to_count(json_t *counts, const char *key, json_int_t more)
 {
-    json_object_set_new(counts, key, json_integer(json_integer_value(json_object_get(counts, key)) + more));
+    json_object_set_new(counts, key,
+                        json_integer(json_integer_value(json_object_get(counts, key)) + more));
 }
 
 static void count_operator(onncc_node *node, void *context)
@@ -87,11 +88,15 @@ static void count_fallback(onncc_job *job, json_t *fallbacks, const json_t *laye
 {
     json_t *kind = json_object_get(layer, "op");
     json_t *reason = json_object_get(layer, "reason");
-    const char *key = onncc_format(job, "%s %s", json_string_value(kind), json_string_value(reason));
+    const char *key =
+        onncc_format(job, "%s %s", json_string_value(kind), json_string_value(reason));
     if (!json_object_get(fallbacks, key))
-        json_object_set_new(fallbacks, key, json_pack("{sO sO sO}", "op", kind, "reason", reason, "first", json_object_get(layer, "name")));
+        json_object_set_new(fallbacks, key,
+                            json_pack("{sO sO sO}", "op", kind, "reason", reason, "first",
+                                      json_object_get(layer, "name")));
     add_to_count(json_object_get(fallbacks, key), "count", 1);
-    add_to_count(json_object_get(fallbacks, key), "cycles", json_integer_value(json_object_get(layer, "cycles")));
+    add_to_count(json_object_get(fallbacks, key), "cycles",
+                 json_integer_value(json_object_get(layer, "cycles")));
 }
 
 static json_t *summarise(onncc_job *job, json_t *report)

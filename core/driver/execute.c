@@ -8,15 +8,17 @@
 
 static void add_timings(const subject *s, const json_t *measured, bool per_layer, json_t *result)
 {
-    for (const char *const *key =
-             (const char *[]){"latency_ms", "cycles", "simulated_ms", "instructions", "stack_bytes", NULL};
+    for (const char *const *key = (const char *[]){"latency_ms", "cycles", "simulated_ms",
+                                                   "instructions", "stack_bytes", NULL};
          *key; key++)
         json_object_set(result, *key, json_object_get(measured, *key));
     /* An emulator counts instructions, and none takes less than a cycle. */
     json_object_set(result, "cycles", json_object_get(measured, "instructions"));
     if (!per_layer)
         return;
-    const char *unit = json_object_get(measured, "instructions") ? "instructions" : json_object_get(measured, "cycles") ? "cycles" : "ms";
+    const char *unit = json_object_get(measured, "instructions") ? "instructions"
+                       : json_object_get(measured, "cycles")     ? "cycles"
+                                                                 : "ms";
     json_t *layers = json_array();
     size_t index = 0;
     json_t *amount = NULL;

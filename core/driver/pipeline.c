@@ -11,14 +11,15 @@
 #include "support/text.h"
 
 static const onncc_pass *const core_passes[] = {
-    &remove_dead_pass,      &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
-    &sink_transposes_pass,  &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
-    &hoist_quantise_pass,   &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
-    &unsign_inputs_pass, &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
+    &remove_dead_pass,     &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
+    &sink_transposes_pass, &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
+    &hoist_quantise_pass,  &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
+    &unsign_inputs_pass,   &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
     &meet_budget_pass,
 };
 
-static const onncc_pass *const platform_passes[] = {&partition_pass, &offload_windows_pass, &offload_rest_pass, &schedule_tiles_pass};
+static const onncc_pass *const platform_passes[] = {&partition_pass, &offload_windows_pass,
+                                                    &offload_rest_pass, &schedule_tiles_pass};
 
 #define RUN(job, ...)                                                            \
     passes_run(job,                                                              \

@@ -76,7 +76,8 @@ void onncc_target_set_precisions(onncc_target *target, unsigned precisions)
         target->precisions = precisions;
 }
 
-void onncc_target_set_platform(onncc_target *target, void (*describe)(onncc_job *, onncc_platform *))
+void onncc_target_set_platform(onncc_target *target,
+                               void (*describe)(onncc_job *, onncc_platform *))
 {
     target->describe_platform = describe;
 }
@@ -265,9 +266,11 @@ static void apply_budget(onncc_job *job, const char *name, size_t bytes)
     memory_system *memories = job->memories;
     memory_level *level = find_level(memories, name);
     if (level && level->most && bytes > level->most) {
-        const char *remedy = onncc_format(job, "use --budget %s=%zu at most", level->name, level->most);
+        const char *remedy =
+            onncc_format(job, "use --budget %s=%zu at most", level->name, level->most);
         onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
-                     "--budget: the target %s has no %zu bytes of %s to give", job->target_name, bytes, level->name);
+                     "--budget: the target %s has no %zu bytes of %s to give", job->target_name,
+                     bytes, level->name);
     } else if (level) {
         level->capacity = bytes;
     } else if (strcasecmp(name, MAIN_LEVEL) == 0) {
@@ -295,7 +298,8 @@ static void describe_memories(const onncc_target *target)
         find_level(memories, given->name)->capacity = given->capacity;
     }
     if (target->describe_platform && job_error_count(job) == 0 &&
-        require(target, target->runtime && target->runtime->state_prefix, "a platform without a runtime that has state"))
+        require(target, target->runtime && target->runtime->state_prefix,
+                "a platform without a runtime that has state"))
         platform_describe(job, target->describe_platform);
     const char *name = NULL;
     const json_t *bytes = NULL;

@@ -34,7 +34,8 @@ static void write_weights(const bundle *out)
     write_text(out->job, file, "");
     for (size_t i = 0; i < out->plan->weights.count; i++) {
         const onncc_value *constant = out->plan->weights.items[i];
-        size_t offset = out->plan->places[constant->id].offset + (constant->level ? out->plan->weight_bytes : 0);
+        size_t offset = out->plan->places[constant->id].offset +
+                        (constant->level ? out->plan->weight_bytes : 0);
         onncc_bytes data = {constant->constant->data, onncc_type_bytes(&constant->type)};
         onncc_file_append(out->job, file, (onncc_bytes){zeros, offset - written});
         onncc_file_append(out->job, file, data);
@@ -119,12 +120,14 @@ static const char *memory_needs(const bundle *out)
     const memory_plan *plan = out->plan;
     size_t near = platform->memories[ONNCC_NEAR].level;
     size_t far = platform->memories[ONNCC_FAR].level;
-    return onncc_format(out->job,
+    return onncc_format(
+        out->job,
         "        .near_level = %zu, .near_bytes = %zu, .far_level = %zu, .far_bytes = %zu,\n"
         "        .main_bytes = %zu, .weights_file = \"%s\", .weights = weights,\n"
         "        .main_weight_bytes = %zu, .far_weight_bytes = %zu, .megahertz = %.0f",
-        near, plan->level_bytes[near], far, far ? plan->level_bytes[far] : 0, plan_main_bytes(out->job, plan),
-        own_file(out, ".weights"), plan->weight_bytes, plan->far_weight_bytes, platform->chip.megahertz);
+        near, plan->level_bytes[near], far, far ? plan->level_bytes[far] : 0,
+        plan_main_bytes(out->job, plan), own_file(out, ".weights"), plan->weight_bytes,
+        plan->far_weight_bytes, platform->chip.megahertz);
 }
 
 /* A platform's runtime supplies the private levels, and has a clock. */
@@ -139,12 +142,17 @@ static void describe_platform(bundle *out, const onncc_runtime *runtime)
         return;
     const char *chip = runtime->state_prefix;
     const char *macro = table_get(&out->keys, "NAME");
-    set(out, "load", onncc_format(job,
-        "    const k_memory_needs needs = {\n%s};\n"
-        "    if (%s_load((void *)&context->state, &needs, context->levels) != 0) {\n"
-        "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
-        memory_needs(out), chip, job->bundle_name, macro));
-    set(out, "begin", onncc_format(job, "    if (%s_begin(f.state, context->levels) != 0)\n        return %s_NO_RESOURCE;\n", chip, macro));
+    set(out, "load",
+        onncc_format(job,
+                     "    const k_memory_needs needs = {\n%s};\n"
+                     "    if (%s_load((void *)&context->state, &needs, context->levels) != 0) {\n"
+                     "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
+                     memory_needs(out), chip, job->bundle_name, macro));
+    set(out, "begin",
+        onncc_format(
+            job,
+            "    if (%s_begin(f.state, context->levels) != 0)\n        return %s_NO_RESOURCE;\n",
+            chip, macro));
     set(out, "end", onncc_format(job, "    %s_end(f.state);\n", chip));
     set(out, "clock_include", onncc_format(job, "#include \"../runtime/%s\"\n", runtime->header));
     set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
@@ -221,11 +229,14 @@ static void describe_levels(bundle *out)
     text macros = {.job = job};
     text sizes = {.job = job};
     size_t count = 0;
-    for (; count < job->memories->levels.count && !job->memories->levels.items[count].is_private; count++) {
-        char *name = onncc_format(job, "%s_LEVEL_%s", prefix, job->memories->levels.items[count].name);
+    for (; count < job->memories->levels.count && !job->memories->levels.items[count].is_private;
+         count++) {
+        char *name =
+            onncc_format(job, "%s_LEVEL_%s", prefix, job->memories->levels.items[count].name);
         for (char *c = name; *c; c++)
             *c = (char)toupper((unsigned char)*c);
-        text_add(&macros, "#define %s %zu\n#define %s_BYTES %zu\n", name, count, name, out->plan->level_bytes[count]);
+        text_add(&macros, "#define %s %zu\n#define %s_BYTES %zu\n", name, count, name,
+                 out->plan->level_bytes[count]);
         text_add(&sizes, "%s%s_BYTES", count ? ", " : "", name);
     }
     set(out, "levels", macros.chars);
@@ -268,7 +279,8 @@ void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu
     template_set_number(job, &out.keys, "layer_count", code.count);
     template_set_number(job, &out.keys, "alignment", job->memories->alignment);
     template_set_number(job, &out.keys, "arena_bytes", out.plan->arena_bytes);
-    template_set_number(job, &out.keys, "weight_bytes", out.plan->weight_bytes + out.plan->far_weight_bytes);
+    template_set_number(job, &out.keys, "weight_bytes",
+                        out.plan->weight_bytes + out.plan->far_weight_bytes);
     template_set_number(job, &out.keys, "main_weight_bytes", out.plan->weight_bytes);
     describe_tensors(&out);
     describe_levels(&out);

@@ -45,7 +45,7 @@ const char *onncc_write_address(onncc_writer *w, const onncc_value *x)
 {
     /* The caller may pass NULL for an empty tensor. */
     return onncc_type_bytes(&x->type) ? address_at(w, w->plan->places[x->id])
-                                          : "(void *)f->levels[0]";
+                                      : "(void *)f->levels[0]";
 }
 
 const char *onncc_write_scratch(onncc_writer *w, const onncc_node *node)

@@ -93,7 +93,9 @@ int64_t report_macs(const onncc_graph *graph)
 
 static const char *module_of(const onncc_job *job, const onncc_node *node)
 {
-    return node->op == &tiled_op ? node->assignment->taken.module->name : node->op->class == OP_TARGET ? job->target_name : "host";
+    return node->op == &tiled_op          ? node->assignment->taken.module->name
+           : node->op->class == OP_TARGET ? job->target_name
+                                          : "host";
 }
 
 static const char *reason_for(const onncc_job *job, const onncc_node *node)
@@ -109,14 +111,18 @@ static json_t *describe_layer(onncc_job *job, const onncc_node *node)
     for (size_t i = 0; i < node->origins.count; i++)
         json_array_append_new(sources, text_json(job, node->origins.items[i]->name));
     const onncc_value *result = node->outputs[0];
-    json_t *tap = result->name && is_observable(node) ? report_tensor(job, result->name, &result->type) : NULL;
+    json_t *tap = result->name && is_observable(node)
+                      ? report_tensor(job, result->name, &result->type)
+                      : NULL;
     if (tap && result->name_order.count)
         json_object_set_new(tap, "order", ints_to_json(result->name_order));
     json_t *cycles = job->platform ? json_integer((json_int_t)node_cost(node).cycles) : json_null();
-    return json_pack("{so ss so ss so sI so so* so*}", "name", text_json(job, node_label(node)), "op",
-                     node->op == &tiled_op ? node->assignment->taken.pattern->name : node->op->name, "nodes", sources, "module", module_of(job, node), "reason",
-                     text_json(job, reason_for(job, node)), "macs", (json_int_t)layer_macs(node), "cycles", cycles, "tap", tap,
-                     "mapping", node->op == &tiled_op ? describe_mapping(node) : NULL);
+    return json_pack(
+        "{so ss so ss so sI so so* so*}", "name", text_json(job, node_label(node)), "op",
+        node->op == &tiled_op ? node->assignment->taken.pattern->name : node->op->name, "nodes",
+        sources, "module", module_of(job, node), "reason", text_json(job, reason_for(job, node)),
+        "macs", (json_int_t)layer_macs(node), "cycles", cycles, "tap", tap, "mapping",
+        node->op == &tiled_op ? describe_mapping(node) : NULL);
 }
 
 static json_t *report_estimate(const onncc_job *job)
@@ -127,8 +133,8 @@ static json_t *report_estimate(const onncc_job *job)
     ONNCC_EACH_NODE (node, job->module->graph)
         total = cost_plus(total, node_cost(node), 1);
     double megahertz = job->platform->chip.megahertz;
-    return json_pack("{sI sf sf sf}", "cycles", (json_int_t)total.cycles, "megahertz", megahertz, "ms",
-                     total.cycles / megahertz / 1e3, "microjoules", total.picojoules / 1e6);
+    return json_pack("{sI sf sf sf}", "cycles", (json_int_t)total.cycles, "megahertz", megahertz,
+                     "ms", total.cycles / megahertz / 1e3, "microjoules", total.picojoules / 1e6);
 }
 
 static void add_escaped(text *page, const json_t *cell)
@@ -164,7 +170,8 @@ static void write_page(onncc_job *job, const json_t *report, const memory_plan *
 {
     static const char *const tensor_columns[] = {"name", "type", "shape", "bytes", NULL};
     static const char *const layer_columns[] = {"name", "op", "module", "macs", "nodes", NULL};
-    static const char *const mapped_columns[] = {"name", "op", "module", "macs", "cycles", "reason", NULL};
+    static const char *const mapped_columns[] = {"name",   "op",     "module", "macs",
+                                                 "cycles", "reason", NULL};
     table keys = template_keys(job);
     template_set_number(job, &keys, "macs",
                         (size_t)json_integer_value(json_object_get(report, "macs")));
@@ -175,7 +182,8 @@ static void write_page(onncc_job *job, const json_t *report, const memory_plan *
     table_put(job, &keys, "outputs",
               html_table(job, json_object_get(report, "outputs"), tensor_columns));
     table_put(job, &keys, "layers",
-              html_table(job, json_object_get(report, "layers"), job->platform ? mapped_columns : layer_columns));
+              html_table(job, json_object_get(report, "layers"),
+                         job->platform ? mapped_columns : layer_columns));
     template_write(job, "report.html.in", &keys, "report.html");
 }
 
@@ -185,12 +193,13 @@ static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
     for (size_t i = 0; i < job->memories->levels.count; i++) {
         const memory_level *level = &job->memories->levels.items[i];
         if (i == 0 || level->capacity)
-            json_array_append_new(levels,
-                                  json_pack("{ss sI so}", "name", level->name, "used",
-                                            (json_int_t)(i ? plan->level_bytes[i] : plan_main_bytes(job, plan)), "capacity",
-                                            level->capacity == UNLIMITED
-                                                ? json_null()
-                                                : json_integer((json_int_t)level->capacity)));
+            json_array_append_new(
+                levels,
+                json_pack(
+                    "{ss sI so}", "name", level->name, "used",
+                    (json_int_t)(i ? plan->level_bytes[i] : plan_main_bytes(job, plan)), "capacity",
+                    level->capacity == UNLIMITED ? json_null()
+                                                 : json_integer((json_int_t)level->capacity)));
     }
     return levels;
 }
@@ -202,14 +211,14 @@ json_t *write_report(onncc_job *job)
     ONNCC_EACH_NODE (node, job->module->graph)
         if (is_layer(node))
             json_array_append_new(layers, describe_layer(job, node));
-    json_t *memory =
-        json_pack("{sI sI so}", "weight_bytes", (json_int_t)(plan->weight_bytes + plan->far_weight_bytes), "arena_bytes",
-                  (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
-    json_t *report = json_pack("{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA,
-                               "target", job->target_name, "name", job->bundle_name, "inputs",
-                               report_inputs(job), "outputs", report_outputs(job), "macs",
-                               (json_int_t)report_macs(job->module->graph), "memory", memory,
-                               "estimate", report_estimate(job), "layers", layers, "target_stats", job->stats);
+    json_t *memory = json_pack(
+        "{sI sI so}", "weight_bytes", (json_int_t)(plan->weight_bytes + plan->far_weight_bytes),
+        "arena_bytes", (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
+    json_t *report = json_pack(
+        "{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA, "target", job->target_name,
+        "name", job->bundle_name, "inputs", report_inputs(job), "outputs", report_outputs(job),
+        "macs", (json_int_t)report_macs(job->module->graph), "memory", memory, "estimate",
+        report_estimate(job), "layers", layers, "target_stats", job->stats);
     json_object_set_new(report, "fidelity",
                         json_string(text_word_at(job, FIDELITIES, (int)job->module->fidelity)));
     char *dumped = json_dumps(report, JSON_INDENT(1));

@@ -69,10 +69,13 @@ const char *shape_round_to(const onncc_node *node, onncc_type *result)
     onncc_dtype to = dtype_from_name(onncc_node_text(node, "to", ""));
     const char *wrong = check_narrowing(node, to, "zero");
     int64_t zero = onncc_node_int(node, "zero", 0);
-    if (!wrong && (input_type(node, 0)->dtype != ONNCC_F32 || input_type(node, 1)->dtype != ONNCC_F32 ||
-                   onncc_type_elements(input_type(node, 1)) != 1 || dtype_bits(to) < 8 || dtype_bits(to) > 16 ||
-                   zero < dtype_min(to) || zero > dtype_max(to) || !text_equal(onncc_node_text(node, "rounding", ""), "half_even")))
-        wrong = "it rounds f32 over one f32 scale, half_even, to 8 or 16 bits that hold its zero point";
+    if (!wrong &&
+        (input_type(node, 0)->dtype != ONNCC_F32 || input_type(node, 1)->dtype != ONNCC_F32 ||
+         onncc_type_elements(input_type(node, 1)) != 1 || dtype_bits(to) < 8 ||
+         dtype_bits(to) > 16 || zero < dtype_min(to) || zero > dtype_max(to) ||
+         !text_equal(onncc_node_text(node, "rounding", ""), "half_even")))
+        wrong =
+            "it rounds f32 over one f32 scale, half_even, to 8 or 16 bits that hold its zero point";
     return wrong ? wrong : broadcast_all(node, to, result);
 }
 

@@ -14,7 +14,8 @@ shape_rule shape_reduce, shape_over_mask, shape_arg_reduce, shape_along_axis, sh
 shape_rule shape_matmul, shape_conv, shape_conv_transpose, shape_pool, shape_sum_pool;
 shape_rule shape_insert, shape_channel_squares, shape_bitcast, shape_suppress, shape_roi;
 /* In quantised_shapes.c. */
-shape_rule shape_quantise, shape_dequantise, shape_requantise, shape_round_to, shape_lookup, shape_integer_softmax;
+shape_rule shape_quantise, shape_dequantise, shape_requantise, shape_round_to, shape_lookup,
+    shape_integer_softmax;
 shape_rule shape_packed_conv;
 int64_t macs_packed_conv(const onncc_node *node);
 size_t scratch_packed_conv(const onncc_node *node);

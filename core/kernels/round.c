@@ -17,7 +17,8 @@ int k_round_to(const k_call *call)
         steps = steps > max ? max : steps >= min ? steps : steps < min ? min : (float)-zero;
         int32_t whole = (int32_t)steps;
         float twice_rest = 2 * (steps - (float)whole);
-        whole += (twice_rest > 1 || (twice_rest == 1 && whole % 2)) - (twice_rest < -1 || (twice_rest == -1 && whole % 2));
+        whole += (twice_rest > 1 || (twice_rest == 1 && whole % 2)) -
+                 (twice_rest < -1 || (twice_rest == -1 && whole % 2));
         if (gives_bytes)
             ((uint8_t *)call->output.data)[i] = (uint8_t)(whole + zero);
         else

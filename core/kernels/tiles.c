@@ -84,7 +84,8 @@ static void place(const loop *l, int32_t step, placed_tile *placed)
         if (!placed->is_new[i])
             continue;
         placed->slots[i] = step > 0 && buffering->buffers == 2 && !placed->slots[i];
-        uint8_t *buffer = (uint8_t *)l->layer->buffers[l->depth] + buffering->offset + placed->slots[i] * buffering->bytes;
+        uint8_t *buffer = (uint8_t *)l->layer->buffers[l->depth] + buffering->offset +
+                          placed->slots[i] * buffering->bytes;
         tile->blocks[i] = dense_block(box, buffer, tile->nest->operands[i].bytes);
     }
 }
@@ -107,13 +108,19 @@ static void move(loop *l, const placed_tile *placed, int operand)
     const k_block *nearer = &placed->tile.blocks[operand];
     const k_block *further = &l->parent->blocks[operand];
     const int32_t *first = nearer->box.first;
-    k_transfer t = {k_block_at(further, first[0], first[1], first[2]), nearer->data,
-                    (size_t)nearer->strides[1], (size_t)nearer->box.count[1], (size_t)nearer->box.count[0],
-                    further->strides[1], further->strides[0], operand != K_RESULT};
+    k_transfer t = {k_block_at(further, first[0], first[1], first[2]),
+                    nearer->data,
+                    (size_t)nearer->strides[1],
+                    (size_t)nearer->box.count[1],
+                    (size_t)nearer->box.count[0],
+                    further->strides[1],
+                    further->strides[0],
+                    operand != K_RESULT};
     /* Whatever lies together is one row. */
     for (int merge = 0; merge < 2; merge++)
         if (t.rows == 1 || (ptrdiff_t)t.row_bytes == t.row_stride)
-            t = (k_transfer){t.further, t.nearer, t.row_bytes * t.rows, t.planes, 1, t.plane_stride, 0, t.is_inward};
+            t = (k_transfer){t.further,      t.nearer, t.row_bytes * t.rows, t.planes, 1,
+                             t.plane_stride, 0,        t.is_inward};
     if (t.row_bytes && t.rows && t.planes)
         start(l, &t, 2 * operand + placed->slots[operand]);
 }
@@ -153,7 +160,9 @@ static void run_stage(void *argument)
     const k_tiled_layer *layer = l->layer;
     int32_t steps = tiles_along(l, K_Y) * tiles_along(l, K_X) * tiles_along(l, K_FILTER);
     placed_tile now = {*l->parent, {0}, {0}};
-    now.tile.reserve = layer->buffers[l->depth] ? (uint8_t *)layer->buffers[l->depth] + stage->reserve_offset : NULL;
+    now.tile.reserve = layer->buffers[l->depth]
+                           ? (uint8_t *)layer->buffers[l->depth] + stage->reserve_offset
+                           : NULL;
     place(l, 0, &now);
     load(l, &now);
     if (stage->setup)
@@ -169,7 +178,10 @@ static void run_stage(void *argument)
         if (!is_last && stage->overlaps)
             load(l, &next);
         if (l->prefetches && step == stage->prefetch_step)
-            start(l, &(k_transfer){layer->prefetch_from, layer->prefetch_to, layer->prefetch_bytes, 1, 1, 0, 0, 1}, K_PREFETCH_CHANNEL);
+            start(l,
+                  &(k_transfer){layer->prefetch_from, layer->prefetch_to, layer->prefetch_bytes, 1,
+                                1, 0, 0, 1},
+                  K_PREFETCH_CHANNEL);
         compute(l, &now.tile);
         if (stage->operands[K_RESULT].buffers && (is_last || next.is_new[K_RESULT]))
             move(l, &now, K_RESULT);
@@ -184,15 +196,18 @@ static void run_stage(void *argument)
 void k_run_tiles(const k_tiled_layer *layer)
 {
     const k_nest *nest = layer->nest;
-    k_tile whole = {nest, {{0}, {nest->sizes[0], nest->sizes[1], nest->sizes[2]}}, .state = layer->state};
+    k_tile whole = {
+        nest, {{0}, {nest->sizes[0], nest->sizes[1], nest->sizes[2]}}, .state = layer->state};
     for (int32_t image = 0; image < nest->batch; image++) {
         for (int i = 0; i < K_OPERANDS; i++) {
             const k_access *axes = nest->operands[i].axes;
             k_block *block = &whole.blocks[i];
-            *block = dense_block((k_box){{0}, {axes[0].size, axes[1].size, axes[2].size}}, layer->operands[i], nest->operands[i].bytes);
+            *block = dense_block((k_box){{0}, {axes[0].size, axes[1].size, axes[2].size}},
+                                 layer->operands[i], nest->operands[i].bytes);
             if (block->data && i != K_WEIGHTS)
                 block->data += image * axes[0].size * block->strides[0];
         }
-        enter_stage((loop){layer, layer->stage, &whole, 0, layer->prefetch_bytes && image + 1 == nest->batch, 0});
+        enter_stage((loop){layer, layer->stage, &whole, 0,
+                           layer->prefetch_bytes && image + 1 == nest->batch, 0});
     }
 }

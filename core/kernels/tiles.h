@@ -1,8 +1,9 @@
 /* Layers that run on a chip's modules, a tile at a time.
  *
  * A layer is a nest of three loops over its result, and each operand is an affine function of them.
- * A stage cuts the nest into tiles, and moves each operand's part between two memories. Its step is a
- * module's kernel, or else another stage, one memory nearer. All coordinates are the whole layer's. */
+ * A stage cuts the nest into tiles, and moves each operand's part between two memories. Its step is
+ * a module's kernel, or else another stage, one memory nearer. All coordinates are the whole
+ * layer's. */
 #ifndef K_TILES_H
 #define K_TILES_H
 
@@ -97,7 +98,7 @@ typedef struct {
     const k_nest *nest;
     const k_stage *stage;
     void *operands[K_OPERANDS];
-    void *buffers[2]; /* for each stage, from the outermost */
+    void *buffers[2];                  /* for each stage, from the outermost */
     void *prefetch_from, *prefetch_to; /* the next layer's weights */
     size_t prefetch_bytes;
     void *state;

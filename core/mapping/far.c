@@ -27,9 +27,11 @@ static value *spillable_at_peak(const schedule *s, const memory_plan *plan)
         const scheduled *layer = &s->layers.items[i];
         value *x = layer->node->outputs[0];
         size_t load = 0;
-        for (size_t time = order[layer->node->id].start; layer->w->places[K_RESULT] == ONNCC_MAIN && time <= private_until(s, x); time++)
+        for (size_t time = order[layer->node->id].start;
+             layer->w->places[K_RESULT] == ONNCC_MAIN && time <= private_until(s, x); time++)
             load = loads[time] > load ? loads[time] : load;
-        if (load > best_load || (best && load == best_load && onncc_type_bytes(&x->type) > onncc_type_bytes(&best->type))) {
+        if (load > best_load || (best && load == best_load &&
+                                 onncc_type_bytes(&x->type) > onncc_type_bytes(&best->type))) {
             best = x;
             best_load = load;
         }
@@ -76,11 +78,14 @@ void spill_to_far(schedule *s)
     for (size_t i = 0; i < s->layers.count; i++)
         weights += weight_allowance(s->layers.items[i].w);
     if (!platform_capacity(s->platform, ONNCC_FAR) || fixed >= capacity ||
-        (fixed + plan->level_bytes[0] + weights <= capacity && plan->level_bytes[0] <= job->memories->arena_limit))
+        (fixed + plan->level_bytes[0] + weights <= capacity &&
+         plan->level_bytes[0] <= job->memories->arena_limit))
         return;
     size_t room = plan_arena_room(job, plan);
-    s->staging_bytes = room / STAGING_SHARE < 2 * s->near_bytes ? room / STAGING_SHARE : 2 * s->near_bytes;
-    for (value *x; plan->level_bytes[0] + s->staging_bytes > room && (x = spillable_at_peak(s, plan));) {
+    s->staging_bytes =
+        room / STAGING_SHARE < 2 * s->near_bytes ? room / STAGING_SHARE : 2 * s->near_bytes;
+    for (value *x;
+         plan->level_bytes[0] + s->staging_bytes > room && (x = spillable_at_peak(s, plan));) {
         place_tensor(s, x, ONNCC_FAR);
         plan = fresh_plan(job);
     }

@@ -1,5 +1,5 @@
-/* What the host's layers cost. The rates are the portable kernels' instructions on RV32IMC, rounded,
- * at one cycle each. docs/platforms.md lists them. */
+/* What the host's layers cost. The rates are the portable kernels' instructions on RV32IMC,
+ * rounded, at one cycle each. docs/platforms.md lists them. */
 #include "mapping/work.h"
 #include "support/text.h"
 
@@ -42,14 +42,18 @@ double host_cycles(const onncc_node *node)
                 cycles += host_cycles(inner);
     double results = (double)onncc_type_elements(output_type(node));
     if (node_macs(node))
-        return cycles + 30 * results + (double)node_macs(node) * (onncc_node_is(node, "packed_conv") ? 5 : 12);
-    double read = text_starts_with(node->op->name, "reduce_") ? (double)onncc_type_elements(input_type(node, 0)) : results;
+        return cycles + 30 * results +
+               (double)node_macs(node) * (onncc_node_is(node, "packed_conv") ? 5 : 12);
+    double read = text_starts_with(node->op->name, "reduce_")
+                      ? (double)onncc_type_elements(input_type(node, 0))
+                      : results;
     return cycles + read * element_cycles(node);
 }
 
 onncc_cost node_cost(const onncc_node *node)
 {
-    onncc_cost own = node->op == &tiled_op ? node->assignment->cost : (onncc_cost){host_cycles(node), 0};
+    onncc_cost own =
+        node->op == &tiled_op ? node->assignment->cost : (onncc_cost){host_cycles(node), 0};
     return platform_total(onncc_node_job(node)->platform, own);
 }
 
@@ -57,6 +61,7 @@ const char *host_reason(const onncc_node *node)
 {
     if (node->assignment && !node->assignment->taken.module)
         return node->assignment->reason;
-    bool floats = dtype_is_real(output_type(node)->dtype) || (node->input_count && dtype_is_real(input_type(node, 0)->dtype));
+    bool floats = dtype_is_real(output_type(node)->dtype) ||
+                  (node->input_count && dtype_is_real(input_type(node, 0)->dtype));
     return floats ? "it computes in floating point" : "no module has a pattern for it";
 }

@@ -22,13 +22,16 @@ static int flip_of(onncc_dtype dtype)
 static onncc_rescale moved_rescale(k_rescale r, int64_t surplus, int64_t rounding)
 {
     uint64_t half = rounding == K_HALF_UP ? (uint64_t)1 << r.shift >> 1 : 0;
-    return (onncc_rescale){(int64_t)((uint64_t)r.offset + half - (uint64_t)surplus * (uint64_t)r.multiplier), r.multiplier, r.shift};
+    return (onncc_rescale){
+        (int64_t)((uint64_t)r.offset + half - (uint64_t)surplus * (uint64_t)r.multiplier),
+        r.multiplier, r.shift};
 }
 
 static void set_narrowing(onncc_layer *layer, narrowing how)
 {
     layer->result_type = how.to;
-    layer->rounding = how.params.rounding == K_HALF_UP ? ONNCC_ROUND_DOWN : (onncc_rounding)how.params.rounding;
+    layer->rounding =
+        how.params.rounding == K_HALF_UP ? ONNCC_ROUND_DOWN : (onncc_rounding)how.params.rounding;
     layer->zero = how.params.zero;
     layer->min = how.params.min;
     layer->max = how.params.max;
@@ -45,10 +48,13 @@ static const char *read_window(const onncc_node *node, const int64_t *window, fo
     layer->channels = (int32_t)input->dims[1];
     layer->filters = (int32_t)output_type(node)->dims[1];
     for (int i = 0; i < input->rank - 2; i++)
-        *(i ? &layer->x : &layer->y) = (onncc_axis){
-            (int32_t)input->dims[2 + i], (int32_t)output_type(node)->dims[2 + i], (int32_t)window[i],
-            (int32_t)onncc_node_ints(node, "strides").items[i], (int32_t)onncc_node_ints(node, "dilations").items[i],
-            (int32_t)onncc_node_ints(node, "before").items[i]};
+        *(i ? &layer->x : &layer->y) =
+            (onncc_axis){(int32_t)input->dims[2 + i],
+                         (int32_t)output_type(node)->dims[2 + i],
+                         (int32_t)window[i],
+                         (int32_t)onncc_node_ints(node, "strides").items[i],
+                         (int32_t)onncc_node_ints(node, "dilations").items[i],
+                         (int32_t)onncc_node_ints(node, "before").items[i]};
     return NULL;
 }
 
@@ -85,19 +91,22 @@ void read_product_numbers(found_layer *found, const adaptation *adapted)
     builder *b = onncc_builder_before(found->last);
     onncc_layer *layer = &found->layer;
     value *weights = adapted ? adapted->weights : product->inputs[1].value;
-    weights = onncc_node_is(product, "conv") ? move_axis(b, weights, 1, weights->type.rank - 1) : TRANSPOSE(b, weights, 1, 0);
+    weights = onncc_node_is(product, "conv") ? move_axis(b, weights, 1, weights->type.rank - 1)
+                                             : TRANSPOSE(b, weights, 1, 0);
     int64_t depth = onncc_type_elements(&weights->type) / layer->filters;
     layer->weights = weights->constant->data;
     layer->weight_bits = 2;
     onncc_rescale *rescales = NEW_ARRAY(job, onncc_rescale, (size_t)layer->filters);
     for (int64_t f = 0; f < layer->filters; f++) {
         int64_t sum = 0;
-        for (const int8_t *w = layer->weights + f * depth; w < layer->weights + (f + 1) * depth; w++) {
+        for (const int8_t *w = layer->weights + f * depth; w < layer->weights + (f + 1) * depth;
+             w++) {
             sum += *w;
             while ((*w < 0 ? ~*w : *w) >> (layer->weight_bits - 1))
                 layer->weight_bits++;
         }
-        rescales[f] = moved_rescale(integer_layer_rescale(&found->product, f), layer->padding * sum, found->product.how.params.rounding);
+        rescales[f] = moved_rescale(integer_layer_rescale(&found->product, f), layer->padding * sum,
+                                    found->product.how.params.rounding);
     }
     layer->rescales = rescales;
 }
@@ -108,19 +117,23 @@ static bool has_one_rescaling(const onncc_node *node)
 {
     for (size_t i = RQ_MULTIPLIER; i < node->input_count; i++) {
         const value *x = node->inputs[i].value;
-        if (i != RQ_Y && (!x->constant || !is_uniform(x) || (i != RQ_OFFSET && i != RQ_SHIFT && x->type.dtype != ONNCC_I32)))
+        if (i != RQ_Y && (!x->constant || !is_uniform(x) ||
+                          (i != RQ_OFFSET && i != RQ_SHIFT && x->type.dtype != ONNCC_I32)))
             return false;
     }
     return true;
 }
 
 /* With no node, the sums are the result. */
-static void read_rescaling(onncc_job *job, const onncc_node *node, int64_t surplus, onncc_layer *layer)
+static void read_rescaling(onncc_job *job, const onncc_node *node, int64_t surplus,
+                           onncc_layer *layer)
 {
-    narrowing how = node ? narrowing_of(node) : (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}};
+    narrowing how =
+        node ? narrowing_of(node) : (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}};
     k_rescale r = {0, 1, 0};
     if (node)
-        r = (k_rescale){constant_int(node->inputs[RQ_OFFSET].value, 0), (int32_t)constant_int(node->inputs[RQ_MULTIPLIER].value, 0),
+        r = (k_rescale){constant_int(node->inputs[RQ_OFFSET].value, 0),
+                        (int32_t)constant_int(node->inputs[RQ_MULTIPLIER].value, 0),
                         (int32_t)(constant_int(node->inputs[RQ_SHIFT].value, 0) & 63)};
     if (layer->input_count == 2) {
         layer->second_multiplier = (int32_t)constant_int(node->inputs[RQ_Y_MULTIPLIER].value, 0);
@@ -139,11 +152,12 @@ static const char *read_pool(onncc_node *node, found_layer *found)
     if (wrong || layer->kind == ONNCC_MAX_POOL)
         return wrong;
     onncc_node *user = onncc_value_only_user(node->outputs[0]);
-    bool rescaled = onncc_node_is(user, "requantise") && user->input_count == 4 && has_one_rescaling(user) &&
-                    output_type(user)->rank == output_type(node)->rank;
+    bool rescaled = onncc_node_is(user, "requantise") && user->input_count == 4 &&
+                    has_one_rescaling(user) && output_type(user)->rank == output_type(node)->rank;
     found->last = rescaled ? user : node;
     layer->padding = flip_of(layer->input_types[0]);
-    read_rescaling(onncc_node_job(node), rescaled ? user : NULL, (int64_t)layer->padding * layer->y.taps * layer->x.taps, layer);
+    read_rescaling(onncc_node_job(node), rescaled ? user : NULL,
+                   (int64_t)layer->padding * layer->y.taps * layer->x.taps, layer);
     return NULL;
 }
 
@@ -163,7 +177,8 @@ static const char *read_requantise(onncc_node *node, found_layer *found)
     for (int i = 0; i < layer->input_count; i++) {
         const onncc_type *type = &found->inputs[i]->type;
         layer->input_types[i] = type->dtype;
-        if (!dtype_is_byte(type->dtype) || onncc_type_elements(type) != onncc_type_elements(output_type(node)))
+        if (!dtype_is_byte(type->dtype) ||
+            onncc_type_elements(type) != onncc_type_elements(output_type(node)))
             return "modules add bytes, and do not broadcast";
     }
     if (!has_one_rescaling(node))
@@ -178,7 +193,9 @@ static const char *read_lookup(onncc_node *node, found_layer *found)
     found->layer.kind = ONNCC_LOOKUP;
     found->layer.weights = onncc_value_data(node->inputs[1].value);
     read_run(node, &found->layer);
-    return found->layer.weights && dtype_is_byte(output_type(node)->dtype) ? NULL : "modules take a constant table of bytes";
+    return found->layer.weights && dtype_is_byte(output_type(node)->dtype)
+               ? NULL
+               : "modules take a constant table of bytes";
 }
 
 static const char *read_transpose(onncc_node *node, found_layer *found)
@@ -205,8 +222,11 @@ const char *find_layer(onncc_node *node, found_layer *found)
     static const struct {
         const char *operators;
         const char *(*read)(onncc_node *node, found_layer *found);
-    } readers[] = {{"conv matmul", read_product}, {"max_pool sum_pool", read_pool}, {"requantise", read_requantise},
-                   {"lookup", read_lookup},       {"transpose", read_transpose}};
+    } readers[] = {{"conv matmul", read_product},
+                   {"max_pool sum_pool", read_pool},
+                   {"requantise", read_requantise},
+                   {"lookup", read_lookup},
+                   {"transpose", read_transpose}};
     size_t i = 0;
     while (i < COUNT_OF(readers) && !text_has_word(readers[i].operators, node->op->name))
         i++;
@@ -215,11 +235,17 @@ const char *find_layer(onncc_node *node, found_layer *found)
     value *x = node->inputs[0].value;
     int64_t sizes[] = {onncc_type_elements(&x->type), onncc_type_elements(output_type(node))};
     if (!dtype_is_byte(x->type.dtype))
-        return onncc_format(onncc_node_job(node), "modules take bytes, not %s", dtype_name(x->type.dtype));
+        return onncc_format(onncc_node_job(node), "modules take bytes, not %s",
+                            dtype_name(x->type.dtype));
     if (node->graph->parent || sizes[0] == 0 || sizes[1] == 0 || sizes[0] >> 27 || sizes[1] >> 27)
         return "it is empty, huge, or inside a loop or a branch";
-    *found = (found_layer){{.batch = 1, .y = line_of(1), .x = line_of(1), .input_count = 1, .input_types = {x->type.dtype},
+    *found = (found_layer){{.batch = 1,
+                            .y = line_of(1),
+                            .x = line_of(1),
+                            .input_count = 1,
+                            .input_types = {x->type.dtype},
                             .result_type = output_type(node)->dtype},
-                           .last = node, .inputs = {x}};
+                           .last = node,
+                           .inputs = {x}};
     return readers[i].read(node, found);
 }

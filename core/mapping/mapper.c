@@ -1,5 +1,6 @@
 /* Costs are closed forms, and a tile's steps are costed once for all its orders and cuts. Tiles are
- * tried from the largest, and one whose steps alone cost more than the best so far goes no further. */
+ * tried from the largest, and one whose steps alone cost more than the best so far goes no further.
+ */
 #include "mapping/mapper.h"
 
 #include <math.h>
@@ -7,8 +8,9 @@
 /* A loop this short has every size tried. A longer one has those that cut it evenly. */
 enum { SHORT_LOOP = 12, MAX_SIZES = 48, BUFFER_ALIGNMENT = 8 };
 
-static const uint8_t orders[][K_DIMS] = {{K_Y, K_X, K_FILTER}, {K_FILTER, K_Y, K_X}, {K_X, K_Y, K_FILTER},
-                                         {K_FILTER, K_X, K_Y}, {K_Y, K_FILTER, K_X}, {K_X, K_FILTER, K_Y}};
+static const uint8_t orders[][K_DIMS] = {{K_Y, K_X, K_FILTER}, {K_FILTER, K_Y, K_X},
+                                         {K_X, K_Y, K_FILTER}, {K_FILTER, K_X, K_Y},
+                                         {K_Y, K_FILTER, K_X}, {K_X, K_FILTER, K_Y}};
 
 /* What is the same for every order and cut. */
 typedef struct {
@@ -40,7 +42,8 @@ k_operand packed_weights(const problem *p, const int32_t *tile)
     if (p->block_bytes) {
         weights.axes[2].granule = tile[K_FILTER];
         weights.axes[2].size = divide_up(p->sizes[K_FILTER], tile[K_FILTER]);
-        weights.bytes = (int32_t)fmin((double)align_up(p->block_bytes(p, tile[K_FILTER]), BUFFER_ALIGNMENT), 1 << 30);
+        weights.bytes = (int32_t)fmin(
+            (double)align_up(p->block_bytes(p, tile[K_FILTER]), BUFFER_ALIGNMENT), 1 << 30);
     }
     return weights;
 }
@@ -74,11 +77,13 @@ static double extent_of(const k_access *a, double length)
 }
 
 /* As the runtime merges them. `lengths` are a buffer's, and `full` the operand's own. */
-static onncc_cost transfer_cost(const problem *p, const double *lengths, const double *full, int32_t bytes)
+static onncc_cost transfer_cost(const problem *p, const double *lengths, const double *full,
+                                int32_t bytes)
 {
     double row = lengths[2] * bytes;
     if (lengths[2] < full[2])
-        return lengths[1] > 1 ? p->store->transfer(row, lengths[1], lengths[0]) : p->store->transfer(row, lengths[0], 1);
+        return lengths[1] > 1 ? p->store->transfer(row, lengths[1], lengths[0])
+                              : p->store->transfer(row, lengths[0], 1);
     return lengths[1] < full[1] ? p->store->transfer(row * lengths[1], lengths[0], 1)
                                 : p->store->transfer(row * lengths[1] * lengths[0], 1, 1);
 }
@@ -102,7 +107,8 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
         mean[i] = full[i] = a->dim == K_WHOLE ? a->size : extent_of(a, t->p->sizes[a->dim]);
         largest *= is_cut ? extent_of(a, t->tile[a->dim]) : full[i];
         if (is_cut)
-            mean[i] = (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) / t->counts[a->dim];
+            mean[i] =
+                (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) / t->counts[a->dim];
         cut_loops |= is_cut ? 1U << a->dim : 0;
     }
     found.bytes = align_up((size_t)fmin(largest, 0x1p40), BUFFER_ALIGNMENT);
@@ -130,7 +136,8 @@ static void total_up(const tiling *t, const traffic *const *operands, mapping *m
         between += o->moves > 1 ? o->each.cycles * (o->moves - 1) : 0;
         cost.picojoules += o->each.picojoules * o->moves;
     }
-    cost.cycles = m->overlaps ? fmax(cost.cycles, between + cost.cycles / t->steps) : cost.cycles + between;
+    cost.cycles =
+        m->overlaps ? fmax(cost.cycles, between + cost.cycles / t->steps) : cost.cycles + between;
     cost.cycles += ends + t->p->store->enter_cycles;
     m->cost = cost;
 }
@@ -142,7 +149,10 @@ void mapping_evaluate(const problem *p, mapping *m)
     m->streams = false;
     for (int i = 0; i < K_OPERANDS; i++) {
         found[i] = traffic_of(&t, i, m->order, m->cuts[i]);
-        m->buffers[i] = (k_buffering){found[i].whole, found[i].moves == 0 ? 0 : m->overlaps && found[i].moves > 1 ? 2 : 1,
+        m->buffers[i] = (k_buffering){found[i].whole,
+                                      found[i].moves == 0                 ? 0
+                                      : m->overlaps && found[i].moves > 1 ? 2
+                                                                          : 1,
                                       0, (uint32_t)fmin((double)found[i].bytes, UINT32_MAX)};
         m->streams |= i != K_RESULT && found[i].moves > 1;
     }
@@ -173,7 +183,8 @@ static cut_list distinct_cuts(const tiling *t, int operand, const uint8_t *order
             continue;
         traffic wider = traffic_of(t, operand, order, (uint8_t)cut);
         const traffic *before = &list.items[list.count - 1];
-        if (wider.bytes <= t->p->capacity && (wider.bytes != before->bytes || wider.moves != before->moves))
+        if (wider.bytes <= t->p->capacity &&
+            (wider.bytes != before->bytes || wider.moves != before->moves))
             list.items[list.count++] = wider;
     }
     return list;
@@ -196,8 +207,10 @@ static void try_cuts(search *s, const tiling *t, const uint8_t *order)
         if (m.bytes > s->p->capacity || !(score_of(s->p->by, m.cost) < s->score))
             continue;
         s->score = score_of(s->p->by, m.cost);
-        *s->best = (mapping){{t->tile[0], t->tile[1], t->tile[2]}, {order[0], order[1], order[2]},
-                             {chosen[0]->cut, chosen[1]->cut, chosen[2]->cut, chosen[3]->cut}, .overlaps = m.overlaps};
+        *s->best = (mapping){{t->tile[0], t->tile[1], t->tile[2]},
+                             {order[0], order[1], order[2]},
+                             {chosen[0]->cut, chosen[1]->cut, chosen[2]->cut, chosen[3]->cut},
+                             .overlaps = m.overlaps};
     }
 }
 
@@ -229,10 +242,12 @@ static void try_tile(search *s, const int32_t *tile)
     double steps = 1;
     for (int dim = 0; dim < K_DIMS; dim++)
         steps *= divide_up(p->sizes[dim], tile[dim]);
-    if (score_of(p->by, (onncc_cost){steps * p->store->step_cycles, 0}) >= s->score || !could_fit(p, tile))
+    if (score_of(p->by, (onncc_cost){steps * p->store->step_cycles, 0}) >= s->score ||
+        !could_fit(p, tile))
         return;
     tiling t = tiling_for(p, tile);
-    if (!(score_of(p->by, (onncc_cost){t.work.cycles + p->store->enter_cycles, t.work.picojoules}) < s->score))
+    if (!(score_of(p->by, (onncc_cost){t.work.cycles + p->store->enter_cycles, t.work.picojoules}) <
+          s->score))
         return;
     uint64_t seen = 0;
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
@@ -247,7 +262,8 @@ typedef VECTOR(int32_t) size_list;
 static void add_size(onncc_job *job, size_list *sizes, const problem *p, int dim, int32_t size)
 {
     size = (int32_t)fmin((double)align_up((size_t)size, (size_t)p->multiples[dim]), p->sizes[dim]);
-    if ((!sizes->count || size < sizes->items[sizes->count - 1]) && (!p->divisors_only || p->sizes[dim] % size == 0))
+    if ((!sizes->count || size < sizes->items[sizes->count - 1]) &&
+        (!p->divisors_only || p->sizes[dim] % size == 0))
         PUSH(job, sizes, size);
 }
 
@@ -258,8 +274,11 @@ static size_list tile_sizes(onncc_job *job, const problem *p, int dim)
     size_list sizes = {0};
     int32_t length = p->sizes[dim];
     for (int32_t size = length; size > 0;) {
-        int32_t even = length <= SHORT_LOOP || p->divisors_only ? size : divide_up(length, divide_up(length, size));
-        add_size(job, &sizes, p, dim, (int32_t)fmin((double)align_up((size_t)even, (size_t)p->unrolling[dim]), length));
+        int32_t even = length <= SHORT_LOOP || p->divisors_only
+                           ? size
+                           : divide_up(length, divide_up(length, size));
+        add_size(job, &sizes, p, dim,
+                 (int32_t)fmin((double)align_up((size_t)even, (size_t)p->unrolling[dim]), length));
         add_size(job, &sizes, p, dim, even);
         size = even - 1 - (sizes.count > MAX_SIZES / 2 && !p->divisors_only ? even / 6 : 0);
     }
@@ -275,7 +294,8 @@ bool mapping_search(onncc_job *job, const problem *p, mapping *best)
     for (size_t x = 0; x < sizes[K_X].count; x++)
         for (size_t k = 0; k < sizes[K_FILTER].count; k++)
             for (size_t y = 0; y < sizes[K_Y].count; y++)
-                try_tile(&s, (int32_t[]){sizes[K_Y].items[y], sizes[K_X].items[x], sizes[K_FILTER].items[k]});
+                try_tile(&s, (int32_t[]){sizes[K_Y].items[y], sizes[K_X].items[x],
+                                         sizes[K_FILTER].items[k]});
     if (isfinite(s.score))
         mapping_evaluate(p, best);
     return isfinite(s.score);

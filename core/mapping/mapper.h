@@ -1,8 +1,8 @@
 /* The mapper: how to cut a loop nest into tiles that fit a memory, at the least cost.
  *
  * A mapping is a tile, whose last instance along each loop may be smaller; an order of the three
- * loops; and for each operand a cut in that order, inside which its buffer spans the loops whole. It
- * knows nothing of any chip, and calls back for every cost. */
+ * loops; and for each operand a cut in that order, inside which its buffer spans the loops whole.
+ * It knows nothing of any chip, and calls back for every cost. */
 #ifndef CORE_MAPPING_MAPPER_H
 #define CORE_MAPPING_MAPPER_H
 

@@ -1,5 +1,5 @@
-/* What stays in near memory from one layer to the next. Each choice is tried in turn, by mapping again
- * the layers whose room it changes, and is kept if together they cost less. */
+/* What stays in near memory from one layer to the next. Each choice is tried in turn, by mapping
+ * again the layers whose room it changes, and is kept if together they cost less. */
 #include <math.h>
 
 #include "mapping/schedule.h"
@@ -28,7 +28,8 @@ static bool fits_with_tensor(const schedule *s, const scheduled *layer, const wo
     bool touched = false;
     for (int i = 0; i < K_OPERANDS; i++)
         touched |= layer->w->places[i] != before->places[i];
-    return (!touched && layer->held + layer->w->near.bytes <= s->near_bytes) || map_scheduled(s, layer);
+    return (!touched && layer->held + layer->w->near.bytes <= s->near_bytes) ||
+           map_scheduled(s, layer);
 }
 
 static void try_keeping(schedule *s, size_t first)
@@ -79,10 +80,12 @@ static void try_prefetching(schedule *s, size_t index)
     if (map_scheduled(s, layer)) {
         size_t bytes = carrier->w->prefetch_bytes = packed_weight_bytes(layer->w);
         /* The carrier's own weights have their size by now, so its mapping cannot change. */
-        onncc_cost transfer = s->platform->memories[ONNCC_NEAR].store->transfer((double)bytes, 1, 1);
+        onncc_cost transfer =
+            s->platform->memories[ONNCC_NEAR].store->transfer((double)bytes, 1, 1);
         transfer.cycles = fmax(transfer.cycles - carrier->w->near.idle, 0);
         carrier->w->cost = cost_plus(carrier->w->cost, transfer, 1);
-        if (carrier->held + carrier->w->near.bytes + bytes <= s->near_bytes && score_of_run(s, index - 1, index + 1) < score)
+        if (carrier->held + carrier->w->near.bytes + bytes <= s->near_bytes &&
+            score_of_run(s, index - 1, index + 1) < score)
             return;
     }
     *carrier->w = before[0];
@@ -106,7 +109,9 @@ bool near_memory_packs(const schedule *s)
             PUSH(s->job, &buffers, (buffer){{layer->time, private_until(s, x)}, room_for(s, x), 0});
         if (preloaded)
             PUSH(s->job, &buffers, (buffer){{layer[-1].time, layer->time}, preloaded, 0});
-        PUSH(s->job, &buffers, (buffer){{layer->time, layer->time}, layer->w->near.bytes - preloaded, 0});
+        PUSH(s->job, &buffers,
+             (buffer){{layer->time, layer->time}, layer->w->near.bytes - preloaded, 0});
     }
-    return pack_buffers(s->job, buffers.items, buffers.count, 0) <= platform_capacity(s->platform, ONNCC_NEAR);
+    return pack_buffers(s->job, buffers.items, buffers.count, 0) <=
+           platform_capacity(s->platform, ONNCC_NEAR);
 }

@@ -1,6 +1,6 @@
-/* Makes one `tiled` node of each layer that a module takes. Windows come first, wrapped in transposes
- * to and from channels last. Once those have sunk, the layers that do not mind the layout follow, and
- * the transposes that are left. */
+/* Makes one `tiled` node of each layer that a module takes. Windows come first, wrapped in
+ * transposes to and from channels last. Once those have sunk, the layers that do not mind the
+ * layout follow, and the transposes that are left. */
 #include "eval/builder.h"
 #include "mapping/passes.h"
 #include "mapping/work.h"
@@ -22,8 +22,14 @@ static int64_t macs_given(const onncc_node *node)
     return onncc_node_int(node, "macs", 0);
 }
 
-const op tiled_op = {"tiled", OP_TARGET, 1, ROLE_COUNT, "pattern shape to macs", .infer = shape_given,
-                     .emit = write_tiled, .macs = macs_given};
+const op tiled_op = {"tiled",
+                     OP_TARGET,
+                     1,
+                     ROLE_COUNT,
+                     "pattern shape to macs",
+                     .infer = shape_given,
+                     .emit = write_tiled,
+                     .macs = macs_given};
 const op reserve_op = {"reserve", OP_TARGET, 0, 0, "shape", NO_CODE, .infer = shape_given};
 
 /* The numbers are read again, since the partitioner's were those before any rewriting. */
@@ -34,9 +40,12 @@ static work *finished_work(onncc_node *node, found_layer *found)
     onncc_layer *layer = &found->layer;
     if (found->product.product)
         read_product_numbers(found, NULL);
-    size_t depth = (size_t)layer->y.taps * (size_t)layer->x.taps * (layer->kind == ONNCC_DEPTHWISE ? 1 : (size_t)layer->channels);
+    size_t depth = (size_t)layer->y.taps * (size_t)layer->x.taps *
+                   (layer->kind == ONNCC_DEPTHWISE ? 1 : (size_t)layer->channels);
     if (layer->weights)
-        layer->weights = memory_copy(job, layer->weights, layer->kind == ONNCC_LOOKUP ? 256 : depth * (size_t)layer->filters);
+        layer->weights =
+            memory_copy(job, layer->weights,
+                        layer->kind == ONNCC_LOOKUP ? 256 : depth * (size_t)layer->filters);
     layer->variant = w->layer.variant;
     w->layer = *layer;
     return w;
@@ -60,13 +69,16 @@ static onncc_outcome offload(onncc_node *node)
     work *w = finished_work(node, &found);
     onncc_node recipe = {.op = &tiled_op, .assignment = w};
     const attribute attributes[] = {
-        {"pattern", ONNCC_ATTR_TEXT, .text = onncc_format(b->job, "%s %s", w->taken.module->name, w->taken.pattern->name)},
-        {"shape", ONNCC_ATTR_INTS, .ints = {(size_t)type.rank, memory_copy(b->job, type.dims, sizeof type.dims)}},
+        {"pattern", ONNCC_ATTR_TEXT,
+         .text = onncc_format(b->job, "%s %s", w->taken.module->name, w->taken.pattern->name)},
+        {"shape", ONNCC_ATTR_INTS,
+         .ints = {(size_t)type.rank, memory_copy(b->job, type.dims, sizeof type.dims)}},
         {"to", ONNCC_ATTR_TEXT, .text = dtype_name(type.dtype)},
         {"macs", ONNCC_ATTR_INT, .integer = node_macs(node)}};
     for (size_t i = 0; i < COUNT_OF(attributes); i++)
         PUSH(b->job, &recipe.attributes, attributes[i]);
-    value *result = rebuild(b, &recipe, (onncc_values){(size_t)found.layer.input_count, found.inputs});
+    value *result =
+        rebuild(b, &recipe, (onncc_values){(size_t)found.layer.input_count, found.inputs});
     onncc_node_replace(found.last, found.channels_first ? move_axis(b, result, last, 1) : result);
     onncc_node_drop(node);
     return ONNCC_CHANGED;
@@ -75,13 +87,15 @@ static onncc_outcome offload(onncc_node *node)
 static onncc_outcome offload_windows(onncc_job *job, onncc_node *node)
 {
     (void)job;
-    return text_has_word("conv matmul max_pool sum_pool", node->op->name) ? offload(node) : ONNCC_UNCHANGED;
+    return text_has_word("conv matmul max_pool sum_pool", node->op->name) ? offload(node)
+                                                                          : ONNCC_UNCHANGED;
 }
 
 static onncc_outcome offload_rest(onncc_job *job, onncc_node *node)
 {
     (void)job;
-    return text_has_word("requantise lookup transpose", node->op->name) ? offload(node) : ONNCC_UNCHANGED;
+    return text_has_word("requantise lookup transpose", node->op->name) ? offload(node)
+                                                                        : ONNCC_UNCHANGED;
 }
 
 const onncc_pass offload_windows_pass = PASS("offload-windows", .on_compute = offload_windows);

@@ -1,6 +1,6 @@
-/* The partitioner. Each pattern that takes a layer is mapped for it, hand-over and transfers included,
- * and the cheapest wins. A layer that is defined by its integer arithmetic goes to an exact pattern if
- * there is one; a layer that is rounded from real scales anyway goes to any. */
+/* The partitioner. Each pattern that takes a layer is mapped for it, hand-over and transfers
+ * included, and the cheapest wins. A layer that is defined by its integer arithmetic goes to an
+ * exact pattern if there is one; a layer that is rounded from real scales anyway goes to any. */
 #include "mapping/passes.h"
 #include "mapping/work.h"
 #include "passes/passes.h"
@@ -15,23 +15,39 @@ typedef struct {
 
 static bool is_defined_exactly(const found_layer *found)
 {
-    int64_t rounding = onncc_node_is(found->last, "requantise") ? narrowing_of(found->last).params.rounding : K_DOWN;
+    int64_t rounding = onncc_node_is(found->last, "requantise")
+                           ? narrowing_of(found->last).params.rounding
+                           : K_DOWN;
     return rounding == K_DOWN || rounding == K_TOWARD_ZERO;
 }
 
 static const char *adapt(found_layer *found, const onncc_arithmetic *math, bid *made)
 {
     bool possible = found->product.product ? adapt_product(&found->product, math, &made->adapted)
-                    : found->layer.kind == ONNCC_RESCALE && adapt_rescale(found->last, math, &made->adapted);
+                                           : found->layer.kind == ONNCC_RESCALE &&
+                                                 adapt_rescale(found->last, math, &made->adapted);
     made->alters = !made->adapted.exact && is_defined_exactly(found);
     return possible ? NULL : "its scales are beyond the arithmetic";
 }
 
+static void take_padding_as_input(const onncc_node *conv, onncc_layer *layer)
+{
+    onncc_ints after = onncc_node_ints(conv, "after");
+    for (size_t i = 0; i < after.count; i++) {
+        onncc_axis *axis = i ? &layer->x : &layer->y;
+        axis->input += axis->before + (int32_t)after.items[i];
+        axis->before = 0;
+    }
+}
+
 /* NULL, or why the pattern makes no bid. */
-static const char *make_bid(const onncc_platform *platform, found_layer found, offer by, bool may_adapt, bid *made)
+static const char *make_bid(const onncc_platform *platform, found_layer found, offer by,
+                            bool may_adapt, bid *made)
 {
     const onncc_pattern *pattern = by.pattern;
     found.layer.variant = pattern->variant;
+    if (pattern->arithmetic && adaptation_pads(found.product.product, pattern->arithmetic))
+        take_padding_as_input(found.product.product, &found.layer);
     const char *wrong = pattern->refuses ? pattern->refuses(&found.layer) : NULL;
     if (!wrong && pattern->arithmetic)
         wrong = adapt(&found, pattern->arithmetic, made);
@@ -42,7 +58,8 @@ static const char *make_bid(const onncc_platform *platform, found_layer found, o
     work w = {by, .layer = found.layer, .places = {ONNCC_MAIN, ONNCC_MAIN, ONNCC_MAIN, ONNCC_MAIN}};
     const char *memory = platform->memories[ONNCC_NEAR].store->name;
     if (!map_work(platform, &w, platform_capacity(platform, ONNCC_NEAR), 0))
-        return onncc_format(platform->job, "its smallest tile needs %zu bytes of %s", least_near_bytes(platform, &w), memory);
+        return onncc_format(platform->job, "its smallest tile needs %zu bytes of %s",
+                            least_near_bytes(platform, &w), memory);
     made->w = memory_copy(platform->job, &w, sizeof w);
     made->score = score_of(platform_scorer(platform), w.cost);
     return NULL;
@@ -70,17 +87,22 @@ onncc_node *assign_layer(onncc_node *node, bool may_adapt)
         if (by.pattern->kind != found.layer.kind)
             continue;
         if ((wrong = make_bid(platform, found, by, may_adapt, &made)))
-            text_add(&refusals, "%s%s %s: %s", refusals.length ? "; " : "", by.module->name, by.pattern->name, wrong);
-        else if (!best.w || made.alters < best.alters || (made.alters == best.alters && made.score < best.score))
+            text_add(&refusals, "%s%s %s: %s", refusals.length ? "; " : "", by.module->name,
+                     by.pattern->name, wrong);
+        else if (!best.w || made.alters < best.alters ||
+                 (made.alters == best.alters && made.score < best.score))
             best = made;
     }
     if (!best.w)
-        return stay_on_host(node, refusals.length ? refusals.chars : "no module has a pattern for it");
+        return stay_on_host(node,
+                            refusals.length ? refusals.chars : "no module has a pattern for it");
     double on_host = host_cycles(node) + (found.last == node ? 0 : host_cycles(found.last));
-    if (!found.product.product && score_of(platform_scorer(platform), (onncc_cost){on_host, 0}) < best.score)
+    if (!found.product.product &&
+        score_of(platform_scorer(platform), (onncc_cost){on_host, 0}) < best.score)
         return stay_on_host(node, "it is too small to be worth handing over");
-    best.w->reason = onncc_format(job, "%s is the cheapest%s pattern that takes it", best.w->taken.pattern->name,
-                                  is_defined_exactly(&found) && !best.alters ? " exact" : "");
+    best.w->reason =
+        onncc_format(job, "%s is the cheapest%s pattern that takes it", best.w->taken.pattern->name,
+                     is_defined_exactly(&found) && !best.alters ? " exact" : "");
     node = best.w->taken.pattern->arithmetic ? apply_adaptation(&best.adapted) : node;
     if (node)
         node->assignment = best.w;

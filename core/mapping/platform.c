@@ -6,7 +6,8 @@
 
 static bool require(const onncc_platform *platform, bool condition, const char *what)
 {
-    return condition || FAIL(platform->job, PLUGIN_MISUSE, NULL, "the target %s describes %s", platform->job->target_name, what);
+    return condition || FAIL(platform->job, PLUGIN_MISUSE, NULL, "the target %s describes %s",
+                             platform->job->target_name, what);
 }
 
 /* It goes into generated C. */
@@ -18,8 +19,11 @@ static bool is_function(const onncc_platform *platform, const char *name, bool o
 void onncc_platform_add_module(onncc_platform *platform, const onncc_module *given)
 {
     const onncc_module *added = copy_sized(platform->job, given, sizeof *given);
-    if (!require(platform, is_function(platform, added->name, false) && is_function(platform, added->setup, true) &&
-                 is_function(platform, added->wait, true), "a module without plain names"))
+    if (!require(platform,
+                 is_function(platform, added->name, false) &&
+                     is_function(platform, added->setup, true) &&
+                     is_function(platform, added->wait, true),
+                 "a module without plain names"))
         return;
     platform->last_module = added;
     platform->unsigned_inputs |= added->unsigned_inputs;
@@ -37,21 +41,27 @@ void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *g
     onncc_pattern *added = copy_sized(platform->job, given, sizeof *given);
     if (added->arithmetic)
         added->arithmetic = copy_sized(platform->job, added->arithmetic, sizeof *added->arithmetic);
-    bool complete = platform->last_module && added->name && added->kind <= ONNCC_TRANSPOSE && added->cost &&
-                    is_function(platform, added->compute, false) &&
+    bool complete = platform->last_module && added->name && added->kind <= ONNCC_TRANSPOSE &&
+                    added->cost && is_function(platform, added->compute, false) &&
                     (!kind_has_weights(added->kind) || (added->block_bytes && added->pack));
-    if (require(platform, complete, "a pattern without a module, a name, a cost, a kernel or a packing") &&
-        require(platform, !added->arithmetic || is_possible(added->arithmetic), "an arithmetic out of range"))
+    if (require(platform, complete,
+                "a pattern without a module, a name, a cost, a kernel or a packing") &&
+        require(platform, !added->arithmetic || is_possible(added->arithmetic),
+                "an arithmetic out of range"))
         PUSH(platform->job, &platform->offers, (offer){platform->last_module, added});
 }
 
-void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance, const onncc_store *given)
+void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
+                              const onncc_store *given)
 {
     const onncc_store *store = copy_sized(platform->job, given, sizeof *given);
     bool moves = store->transfer && is_function(platform, store->start, false) &&
-                 is_function(platform, store->wait, false) && is_function(platform, store->enter, true);
-    if (require(platform, distance <= ONNCC_FAR && is_function(platform, store->name, false) &&
-                (distance == ONNCC_MAIN || moves), "a memory without a plain name, or a way to reach it"))
+                 is_function(platform, store->wait, false) &&
+                 is_function(platform, store->enter, true);
+    if (require(platform,
+                distance <= ONNCC_FAR && is_function(platform, store->name, false) &&
+                    (distance == ONNCC_MAIN || moves),
+                "a memory without a plain name, or a way to reach it"))
         platform->memories[distance].store = store;
 }
 
@@ -65,14 +75,17 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     onncc_platform *platform = job->platform = NEW(job, onncc_platform);
     platform->job = job;
     describe(job, platform);
-    if (!require(platform, platform->memories[ONNCC_NEAR].store && platform->memories[ONNCC_MAIN].store &&
-                 platform->chip.megahertz > 0, "no near memory, main memory or clock"))
+    if (!require(platform,
+                 platform->memories[ONNCC_NEAR].store && platform->memories[ONNCC_MAIN].store &&
+                     platform->chip.megahertz > 0,
+                 "no near memory, main memory or clock"))
         return;
     for (onncc_distance distance = ONNCC_NEAR; distance <= ONNCC_FAR; distance++) {
         const onncc_store *store = platform->memories[distance].store;
         if (!store)
             continue;
-        memory_level level = {store->name, store->capacity, store->most, .is_private = distance != ONNCC_MAIN};
+        memory_level level = {store->name, store->capacity, store->most,
+                              .is_private = distance != ONNCC_MAIN};
         platform->memories[distance].level = level.is_private ? job->memories->levels.count : 0;
         if (level.is_private)
             PUSH(job, &job->memories->levels, level);
@@ -92,12 +105,15 @@ size_t platform_capacity(const onncc_platform *platform, onncc_distance distance
 
 onncc_cost platform_total(const onncc_platform *platform, onncc_cost cost)
 {
-    return (onncc_cost){cost.cycles, cost.picojoules + cost.cycles * platform->chip.picojoules_per_cycle};
+    return (onncc_cost){cost.cycles,
+                        cost.picojoules + cost.cycles * platform->chip.picojoules_per_cycle};
 }
 
 scorer platform_scorer(const onncc_platform *platform)
 {
     const char *goal = job_setting(platform->job, "optimize");
-    return (scorer){text_equal(goal, "energy") ? LEAST_ENERGY : text_equal(goal, "edp") ? LEAST_PRODUCT : LEAST_TIME,
+    return (scorer){text_equal(goal, "energy") ? LEAST_ENERGY
+                    : text_equal(goal, "edp")  ? LEAST_PRODUCT
+                                               : LEAST_TIME,
                     platform->chip.picojoules_per_cycle};
 }

@@ -45,12 +45,15 @@ scorer platform_scorer(const onncc_platform *platform);
 static inline double score_of(scorer by, onncc_cost cost)
 {
     double energy = cost.picojoules + by.picojoules_per_cycle * cost.cycles;
-    return by.goal == LEAST_TIME ? cost.cycles : by.goal == LEAST_ENERGY ? energy : energy * cost.cycles;
+    return by.goal == LEAST_TIME     ? cost.cycles
+           : by.goal == LEAST_ENERGY ? energy
+                                     : energy * cost.cycles;
 }
 
 static inline onncc_cost cost_plus(onncc_cost cost, onncc_cost more, double times)
 {
-    return (onncc_cost){cost.cycles + more.cycles * times, cost.picojoules + more.picojoules * times};
+    return (onncc_cost){cost.cycles + more.cycles * times,
+                        cost.picojoules + more.picojoules * times};
 }
 
 #endif

@@ -1,5 +1,5 @@
-/* Decides where each tiled layer's operands lie, and then gives it its packed weights and buffers as
- * inputs. Those are ordinary values, so the planner places them and its checker proves them. */
+/* Decides where each tiled layer's operands lie, and then gives it its packed weights and buffers
+ * as inputs. Those are ordinary values, so the planner places them and its checker proves them. */
 #include "mapping/schedule.h"
 
 #include "eval/builder.h"
@@ -16,7 +16,8 @@ static size_t last_private_read(const schedule *s, const value *x)
     for (const use *edge = x->first_use; edge; edge = edge->next) {
         const onncc_node *user = edge->user;
         size_t own = user->op == &tiled_op      ? s->layers.items[s->index_of[user->id]].time
-                     : user->op->traits & ALIAS ? last_private_read(s, user->outputs[0]) : 0;
+                     : user->op->traits & ALIAS ? last_private_read(s, user->outputs[0])
+                                                : 0;
         if (own == 0)
             return 0;
         last = own > last ? own : last;
@@ -48,7 +49,8 @@ void place_tensor(const schedule *s, value *x, onncc_distance distance)
 
 bool map_scheduled(const schedule *s, const scheduled *layer)
 {
-    return layer->held <= s->near_bytes && map_work(s->platform, layer->w, s->near_bytes - layer->held, s->staging_bytes);
+    return layer->held <= s->near_bytes &&
+           map_work(s->platform, layer->w, s->near_bytes - layer->held, s->staging_bytes);
 }
 
 size_t packed_weight_bytes(const work *w)
@@ -60,12 +62,16 @@ size_t packed_weight_bytes(const work *w)
 
 static bool map_far_layers(const schedule *s)
 {
-    for (const scheduled *layer = s->layers.items; layer < s->layers.items + s->layers.count; layer++) {
+    for (const scheduled *layer = s->layers.items; layer < s->layers.items + s->layers.count;
+         layer++) {
         if (!has_far_operand(layer->w) || map_scheduled(s, layer))
             continue;
         const char *name = s->platform->memories[ONNCC_MAIN].store->name;
-        return FAIL(s->job, with_remedy(s->job, MEMORY_BUDGET, onncc_format(s->job, "raise --budget %s", name)), layer->node,
-                    "the level \"%s\" has only %zu bytes left to stream this layer through", name, s->staging_bytes);
+        return FAIL(
+            s->job,
+            with_remedy(s->job, MEMORY_BUDGET, onncc_format(s->job, "raise --budget %s", name)),
+            layer->node, "the level \"%s\" has only %zu bytes left to stream this layer through",
+            name, s->staging_bytes);
     }
     return true;
 }
@@ -103,11 +109,13 @@ static value *pack_weights(const schedule *s, const work *w)
 {
     if (!w->weights.bytes)
         return NULL;
-    value *packed = constant_zeros(s->job, &(onncc_type){ONNCC_U8, 1, {(int64_t)packed_weight_bytes(w)}});
+    value *packed =
+        constant_zeros(s->job, &(onncc_type){ONNCC_U8, 1, {(int64_t)packed_weight_bytes(w)}});
     int32_t each = w->weights.axes[2].granule;
     for (int32_t first = 0; first < w->layer.filters; first += each)
-        w->taken.pattern->pack(&w->layer, first, w->layer.filters - first < each ? w->layer.filters - first : each,
-                               (char *)packed->constant->data + (size_t)(first / each) * (size_t)w->weights.bytes);
+        w->taken.pattern->pack(
+            &w->layer, first, w->layer.filters - first < each ? w->layer.filters - first : each,
+            (char *)packed->constant->data + (size_t)(first / each) * (size_t)w->weights.bytes);
     packed->level = s->platform->memories[w->places[K_WEIGHTS]].level;
     return packed;
 }
@@ -117,8 +125,10 @@ static value *finish_layer(const schedule *s, const scheduled *layer, value *pre
 {
     onncc_node *node = layer->node;
     work *w = layer->w;
-    value *by_role[ROLE_COUNT] = {node->inputs[0].value, onncc_node_input(node, 1), preloaded ? preloaded : pack_weights(s, w)};
-    by_role[NEAR_BUFFERS] = reserved(s, node, w->near.bytes - (preloaded ? packed_weight_bytes(w) : 0), ONNCC_NEAR);
+    value *by_role[ROLE_COUNT] = {node->inputs[0].value, onncc_node_input(node, 1),
+                                  preloaded ? preloaded : pack_weights(s, w)};
+    by_role[NEAR_BUFFERS] =
+        reserved(s, node, w->near.bytes - (preloaded ? packed_weight_bytes(w) : 0), ONNCC_NEAR);
     by_role[MAIN_BUFFERS] = reserved(s, node, has_far_operand(w) ? w->far.bytes : 0, ONNCC_MAIN);
     by_role[PREFETCH_FROM] = w->prefetch_bytes ? pack_weights(s, layer[1].w) : NULL;
     by_role[PREFETCH_TO] = reserved(s, node, w->prefetch_bytes, ONNCC_NEAR);
@@ -149,7 +159,8 @@ static onncc_outcome schedule_tiles(onncc_job *job)
         PUSH(job, &alone, *node->assignment);
     }
     size_t capacity = platform_capacity(s.platform, ONNCC_NEAR);
-    for (size_t attempt = s.platform->chip.plain_mapping ? NEAR_ATTEMPTS : 0; s.layers.count; attempt++) {
+    for (size_t attempt = s.platform->chip.plain_mapping ? NEAR_ATTEMPTS : 0; s.layers.count;
+         attempt++) {
         s.near_bytes = attempt < NEAR_ATTEMPTS ? capacity - capacity / 16 * attempt : capacity;
         if (!decide(&s, alone.items, attempt < NEAR_ATTEMPTS))
             return ONNCC_FAILED;
@@ -162,4 +173,5 @@ static onncc_outcome schedule_tiles(onncc_job *job)
     return ONNCC_CHANGED;
 }
 
-const onncc_pass schedule_tiles_pass = PASS("schedule-tiles", .needs = "order", .on_module = schedule_tiles);
+const onncc_pass schedule_tiles_pass =
+    PASS("schedule-tiles", .needs = "order", .on_module = schedule_tiles);

@@ -21,7 +21,8 @@ typedef struct {
     size_t staging_bytes;     /* of main memory, for a layer's far operands */
 } schedule;
 
-/* The last time that the tensor is read, if it is made and read by tiled layers alone. Otherwise 0. */
+/* The last time that the tensor is read, if it is made and read by tiled layers alone. Otherwise 0.
+ */
 size_t private_until(const schedule *s, const value *x);
 /* Says where the tensor lies, to the planner and to each layer that makes or reads it. */
 void place_tensor(const schedule *s, value *x, onncc_distance distance);

@@ -9,7 +9,8 @@ static k_access along_loop(int32_t dim, int32_t size)
 
 static k_access through_window(int32_t dim, onncc_axis axis)
 {
-    return (k_access){dim, axis.input, 1, axis.stride, (axis.taps - 1) * axis.dilation + 1, axis.before};
+    return (k_access){dim,        axis.input, 1, axis.stride, (axis.taps - 1) * axis.dilation + 1,
+                      axis.before};
 }
 
 static k_window_axis window_axis(onncc_axis a)
@@ -23,19 +24,32 @@ k_nest nest_of(const work *w)
     const k_operand absent = {.bytes = 0};
     const k_access single = along_loop(K_WHOLE, 1);
     k_operand input = {{through_window(K_Y, l->y), through_window(K_X, l->x),
-                        along_loop(l->kind == ONNCC_CONVOLUTION ? K_WHOLE : K_FILTER, l->channels)}, 1};
+                        along_loop(l->kind == ONNCC_CONVOLUTION ? K_WHOLE : K_FILTER, l->channels)},
+                       1};
     if (l->kind == ONNCC_TRANSPOSE)
         input = (k_operand){{input.axes[2], single, input.axes[0]}, 1};
-    k_operand weights = {{single, single, along_loop(K_FILTER, l->filters)}, kind_has_weights(l->kind)};
-    k_operand result = {{along_loop(K_Y, l->y.output), along_loop(K_X, l->x.output), along_loop(K_FILTER, l->filters)},
+    k_operand weights = {{single, single, along_loop(K_FILTER, l->filters)},
+                         kind_has_weights(l->kind)};
+    k_operand result = {{along_loop(K_Y, l->y.output), along_loop(K_X, l->x.output),
+                         along_loop(K_FILTER, l->filters)},
                         (int32_t)dtype_bytes(l->result_type)};
     onncc_rescale r = l->rescales && !weights.bytes ? *l->rescales : (onncc_rescale){0};
-    return (k_nest){l->batch, {l->y.output, l->x.output, l->filters},
-                    {input, l->input_count == 2 ? input : absent, w->weights.bytes ? w->weights : weights, result},
-                    window_axis(l->y), window_axis(l->x), l->channels, l->variant, l->weight_bits, (uint8_t)l->padding,
-                    {l->input_types[0] == ONNCC_I8 ? 128 : 0, l->input_types[1] == ONNCC_I8 ? 128 : 0},
-                    dtype_min(l->result_type) < 0, {r.offset, r.multiplier, r.shift}, l->second_multiplier,
-                    {l->rounding, l->zero, l->min, l->max}};
+    return (k_nest){
+        l->batch,
+        {l->y.output, l->x.output, l->filters},
+        {input, l->input_count == 2 ? input : absent, w->weights.bytes ? w->weights : weights,
+         result},
+        window_axis(l->y),
+        window_axis(l->x),
+        l->channels,
+        l->variant,
+        l->weight_bits,
+        (uint8_t)l->padding,
+        {l->input_types[0] == ONNCC_I8 ? 128 : 0, l->input_types[1] == ONNCC_I8 ? 128 : 0},
+        dtype_min(l->result_type) < 0,
+        {r.offset, r.multiplier, r.shift},
+        l->second_multiplier,
+        {l->rounding, l->zero, l->min, l->max}};
 }
 
 static onncc_tile tile_of(const int32_t *tile)
@@ -65,16 +79,22 @@ static size_t kernel_block(const problem *p, int32_t filters)
 
 static problem near_problem(const onncc_platform *platform, const work *w, size_t capacity)
 {
-    static const unsigned roles[K_OPERANDS] = {ONNCC_INPUTS, ONNCC_INPUTS, ONNCC_WEIGHTS, ONNCC_RESULT};
+    static const unsigned roles[K_OPERANDS] = {ONNCC_INPUTS, ONNCC_INPUTS, ONNCC_WEIGHTS,
+                                               ONNCC_RESULT};
     const onncc_pattern *pattern = w->taken.pattern;
     k_nest nest = nest_of(w);
     bool is_run = w->layer.kind == ONNCC_RESCALE || w->layer.kind == ONNCC_LOOKUP;
     problem p = {.capacity = capacity,
-                 .unrolling = {pattern->unrolling.rows, pattern->unrolling.columns, pattern->unrolling.filters},
+                 .unrolling = {pattern->unrolling.rows, pattern->unrolling.columns,
+                               pattern->unrolling.filters},
                  .multiples = {1, 1, is_run ? w->layer.filters : 1},
-                 .divisors_only = platform->chip.plain_mapping, .may_overlap = w->taken.module->double_buffered,
-                 .store = platform->memories[ONNCC_NEAR].store, .by = platform_scorer(platform), .context = w,
-                 .step = kernel_cost, .reserve = kernel_reserve,
+                 .divisors_only = platform->chip.plain_mapping,
+                 .may_overlap = w->taken.module->double_buffered,
+                 .store = platform->memories[ONNCC_NEAR].store,
+                 .by = platform_scorer(platform),
+                 .context = w,
+                 .step = kernel_cost,
+                 .reserve = kernel_reserve,
                  .block_bytes = kind_has_weights(w->layer.kind) ? kernel_block : NULL};
     for (int dim = 0; dim < K_DIMS; dim++) {
         p.sizes[dim] = nest.sizes[dim];
@@ -82,8 +102,10 @@ static problem near_problem(const onncc_platform *platform, const work *w, size_
     }
     for (int i = 0; i < K_OPERANDS; i++) {
         p.operands[i] = nest.operands[i];
-        p.residences[i] = w->places[i] == ONNCC_NEAR || !(w->taken.module->holds & roles[i]) ? IN_PLACE
-                          : i == K_WEIGHTS && w->preloaded ? PRELOADED : MOVED;
+        p.residences[i] = w->places[i] == ONNCC_NEAR || !(w->taken.module->holds & roles[i])
+                              ? IN_PLACE
+                          : i == K_WEIGHTS && w->preloaded ? PRELOADED
+                                                           : MOVED;
     }
     return p;
 }
@@ -116,7 +138,8 @@ bool has_far_operand(const work *w)
     return found;
 }
 
-static bool map_far_stage(const onncc_platform *platform, work *w, const problem *near, size_t capacity)
+static bool map_far_stage(const onncc_platform *platform, work *w, const problem *near,
+                          size_t capacity)
 {
     inner_stage inner = {*near, w->near};
     problem p = *near;
@@ -147,14 +170,16 @@ bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t
     w->weights = packed_weights(&p, w->near.tile);
     if (has_far_operand(w) && !map_far_stage(platform, w, &p, main_bytes))
         return false;
-    w->cost = cost_plus((onncc_cost){0}, has_far_operand(w) ? w->far.cost : w->near.cost, w->layer.batch);
+    w->cost =
+        cost_plus((onncc_cost){0}, has_far_operand(w) ? w->far.cost : w->near.cost, w->layer.batch);
     return true;
 }
 
 size_t least_near_bytes(const onncc_platform *platform, const work *w)
 {
     problem p = near_problem(platform, w, SIZE_MAX);
-    mapping m = {{1, 1, p.multiples[K_FILTER]}, {K_Y, K_X, K_FILTER}, {K_DIMS, K_DIMS, K_DIMS, K_DIMS}};
+    mapping m = {
+        {1, 1, p.multiples[K_FILTER]}, {K_Y, K_X, K_FILTER}, {K_DIMS, K_DIMS, K_DIMS, K_DIMS}};
     mapping_evaluate(&p, &m);
     return m.bytes;
 }

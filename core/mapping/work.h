@@ -1,6 +1,6 @@
-/* A layer on its way to a module: it is read from the IR (layer.c), given to a pattern (partition.c),
- * made one `tiled` node (offload.c), mapped (stages.c) among its neighbours (near.c, far.c), given its
- * buffers (schedule.c), and written (write.c). */
+/* A layer on its way to a module: it is read from the IR (layer.c), given to a pattern
+ * (partition.c), made one `tiled` node (offload.c), mapped (stages.c) among its neighbours (near.c,
+ * far.c), given its buffers (schedule.c), and written (write.c). */
 #ifndef CORE_MAPPING_WORK_H
 #define CORE_MAPPING_WORK_H
 
@@ -67,8 +67,8 @@ const char *host_reason(const onncc_node *node);
 
 /* partition.c */
 
-/* Gives the node an assignment. Returns the node that then begins the layer, which is another if its
- * arithmetic has been rewritten. */
+/* Gives the node an assignment. Returns the node that then begins the layer, which is another if
+ * its arithmetic has been rewritten. */
 onncc_node *assign_layer(onncc_node *node, bool may_adapt);
 
 /* write.c */

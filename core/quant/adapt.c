@@ -1,6 +1,6 @@
-/* A filter's true scale is replaced by the nearest that the hardware can express, and its weights are
- * multiplied by the ratio and rounded again. So the layer computes the same function, apart from that
- * rounding; and a layer that the hardware can express already does not change. */
+/* A filter's true scale is replaced by the nearest that the hardware can express, and its weights
+ * are multiplied by the ratio and rounded again. So the layer computes the same function, apart
+ * from that rounding; and a layer that the hardware can express already does not change. */
 #include "quant/adapt.h"
 
 #include <math.h>
@@ -44,9 +44,11 @@ static double adapt_narrowing(adaptation *a)
 {
     k_requantise_params *p = &a->how.params;
     double moved = rounding_lag(a->math->rounding) - rounding_lag(p->rounding);
-    a->exact = p->rounding == a->math->rounding ||
-               (text_has_word("down half_up", text_word_at(onncc_node_job(a->source.last), K_ROUNDINGS, (int)p->rounding)) &&
-                (a->math->rounding == ONNCC_ROUND_DOWN || a->math->rounding == ONNCC_ROUND_HALF_UP));
+    a->exact =
+        p->rounding == a->math->rounding ||
+        (text_has_word("down half_up", text_word_at(onncc_node_job(a->source.last), K_ROUNDINGS,
+                                                    (int)p->rounding)) &&
+         (a->math->rounding == ONNCC_ROUND_DOWN || a->math->rounding == ONNCC_ROUND_HALF_UP));
     p->rounding = a->math->rounding;
     if (!a->math->zero_points) {
         moved += (double)p->zero;
@@ -124,7 +126,8 @@ static value *rounded_again(const layer *l)
     int8_t *to = weights->constant->data;
     for (int64_t i = 0, count = onncc_type_elements(&old->type); i < count; i++) {
         const filter *f = &l->filters[i / l->inner % l->count];
-        to[i] = (int8_t)nearbyint(from[i] * f->scale * (double)((int64_t)1 << f->shift) / f->multiplier);
+        to[i] = (int8_t)nearbyint(from[i] * f->scale * (double)((int64_t)1 << f->shift) /
+                                  f->multiplier);
     }
     return weights;
 }
@@ -138,8 +141,10 @@ static bool write_rescales(const layer *l, adaptation *a)
         double offset = ldexp(f->offset, f->shift) - zero * f->weight_sum * f->multiplier;
         double unit = l->math->adds_after_scaling ? 1 : f->multiplier;
         a->exact &= fmod(offset, unit) == 0;
-        a->rescales[i] = (k_rescale){llround(offset / unit) * (int64_t)unit, (int32_t)f->multiplier, f->shift};
-        if (ldexp(reach_of(l, f, ldexp(f->multiplier, -f->shift)), f->shift) + unit >= ldexp(1, l->math->product_bits - 1))
+        a->rescales[i] =
+            (k_rescale){llround(offset / unit) * (int64_t)unit, (int32_t)f->multiplier, f->shift};
+        if (ldexp(reach_of(l, f, ldexp(f->multiplier, -f->shift)), f->shift) + unit >=
+            ldexp(1, l->math->product_bits - 1))
             return false;
     }
     return true;
@@ -165,17 +170,25 @@ bool adapt_product(const integer_layer *source, const onncc_arithmetic *math, ad
     const onncc_type *weights = input_type(product, 1);
     interval stored = dtype_range(input_type(product, 0)->dtype);
     double zero = (double)onncc_node_int(product, "zero", 0);
-    *a = (adaptation){*source, math, NULL, NEW_ARRAY(job, k_rescale, (size_t)source->filters), source->how};
+    *a = (adaptation){*source, math, NULL, NEW_ARRAY(job, k_rescale, (size_t)source->filters),
+                      source->how};
     double moved = adapt_narrowing(a);
-    layer l = {math, product, source->filters, type_product(weights, kept_axis(product, 1) + 1, weights->rank),
+    layer l = {math,
+               product,
+               source->filters,
+               type_product(weights, kept_axis(product, 1) + 1, weights->rank),
                NEW_ARRAY(job, filter, (size_t)source->filters),
-               {fmin(stored.low - zero, 0), fmax(stored.high - zero, 0)}, (double)a->how.params.zero};
+               {fmin(stored.low - zero, 0), fmax(stored.high - zero, 0)},
+               (double)a->how.params.zero};
     /* Whatever the weights become, so many of them cannot overflow a sum. */
-    if (source->last == product || (double)onncc_type_elements(weights) / (double)l.count * 128 * magnitude(l.inputs) > INT32_MAX)
+    if (source->last == product ||
+        (double)onncc_type_elements(weights) / (double)l.count * 128 * magnitude(l.inputs) >
+            INT32_MAX)
         return false;
     for (int64_t f = 0; f < l.count; f++) {
         k_rescale r = integer_layer_rescale(source, f);
-        l.filters[f] = (filter){ldexp(r.multiplier, -r.shift), ldexp((double)r.offset, -r.shift) + moved};
+        l.filters[f] =
+            (filter){ldexp(r.multiplier, -r.shift), ldexp((double)r.offset, -r.shift) + moved};
     }
     for (int spare_bits = 0; spare_bits < MAX_ATTEMPTS; spare_bits++)
         if (attempt(&l, a, spare_bits))
@@ -186,17 +199,24 @@ bool adapt_product(const integer_layer *source, const onncc_arithmetic *math, ad
 bool adapt_rescale(onncc_node *node, const onncc_arithmetic *math, adaptation *a)
 {
     size_t terms = node->input_count / 2 - 1;
-    *a = (adaptation){{NULL, node, 1}, math, NULL, NEW_ARRAY(onncc_node_job(node), k_rescale, MAX_TERMS), narrowing_of(node)};
+    *a = (adaptation){{NULL, node, 1},
+                      math,
+                      NULL,
+                      NEW_ARRAY(onncc_node_job(node), k_rescale, MAX_TERMS),
+                      narrowing_of(node)};
     int given = (int)(constant_int(node->inputs[RQ_SHIFT].value, 0) & 63);
-    double offset = ldexp(constant_real(node->inputs[RQ_OFFSET].value, 0), -given) + adapt_narrowing(a);
+    double offset =
+        ldexp(constant_real(node->inputs[RQ_OFFSET].value, 0), -given) + adapt_narrowing(a);
     double scales[MAX_TERMS] = {0};
     for (size_t k = 0; k < terms; k++)
-        scales[k] = ldexp(constant_real(node->inputs[k ? RQ_Y_MULTIPLIER : RQ_MULTIPLIER].value, 0), -given);
+        scales[k] = ldexp(constant_real(node->inputs[k ? RQ_Y_MULTIPLIER : RQ_MULTIPLIER].value, 0),
+                          -given);
     double reach = 384 * (fabs(scales[0]) + fabs(scales[1])) + fabs(offset) + 256;
     int shift = finest_shift(math, fmax(fabs(scales[0]), fabs(scales[1])), reach);
     double worst = 0; /* error, in steps */
     for (size_t k = 0; shift >= 0 && k < terms; k++) {
-        a->rescales[k] = (k_rescale){llround(ldexp(offset, shift)), (int32_t)lround(ldexp(scales[k], shift)), shift};
+        a->rescales[k] = (k_rescale){llround(ldexp(offset, shift)),
+                                     (int32_t)lround(ldexp(scales[k], shift)), shift};
         worst += 255 * fabs(ldexp(a->rescales[k].multiplier, -shift) - scales[k]);
     }
     a->exact &= worst == 0 && ldexp((double)a->rescales->offset, -shift) == offset;
@@ -206,19 +226,25 @@ bool adapt_rescale(onncc_node *node, const onncc_arithmetic *math, adaptation *a
 
 /* Applying it */
 
-/* Without zero points, padding would read 0 and not the zero point. */
+bool adaptation_pads(const onncc_node *product, const onncc_arithmetic *math)
+{
+    return !math->zero_points && onncc_node_is(product, "conv") &&
+           onncc_node_int(product, "zero", 0);
+}
+
 static value *build_product(builder *b, const adaptation *a)
 {
     const onncc_node *product = a->source.product;
     value *x = product->inputs[0].value;
     int64_t zero = onncc_node_int(product, "zero", 0);
-    bool pads = zero && !a->math->zero_points && onncc_node_is(product, "conv");
+    bool pads = adaptation_pads(product, a->math);
     onncc_type ends[2] = {{.rank = x->type.rank}, {.rank = x->type.rank}};
     onncc_node recipe = {.op = product->op};
     for (size_t i = 0; i < product->attributes.count; i++) {
         attribute attr = product->attributes.items[i];
         if (pads && text_has_word("before after", attr.name)) {
-            memcpy(ends[text_equal(attr.name, "after")].dims + 2, attr.ints.items, attr.ints.count * sizeof(int64_t));
+            memcpy(ends[text_equal(attr.name, "after")].dims + 2, attr.ints.items,
+                   attr.ints.count * sizeof(int64_t));
             attr.ints.items = NEW_ARRAY(b->job, int64_t, attr.ints.count);
         }
         if (a->math->zero_points || !text_equal(attr.name, "zero"))
@@ -226,7 +252,8 @@ static value *build_product(builder *b, const adaptation *a)
     }
     b->origins = product->origins;
     x = pad_with(b, x, scalar_like(b, x, (double)zero), type_shape(&ends[0]), type_shape(&ends[1]));
-    value *inputs[] = {x, a->weights, product->input_count > 2 ? filled(b, input_type(product, 2), 0) : NULL};
+    value *inputs[] = {x, a->weights,
+                       product->input_count > 2 ? filled(b, input_type(product, 2), 0) : NULL};
     return rebuild(b, &recipe, (onncc_values){product->input_count, inputs});
 }
 
@@ -238,7 +265,9 @@ onncc_node *apply_adaptation(const adaptation *a)
     value *sums = product ? build_product(b, a) : last->inputs[RQ_X].value;
     if (!sums)
         return NULL;
-    onncc_type shape = {.rank = !product ? 0 : onncc_node_is(product, "conv") ? sums->type.rank - 1 : 1,
+    onncc_type shape = {.rank = !product                         ? 0
+                                : onncc_node_is(product, "conv") ? sums->type.rank - 1
+                                                                 : 1,
                         .dims = {a->source.filters, 1, 1, 1, 1}};
     value *inputs[] = {[RQ_X] = sums, [RQ_Y] = onncc_node_input(last, RQ_Y), NULL};
     for (size_t k = RQ_MULTIPLIER; k < last->input_count; k++)

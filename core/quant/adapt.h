@@ -20,6 +20,10 @@ bool adapt_product(const integer_layer *layer, const onncc_arithmetic *math, ada
 /* For a requantise of bytes with one constant rescaling. */
 bool adapt_rescale(onncc_node *requantise, const onncc_arithmetic *math, adaptation *result);
 
+/* Without zero points, padding would read 0 and not the zero point, so it becomes a node of its
+ * own. */
+bool adaptation_pads(const onncc_node *product, const onncc_arithmetic *math);
+
 /* Returns the new product, or the new requantise if there is none. NULL after reporting. */
 onncc_node *apply_adaptation(const adaptation *a);
 

@@ -4,12 +4,12 @@
 
 #include "onncc/pass.h"
 
-extern const onncc_pass whole_inputs_pass;     /* held.c */
-extern const onncc_pass quantise_floats_pass;  /* request.c */
-extern const onncc_pass hoist_quantise_pass;   /* hoist.c */
-extern const onncc_pass integer_io_pass;       /* ports.c */
-extern const onncc_pass lower_quantised_pass;  /* lower.c */
-extern const onncc_pass unsign_inputs_pass; /* unsign.c */
+extern const onncc_pass whole_inputs_pass;    /* held.c */
+extern const onncc_pass quantise_floats_pass; /* request.c */
+extern const onncc_pass hoist_quantise_pass;  /* hoist.c */
+extern const onncc_pass integer_io_pass;      /* ports.c */
+extern const onncc_pass lower_quantised_pass; /* lower.c */
+extern const onncc_pass unsign_inputs_pass;   /* unsign.c */
 
 /* In a calibrated bundle. */
 #define CALIBRATION_FILE "calibration.json"

@@ -52,7 +52,8 @@ static inline size_t align_up(size_t size, size_t alignment)
     return (size + alignment - 1) / alignment * alignment;
 }
 
-/* Copies a struct from a plugin, which starts with its size. Fields that it does not have are zero. */
+/* Copies a struct from a plugin, which starts with its size. Fields that it does not have are zero.
+ */
 void *copy_sized(onncc_job *job, const void *given, size_t size);
 
 #endif

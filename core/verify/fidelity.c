@@ -42,8 +42,9 @@ static void compare_layer(void *context, const onncc_value *value, void *data)
         return;
     const encoding *meaning = &layer->meaning;
     tensor source = {value->type, &(blob){.data = data}};
-    /* A source that is quantised itself holds the same integers. */
+    /* A source that is quantised itself holds the same integers, or those less 128. */
     bool is_stored = dtype_is_integer(value->type.dtype);
+    double moved = value->type.dtype == ONNCC_I8 && layer->data.type.dtype == ONNCC_U8 ? 128 : 0;
     int64_t area = meaning->factors.count ? type_product(&value->type, 2, value->type.rank) : 1;
     noise_meter meter = {0};
     double steps = 0;
@@ -52,11 +53,11 @@ static void compare_layer(void *context, const onncc_value *value, void *data)
         if (meaning->factors.count)
             step *= meaning->factors.items[(size_t)(i / area) % meaning->factors.count];
         double found = (tensor_real(&layer->data, i) - (double)meaning->zero) * step;
-        double expected = tensor_real(&source, i) - (is_stored ? (double)meaning->zero : 0);
+        double expected = tensor_real(&source, i) - (is_stored ? (double)meaning->zero - moved : 0);
         noise_add(&meter, found, expected);
         steps = fmax(steps, fabs((found - expected) / step));
         if (run->guided)
-            tensor_set_real(&source, i, is_stored ? tensor_real(&layer->data, i) : found);
+            tensor_set_real(&source, i, is_stored ? tensor_real(&layer->data, i) - moved : found);
     }
     *(run->guided ? &layer->own_snr : &layer->snr) = noise_ratio_db(&meter);
     layer->steps = steps;

@@ -1,4 +1,5 @@
-/* The cluster's patterns. Their costs follow the kernels of runtime/cluster.c, for the busiest core. */
+/* The cluster's patterns. Their costs follow the kernels of runtime/cluster.c, for the busiest
+ * core. */
 #include <string.h>
 
 #include "target.h"
@@ -33,7 +34,8 @@ static int32_t padded_depth(const onncc_layer *layer)
 static double window_cycles(const onncc_layer *layer)
 {
     int32_t run = layer->x.dilation == 1 ? layer->x.taps : 1;
-    return GAP9_PIXEL_CYCLES + (double)window_taps(layer) / run * gap9_copy_cycles(run * layer->channels);
+    return GAP9_PIXEL_CYCLES +
+           (double)window_taps(layer) / run * gap9_copy_cycles(run * layer->channels);
 }
 
 double gather_cycles(const onncc_layer *layer, onncc_tile tile)
@@ -47,8 +49,9 @@ static onncc_cost conv_cost(const onncc_layer *layer, onncc_tile tile)
     int32_t parts = gap9_filter_shares(pairs);
     int32_t quads = gap9_divide_up(gap9_divide_up(tile.filters, 4), parts);
     double pixels = pixels_of(tile) > 1 ? 2 : 1;
-    double item = pixels * (window_cycles(layer) + gap9_min(4 * quads, tile.filters) * GAP9_RESCALE_CYCLES) +
-                  (double)quads * gap9_dot_cycles(padded_depth(layer));
+    double item =
+        pixels * (window_cycles(layer) + gap9_min(4 * quads, tile.filters) * GAP9_RESCALE_CYCLES) +
+        (double)quads * gap9_dot_cycles(padded_depth(layer));
     /* A core's items beyond the last filter are empty. */
     double busy = parts == 1 ? 1 : (double)gap9_divide_up(gap9_divide_up(tile.filters, 4), quads);
     double items = own_items(pairs * parts);
@@ -73,7 +76,8 @@ static size_t depthwise_weight_bytes(const onncc_layer *layer, int32_t filters)
 
 static size_t weight_bytes(const onncc_layer *layer, int32_t filters)
 {
-    return (layer->kind == ONNCC_DEPTHWISE ? depthwise_weight_bytes : conv_weight_bytes)(layer, filters);
+    return (layer->kind == ONNCC_DEPTHWISE ? depthwise_weight_bytes : conv_weight_bytes)(layer,
+                                                                                         filters);
 }
 
 static size_t block_bytes(const onncc_layer *layer, int32_t filters)
@@ -88,8 +92,10 @@ static void pack_filters(const onncc_layer *layer, int32_t first, int32_t filter
     ptrdiff_t depth = window_taps(layer) * (is_depthwise ? 1 : layer->channels);
     for (ptrdiff_t f = 0; f < filters; f++)
         for (ptrdiff_t i = 0; i < depth; i++)
-            packed[is_depthwise ? (f / 4 * depth + i) * 4 + f % 4 : f * padded_depth(layer) + i] = layer->weights[(first + f) * depth + i];
-    memcpy(packed + weight_bytes(layer, filters), layer->rescales + first, (size_t)filters * sizeof(onncc_rescale));
+            packed[is_depthwise ? (f / 4 * depth + i) * 4 + f % 4 : f * padded_depth(layer) + i] =
+                layer->weights[(first + f) * depth + i];
+    memcpy(packed + weight_bytes(layer, filters), layer->rescales + first,
+           (size_t)filters * sizeof(onncc_rescale));
 }
 
 static const char *refuses_signed(const onncc_layer *layer)
@@ -103,7 +109,8 @@ static double channel_cycles(onncc_tile tile, double each_quad, double each_resu
 {
     int32_t quads = gap9_divide_up(tile.filters, 4);
     int32_t items = own_items(pixels_of(tile) * quads);
-    return forked(items * (each_quad + each_result * tile.filters / quads) + gap9_divide_up(items, quads) * GAP9_PIXEL_CYCLES);
+    return forked(items * (each_quad + each_result * tile.filters / quads) +
+                  gap9_divide_up(items, quads) * GAP9_PIXEL_CYCLES);
 }
 
 double finish_cycles(onncc_tile tile)
@@ -114,7 +121,8 @@ double finish_cycles(onncc_tile tile)
 static onncc_cost window_cost(const onncc_layer *layer, onncc_tile tile)
 {
     bool sums = layer->kind != ONNCC_MAX_POOL;
-    return on_cluster(channel_cycles(tile, gap9_taps_cycles(window_taps(layer), sums), sums ? GAP9_RESCALE_CYCLES : 0));
+    return on_cluster(channel_cycles(tile, gap9_taps_cycles(window_taps(layer), sums),
+                                     sums ? GAP9_RESCALE_CYCLES : 0));
 }
 
 /* Element-wise layers */
@@ -127,7 +135,9 @@ static onncc_cost run_cost(const onncc_layer *layer, onncc_tile tile)
         return on_cluster(forked(count * GAP9_LOOKUP_CYCLES));
     if (layer->variant == GAP9_FLIP)
         return on_cluster(forked(gap9_copy_cycles(count)));
-    return on_cluster(forked((double)count * (GAP9_ADD_CYCLES + (layer->variant == GAP9_EXACT ? GAP9_RESCALE_CYCLES : 2 * flips))));
+    return on_cluster(
+        forked((double)count * (GAP9_ADD_CYCLES +
+                                (layer->variant == GAP9_EXACT ? GAP9_RESCALE_CYCLES : 2 * flips))));
 }
 
 static const char *refuses_wide_results(const onncc_layer *layer)
@@ -138,8 +148,9 @@ static const char *refuses_wide_results(const onncc_layer *layer)
 static const char *refuses_all_but_flips(const onncc_layer *layer)
 {
     const onncc_rescale *r = layer->rescales;
-    bool flips = layer->input_count == 1 && r->multiplier == 1 && r->shift == 0 && keeps_whole_range(layer) &&
-                 layer->result_type != layer->input_types[0] && r->offset + layer->zero == layer->min;
+    bool flips = layer->input_count == 1 && r->multiplier == 1 && r->shift == 0 &&
+                 keeps_whole_range(layer) && layer->result_type != layer->input_types[0] &&
+                 r->offset + layer->zero == layer->min;
     return flips ? NULL : "it only adds or takes 128";
 }
 
@@ -161,12 +172,16 @@ static onncc_cost transpose_cost(const onncc_layer *layer, onncc_tile tile)
     return on_cluster(forked((double)tile.filters * gap9_transpose_cycles(own_items(tile.rows))));
 }
 
-static const onncc_arithmetic in_words = {
-    sizeof(onncc_arithmetic), .weight_bits = 8, .multiplier_bits = 31, .product_bits = 32, .max_shift = 31,
-    .adds_after_scaling = true, .zero_points = true, .rounding = ONNCC_ROUND_DOWN};
+static const onncc_arithmetic in_words = {sizeof(onncc_arithmetic), .weight_bits = 8,
+                                          .multiplier_bits = 31,    .product_bits = 32,
+                                          .max_shift = 31,          .adds_after_scaling = true,
+                                          .zero_points = true,      .rounding = ONNCC_ROUND_DOWN};
 
-#define PATTERN(pattern_name, layer_kind, ...) \
-    {.size = sizeof(onncc_pattern), .name = (pattern_name), .kind = ONNCC_##layer_kind, __VA_ARGS__}
+#define PATTERN(pattern_name, layer_kind, ...)                                             \
+    {                                                                                      \
+        .size = sizeof(onncc_pattern), .name = (pattern_name), .kind = ONNCC_##layer_kind, \
+        __VA_ARGS__                                                                        \
+    }
 
 /* clang-format off */
 static const onncc_pattern patterns[] = {
@@ -189,9 +204,12 @@ static const onncc_pattern patterns[] = {
 
 void describe_cluster(onncc_platform *platform, bool as_match)
 {
-    onncc_platform_add_module(platform, &(onncc_module){sizeof(onncc_module), "cluster", ONNCC_INPUTS | ONNCC_WEIGHTS | ONNCC_RESULT,
-                                                        .double_buffered = true, .unsigned_inputs = true});
+    onncc_platform_add_module(platform,
+                              &(onncc_module){sizeof(onncc_module), "cluster",
+                                              ONNCC_INPUTS | ONNCC_WEIGHTS | ONNCC_RESULT,
+                                              .double_buffered = true, .unsigned_inputs = true});
     for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
-        if (!as_match || (patterns[i].kind != ONNCC_MAX_POOL && patterns[i].kind != ONNCC_SUM_POOL && patterns[i].kind != ONNCC_LOOKUP))
+        if (!as_match || (patterns[i].kind != ONNCC_MAX_POOL &&
+                          patterns[i].kind != ONNCC_SUM_POOL && patterns[i].kind != ONNCC_LOOKUP))
             onncc_platform_add_pattern(platform, &patterns[i]);
 }

@@ -10,7 +10,9 @@ enum { L1_BUDGET = 112 * KIB, L2_BUDGET = 1280 * KIB };
 static onncc_cost dma_cost(double row_bytes, double rows, double planes)
 {
     double moving = gap9_dma_cycles(row_bytes, rows);
-    return (onncc_cost){GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY + planes * (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
+    return (onncc_cost){GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
+                            planes *
+                                (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
                         row_bytes * rows * planes * DMA_PICOJOULES};
 }
 
@@ -22,20 +24,27 @@ static onncc_cost l3_cost(double row_bytes, double rows, double planes)
 
 static const onncc_store stores[] = {
     [ONNCC_NEAR] = {sizeof(onncc_store), "L1", L1_BUDGET,
-                    GAP9_L1_BYTES - GAP9_CONTROLLER_STACK - GAP9_CORES * GAP9_WORKER_STACK - 2 * GAP9_L1_MARGIN,
-                    dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster", GAP9_TASK_CYCLES, GAP9_TILE_CYCLES},
+                    GAP9_L1_BYTES - GAP9_CONTROLLER_STACK - GAP9_CORES *GAP9_WORKER_STACK -
+                        2 * GAP9_L1_MARGIN,
+                    dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster",
+                    GAP9_TASK_CYCLES, GAP9_TILE_CYCLES},
     [ONNCC_MAIN] = {sizeof(onncc_store), "L2", L2_BUDGET, GAP9_L2_BYTES},
-    [ONNCC_FAR] = {sizeof(onncc_store), "L3", GAP9_L3_BYTES, GAP9_L3_BYTES, l3_cost, "gap9_start_l3", "gap9_wait_l3"},
+    [ONNCC_FAR] = {sizeof(onncc_store), "L3", GAP9_L3_BYTES, GAP9_L3_BYTES, l3_cost,
+                   "gap9_start_l3", "gap9_wait_l3"},
 };
 
 static void describe(onncc_job *job, onncc_platform *platform)
 {
     bool as_match = strcmp(onncc_option_text(job, "strategy"), "baseline") == 0;
-    onncc_platform_set_chip(platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"), IDLE_PICOJOULES, .host_has_floats = true, .plain_mapping = as_match});
+    onncc_platform_set_chip(platform,
+                            &(onncc_chip){sizeof(onncc_chip),
+                                          (double)onncc_option_int(job, "clock"), IDLE_PICOJOULES,
+                                          .host_has_floats = true, .plain_mapping = as_match});
     for (onncc_distance distance = ONNCC_NEAR; distance <= ONNCC_FAR; distance++)
         onncc_platform_set_store(platform, distance, &stores[distance]);
     if (onncc_option_bool(job, "ne16"))
-        describe_ne16(platform, (int)onncc_option_int(job, "weight-bits"), onncc_option_bool(job, "cluster"), as_match);
+        describe_ne16(platform, (int)onncc_option_int(job, "weight-bits"),
+                      onncc_option_bool(job, "cluster"), as_match);
     if (onncc_option_bool(job, "cluster"))
         describe_cluster(platform, as_match);
 }
@@ -43,17 +52,21 @@ static void describe(onncc_job *job, onncc_platform *platform)
 static onncc_outcome add_sdk_files(onncc_job *job)
 {
     for (const onncc_source *file = sdk_sources; file->name; file++)
-        onncc_file_append(job, strstr(file->name, ".c") ? onncc_format(job, "main/%s", file->name) : file->name,
-                          (onncc_bytes){file->text, strlen(file->text)});
+        onncc_file_append(
+            job, strstr(file->name, ".c") ? onncc_format(job, "main/%s", file->name) : file->name,
+            (onncc_bytes){file->text, strlen(file->text)});
     return ONNCC_UNCHANGED;
 }
 
 static const onncc_option options[] = {
     {sizeof(onncc_option), "ne16", ONNCC_OPTION_BOOL, "true", "use the NE16 accelerator"},
     {sizeof(onncc_option), "cluster", ONNCC_OPTION_BOOL, "true", "use the cluster's eight workers"},
-    {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "370", "in MHz", .min = 1, .max = FASTEST_MEGAHERTZ},
-    {sizeof(onncc_option), "weight-bits", ONNCC_OPTION_INT, "8", "round NE16's weights to this many bits", .min = 2, .max = 8},
-    {sizeof(onncc_option), "strategy", ONNCC_OPTION_CHOICE, "best", "baseline maps as MATCH does, for comparison", "best baseline"},
+    {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "370", "in MHz", .min = 1,
+     .max = FASTEST_MEGAHERTZ},
+    {sizeof(onncc_option), "weight-bits", ONNCC_OPTION_INT, "8",
+     "round NE16's weights to this many bits", .min = 2, .max = 8},
+    {sizeof(onncc_option), "strategy", ONNCC_OPTION_CHOICE, "best",
+     "baseline maps as MATCH does, for comparison", "best baseline"},
 };
 
 int onncc_plugin_register(onncc_registry *registry)
@@ -64,8 +77,11 @@ int onncc_plugin_register(onncc_registry *registry)
         onncc_target_add_option(target, &options[i]);
     onncc_target_set_precisions(target, ONNCC_INT8);
     onncc_target_set_platform(target, describe);
-    onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources, "gap9.h", "-DGAP9_SIMULATOR", "gap9",
+    onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
+                                                      "gap9.h", "-DGAP9_SIMULATOR", "gap9",
                                                       GAP9_STATE_BYTES, .alignment = 8});
-    onncc_target_add_pass(target, ONNCC_EMIT, &(onncc_pass){sizeof(onncc_pass), "gap9-sdk", .on_module = add_sdk_files});
+    onncc_target_add_pass(
+        target, ONNCC_EMIT,
+        &(onncc_pass){sizeof(onncc_pass), "gap9-sdk", .on_module = add_sdk_files});
     return ONNCC_ABI_VERSION;
 }

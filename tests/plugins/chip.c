@@ -6,7 +6,8 @@ extern const onncc_source chip_sources[];
 
 static size_t depth_of(const onncc_layer *layer)
 {
-    return (size_t)layer->y.taps * (size_t)layer->x.taps * (layer->variant ? 1 : (size_t)layer->channels);
+    return (size_t)layer->y.taps * (size_t)layer->x.taps *
+           (layer->variant ? 1 : (size_t)layer->channels);
 }
 
 static onncc_cost cost(const onncc_layer *layer, onncc_tile tile)
@@ -22,7 +23,8 @@ static size_t block_bytes(const onncc_layer *layer, int32_t filters)
 static void pack(const onncc_layer *layer, int32_t first, int32_t filters, void *block)
 {
     memcpy(block, layer->rescales + first, (size_t)filters * sizeof(onncc_rescale));
-    memcpy((onncc_rescale *)block + filters, layer->weights + (size_t)first * depth_of(layer), (size_t)filters * depth_of(layer));
+    memcpy((onncc_rescale *)block + filters, layer->weights + (size_t)first * depth_of(layer),
+           (size_t)filters * depth_of(layer));
 }
 
 /* A quarter of a step: too little for any noise floor to see. */
@@ -42,32 +44,55 @@ static void describe(onncc_job *job, onncc_platform *platform, onncc_arithmetic 
 {
     math.size = sizeof math;
     onncc_platform_set_chip(platform, &(onncc_chip){sizeof(onncc_chip), 100});
-    onncc_platform_set_store(platform, ONNCC_MAIN, &(onncc_store){sizeof(onncc_store), "ram", 1 << 20});
-    onncc_platform_set_store(platform, ONNCC_NEAR, &(onncc_store){sizeof(onncc_store), "pad", 2048, 0, transfer, "chip_copy", "chip_wait"});
+    onncc_platform_set_store(platform, ONNCC_MAIN,
+                             &(onncc_store){sizeof(onncc_store), "ram", 1 << 20});
+    onncc_platform_set_store(
+        platform, ONNCC_NEAR,
+        &(onncc_store){sizeof(onncc_store), "pad", 2048, 0, transfer, "chip_copy", "chip_wait"});
     for (int is_depthwise = 0; is_depthwise < 2; is_depthwise++) {
-        onncc_platform_add_module(platform, &(onncc_module){sizeof(onncc_module), is_depthwise ? "vector" : "array", ONNCC_INPUTS | ONNCC_WEIGHTS, true});
-        onncc_platform_add_pattern(platform, &(onncc_pattern){
-            sizeof(onncc_pattern), "product", is_depthwise ? ONNCC_DEPTHWISE : ONNCC_CONVOLUTION, is_depthwise, &math,
-            .cost = cost, .block_bytes = block_bytes, .pack = onncc_option_bool(job, "drift") ? pack_with_drift : pack, .compute = "chip_multiply"});
+        onncc_platform_add_module(platform, &(onncc_module){sizeof(onncc_module),
+                                                            is_depthwise ? "vector" : "array",
+                                                            ONNCC_INPUTS | ONNCC_WEIGHTS, true});
+        onncc_platform_add_pattern(
+            platform,
+            &(onncc_pattern){sizeof(onncc_pattern), "product",
+                             is_depthwise ? ONNCC_DEPTHWISE : ONNCC_CONVOLUTION, is_depthwise,
+                             &math, .cost = cost, .block_bytes = block_bytes,
+                             .pack = onncc_option_bool(job, "drift") ? pack_with_drift : pack,
+                             .compute = "chip_multiply"});
     }
 }
 
 static void describe_shifter(onncc_job *job, onncc_platform *platform)
 {
-    describe(job, platform, (onncc_arithmetic){.weight_bits = 8, .product_bits = 32, .max_shift = 31});
+    describe(job, platform,
+             (onncc_arithmetic){.weight_bits = 8, .product_bits = 32, .max_shift = 31});
 }
 
 static void describe_narrow(onncc_job *job, onncc_platform *platform)
 {
-    describe(job, platform, (onncc_arithmetic){.weight_bits = 6, .multiplier_bits = 8, .product_bits = 32, .max_shift = 31,
-                                               .per_channel_multiplier = true, .adds_after_scaling = true, .rounding = ONNCC_ROUND_HALF_AWAY});
+    describe(job, platform,
+             (onncc_arithmetic){.weight_bits = 6,
+                                .multiplier_bits = 8,
+                                .product_bits = 32,
+                                .max_shift = 31,
+                                .per_channel_multiplier = true,
+                                .adds_after_scaling = true,
+                                .rounding = ONNCC_ROUND_HALF_AWAY});
 }
 
 static void describe_wide(onncc_job *job, onncc_platform *platform)
 {
-    describe(job, platform, (onncc_arithmetic){.weight_bits = 8, .multiplier_bits = 31, .product_bits = 64, .max_shift = 62,
-                                               .per_channel_multiplier = true, .per_channel_shift = true, .adds_after_scaling = true,
-                                               .zero_points = true, .rounding = ONNCC_ROUND_HALF_UP});
+    describe(job, platform,
+             (onncc_arithmetic){.weight_bits = 8,
+                                .multiplier_bits = 31,
+                                .product_bits = 64,
+                                .max_shift = 62,
+                                .per_channel_multiplier = true,
+                                .per_channel_shift = true,
+                                .adds_after_scaling = true,
+                                .zero_points = true,
+                                .rounding = ONNCC_ROUND_HALF_UP});
 }
 
 static void describe_impossible(onncc_job *job, onncc_platform *platform)
@@ -75,13 +100,16 @@ static void describe_impossible(onncc_job *job, onncc_platform *platform)
     describe(job, platform, (onncc_arithmetic){.weight_bits = 9, .product_bits = 32});
 }
 
-static void add_chip(onncc_registry *registry, const char *name, void (*description)(onncc_job *, onncc_platform *))
+static void add_chip(onncc_registry *registry, const char *name,
+                     void (*description)(onncc_job *, onncc_platform *))
 {
     onncc_target *target = onncc_target_add(registry, name, NULL, "for tests");
     onncc_target_set_precisions(target, ONNCC_INT8);
     onncc_target_set_platform(target, description);
-    onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), chip_sources, "chip_runtime.h", NULL, "chip", 128});
-    onncc_target_add_option(target, &(onncc_option){sizeof(onncc_option), "drift", ONNCC_OPTION_BOOL, .fallback = "false"});
+    onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), chip_sources,
+                                                      "chip_runtime.h", NULL, "chip", 128});
+    onncc_target_add_option(target, &(onncc_option){sizeof(onncc_option), "drift",
+                                                    ONNCC_OPTION_BOOL, .fallback = "false"});
 }
 
 int onncc_plugin_register(onncc_registry *registry)

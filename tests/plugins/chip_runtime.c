@@ -56,7 +56,8 @@ void chip_copy(void *state, const k_transfer *t, int channel)
 {
     (void)state, (void)channel;
     for (size_t row = 0; row < t->planes * t->rows; row++) {
-        uint8_t *further = t->further + (ptrdiff_t)(row / t->rows) * t->plane_stride + (ptrdiff_t)(row % t->rows) * t->row_stride;
+        uint8_t *further = t->further + (ptrdiff_t)(row / t->rows) * t->plane_stride +
+                           (ptrdiff_t)(row % t->rows) * t->row_stride;
         uint8_t *nearer = t->nearer + row * t->row_bytes;
         memcpy(t->is_inward ? nearer : further, t->is_inward ? further : nearer, t->row_bytes);
     }
@@ -68,7 +69,8 @@ void chip_wait(void *state, int channel)
 }
 
 /* The variant is 1 for a depthwise layer. */
-static int64_t window_sum(const k_tile *tile, int32_t y, int32_t x, int32_t filter, const int8_t *weights)
+static int64_t window_sum(const k_tile *tile, int32_t y, int32_t x, int32_t filter,
+                          const int8_t *weights)
 {
     const k_nest *n = tile->nest;
     int64_t sum = 0;
@@ -76,8 +78,11 @@ static int64_t window_sum(const k_tile *tile, int32_t y, int32_t x, int32_t filt
         int32_t row = y * n->y.stride - n->y.before + tap / n->x.taps * n->y.dilation;
         int32_t column = x * n->x.stride - n->x.before + tap % n->x.taps * n->x.dilation;
         int is_inside = row >= 0 && row < n->y.input && column >= 0 && column < n->x.input;
-        for (int32_t c = n->variant ? filter : 0; c < (n->variant ? filter + 1 : n->channels); c++, now++)
-            sum += (int64_t)*weights++ * (is_inside ? *k_block_at(&tile->blocks[K_INPUT], row, column, c) ^ n->flips[0] : n->padding);
+        for (int32_t c = n->variant ? filter : 0; c < (n->variant ? filter + 1 : n->channels);
+             c++, now++)
+            sum += (int64_t)*weights++ *
+                   (is_inside ? *k_block_at(&tile->blocks[K_INPUT], row, column, c) ^ n->flips[0]
+                              : n->padding);
     }
     return sum;
 }
@@ -95,7 +100,9 @@ void chip_multiply(const k_tile *tile)
         int32_t x = box->first[K_X] + i / box->count[K_FILTER] % box->count[K_X];
         int32_t y = box->first[K_Y] + i / box->count[K_FILTER] / box->count[K_X];
         int64_t sum = window_sum(tile, y, x, box->first[K_FILTER] + f, filters + f * depth);
-        int64_t result = k_finish((uint64_t)(sum * rescales[f].multiplier + rescales[f].offset), rescales[f].shift, &n->narrowing);
-        memcpy(k_block_at(&tile->blocks[K_RESULT], y, x, box->first[K_FILTER] + f), &result, (size_t)n->operands[K_RESULT].bytes);
+        int64_t result = k_finish((uint64_t)(sum * rescales[f].multiplier + rescales[f].offset),
+                                  rescales[f].shift, &n->narrowing);
+        memcpy(k_block_at(&tile->blocks[K_RESULT], y, x, box->first[K_FILTER] + f), &result,
+               (size_t)n->operands[K_RESULT].bytes);
     }
 }

@@ -1,4 +1,5 @@
-/* The runtime of the chips in chip.c: a scratchpad, a copy that takes no time, and one slow kernel. */
+/* The runtime of the chips in chip.c: a scratchpad, a copy that takes no time, and one slow kernel.
+ */
 #ifndef CHIP_RUNTIME_H
 #define CHIP_RUNTIME_H
 

@@ -133,7 +133,8 @@ static int measure(const settings *chosen, const void *const *inputs, void *cons
     qsort(latencies, runs, sizeof(double), ascending);
     printf("{\"status\": %d, ", status);
     if (model->cycles)
-        printf("\"cycles\": %.0f, \"simulated_ms\": %.6f", latencies[0], latencies[0] / model->megahertz / 1e3);
+        printf("\"cycles\": %.0f, \"simulated_ms\": %.6f", latencies[0],
+               latencies[0] / model->megahertz / 1e3);
     else
         printf("\"latency_ms\": {\"min\": %.6f, \"median\": %.6f}", latencies[0],
                (latencies[(runs - 1) / 2] + latencies[runs / 2]) / 2);

@@ -112,7 +112,8 @@ enum { ONNCC_INPUTS = 1 << 0, ONNCC_WEIGHTS = 1 << 1, ONNCC_RESULT = 1 << 2 };
 typedef struct onncc_module {
     size_t size; /* sizeof(onncc_module) */
     const char *name;
-    unsigned holds; /* the operands that it needs in near memory; it reaches the rest in main memory */
+    unsigned
+        holds; /* the operands that it needs in near memory; it reaches the rest in main memory */
     bool double_buffered;
     bool unsigned_inputs; /* the core moves the signed tensors that products read to u8 */
     /* Each is a k_tile_step, or NULL: before a layer's first tile, and after each `compute`. */
@@ -125,19 +126,19 @@ void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *p
 
 /* Memories */
 
-/* The host reaches only the main memory, which holds the arena, the weights, and the caller's inputs
- * and outputs. What does not fit there goes to the far one, if there is one. */
+/* The host reaches only the main memory, which holds the arena, the weights, and the caller's
+ * inputs and outputs. What does not fit there goes to the far one, if there is one. */
 typedef enum onncc_distance { ONNCC_NEAR, ONNCC_MAIN, ONNCC_FAR } onncc_distance;
 
 typedef struct onncc_store {
     size_t size; /* sizeof(onncc_store) */
     const char *name;
     size_t capacity, most; /* `--budget NAME=SIZE` sets the first, up to the second */
-    /* The rest is for moving tiles between a near or a far memory and the main one. This is the cost
-     * of planes of rows, which lie apart on the further side. */
+    /* The rest is for moving tiles between a near or a far memory and the main one. This is the
+     * cost of planes of rows, which lie apart on the further side. */
     onncc_cost (*transfer)(double row_bytes, double rows, double planes);
-    const char *start, *wait; /* a k_transfer_start and a k_transfer_wait */
-    const char *enter;        /* a k_enter that runs the loop where it belongs, or NULL */
+    const char *start, *wait;         /* a k_transfer_start and a k_transfer_wait */
+    const char *enter;                /* a k_enter that runs the loop where it belongs, or NULL */
     double enter_cycles, step_cycles; /* of the loop itself: once, and for each tile */
 } onncc_store;
 
@@ -151,7 +152,8 @@ typedef struct onncc_chip {
     double megahertz;
     double picojoules_per_cycle; /* whatever it is doing */
     bool host_has_floats;        /* in hardware, for f32 */
-    /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a time. */
+    /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a
+     * time. */
     bool plain_mapping;
 } onncc_chip;
 

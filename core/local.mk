@@ -210,6 +210,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/schedule.c \
     %D%/mapping/schedule.h \
     %D%/mapping/stages.c \
+    %D%/mapping/ungroup.c \
     %D%/mapping/work.h \
     %D%/mapping/write.c \
     %D%/emit/bundle.c \

@@ -7,6 +7,8 @@ TEST_EXTENSIONS = .sh
 E2E_TESTS = \
     %D%/e2e/models.sh \
     %D%/e2e/quantise.sh \
+    %D%/e2e/gap9.sh \
+    %D%/e2e/gap9_models.sh \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \
     %D%/e2e/bundle.sh \
@@ -15,7 +17,8 @@ E2E_TESTS = \
     %D%/e2e/passes.sh \
     %D%/e2e/plugins.sh
 TESTS = $(E2E_TESTS)
-EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/tally %D%/with-python \
+EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
+    %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
     %D%/bench %D%/cases %D%/models %D%/networks %D%/oracle %D%/passes
 
 # -rpath makes libtool build a shared object although it is never installed.
@@ -47,6 +50,7 @@ check_PROGRAMS = %D%/unit/unit
     %D%/unit/kernels.c \
     %D%/unit/main.c \
     %D%/unit/manager.c \
+    %D%/unit/mapper.c \
     %D%/unit/mutation.c \
     %D%/unit/pack.c \
     %D%/unit/plan.c \

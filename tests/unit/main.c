@@ -71,7 +71,7 @@ int main(void)
         {"manager", add_manager_tests}, {"text", add_text_tests},
         {"compare", add_compare_tests}, {"mutation", add_mutation_tests},
         {"rpc", add_rpc_tests},         {"plan", add_plan_tests},
-        {"quant", add_quant_tests},
+        {"quant", add_quant_tests},     {"mapper", add_mapper_tests},
     };
     Suite *suite = suite_create("onncc");
     for (size_t i = 0; i < COUNT_OF(groups); i++) {

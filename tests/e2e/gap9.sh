@@ -1,0 +1,138 @@
+#!/usr/bin/env bash
+# The gap9 target on its simulator. `verify` fails unless that equals the interpreter bit for bit.
+# shellcheck source=tests/e2e/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+int8=(--quantize int8 --calibration samples)
+
+# random_layers SEED FLAG...
+random_layers() {
+    local dims budget option
+    awk -v seed="$1" -f "$top/tests/e2e/random_layers.awk" | with_weights >model.ir
+    IFS='|' read -r dims budget option < <(sed '1!d; s/#//; s/ *| */|/g' model.ir)
+    # shellcheck disable=SC2086 # one word for each dimension
+    tensor samples/input_0.pb 1 '2 * noise() - 1' $dims
+    exits 0 onncc verify model.ir -t gap9 "${int8[@]}" --integer-io --data samples --min-snr 12 \
+        --budget "L1=$budget" -X "$option" -o bundle "${@:2}"
+    holds '[.memory.levels[] | .used <= .capacity] | all' bundle/report.json
+}
+
+# The main memory has room for the inputs and outputs, and for little else.
+random_layers_through_l3() {
+    random_layers "$1"
+    local budget
+    budget=$(jq '([.inputs[], .outputs[] | .bytes] | add) as $ports | (.memory.levels[0].used + 2 * $ports) / 3 + 12000 | floor' bundle/report.json)
+    random_layers "$1" --budget "L2=$budget"
+    holds 'any(.layers[]; .mapping.far)' bundle/report.json
+}
+
+network() {
+    with_weights <"$top/tests/networks/float.ir" >model.ir
+    tensor samples/stack.pb 1 '2 * noise() - 1' 6 3 33 20
+}
+
+# modules FLAG...: verifies the network, and prints who runs its products.
+modules() {
+    exits 0 onncc verify model.ir -t gap9 "${int8[@]}" --min-snr 20 -o bundle "$@"
+    jq -r '[.layers[] | select(.macs > 0) | .module] | unique | join(" ")' bundle/report.json
+}
+
+test_modules_can_be_turned_off() {
+    network
+    equal "$(modules)" "cluster ne16"
+    equal "$(modules -X ne16=false)" cluster
+    equal "$(modules -X cluster=false)" "host ne16"
+    holds 'any(.layers[]; .module == "host" and (.reason | test("ne16 depthwise: it takes 1x1 and 3x3")))' bundle/report.json
+    equal "$(modules -X ne16=false -X cluster=false)" host
+}
+
+# figure FILTER FLAG...
+figure() {
+    exits 0 onncc submit model.ir -t gap9 "${int8[@]}" -o bundle "${@:2}"
+    jq "$1" bundle/report.json
+}
+
+test_options_change_what_they_say() {
+    network
+    figure . >plain.json
+    holds "$(figure .estimate.ms -X clock=185) / .estimate.ms == 2" plain.json
+    holds "$(figure .memory.weight_bytes -X weight-bits=4) < .memory.weight_bytes" plain.json
+    holds "$(figure .estimate.microjoules --optimize energy) <= .estimate.microjoules" plain.json
+    holds "$(figure .estimate.cycles --budget L1=8K) > .estimate.cycles" plain.json
+    refuses 2 usage.option 370 submit model.ir -t gap9 "${int8[@]}" -X clock=400
+    refuses 2 usage.request L1 submit model.ir -t gap9 "${int8[@]}" --budget L1=1M
+    refuses 1 quant.needed "--quantize int8" submit model.ir -t gap9
+}
+
+test_the_summary_shows_fit_time_and_fallbacks() {
+    network
+    exits 0 onncc submit model.ir -t gap9 "${int8[@]}" -o bundle
+    for part in "L1: " "L2: " "ms at 370 MHz" "ne16 " "on host" "it computes in floating point" --integer-io; do
+        cat out err | grep -qF -- "$part" || fail "the summary lacks $part"
+    done
+    exits 2 make -s -C bundle gap
+    contains err "RULES_DIR is not set"
+}
+
+test_layers_hand_on_tensors_and_weights_in_l1() {
+    network
+    figure . >best.json
+    holds 'any(.layers[].mapping; .operands.result == "L1") and any(.layers[].mapping; .weights_prefetched)' best.json
+    figure . -X strategy=baseline >baseline.json
+    holds 'any(.layers[].mapping; .operands.result == "L1" or .weights_prefetched) | not' baseline.json
+}
+
+build_scenes() {
+    local plugin=$top/plugins/gap9
+    # shellcheck disable=SC2086 # CFLAGS is a list
+    cc $CFLAGS -I"$plugin/runtime" -I"$plugin/sim" -o scene "$top/tests/e2e/gap9_scenes.c" "$plugin"/sim/*.c
+    export ASAN_OPTIONS=detect_leaks=0
+}
+
+test_the_simulator_stops_what_the_chip_would_get_wrong() {
+    build_scenes
+    equal "$(./scene landed 8)" 42
+    [ "$(./scene early 8)" != 42 ] || fail "data landed before its wait"
+    while IFS='|' read -r scene message; do
+        # shellcheck disable=SC2086 # a scene and its numbers
+        exits 1 ./scene $scene
+        contains err "$message"
+    done <<'END'
+overrun 16|outside the L1 that was planned
+counters 8|all sixteen DMA counters
+unwaited 8|ends without waiting
+from_fc 8|the fabric controller uses the cluster's DMA
+stacks 8|the stacks do not fit
+from_l2 0 16 8 0|an address outside L1
+wide_step 0 16 8 0|out of range
+wraps 0 16 8 2|wraps at 32 bits
+disabled 0 16 8 0|before it is enabled
+half_written 0 16 8 0|not written whole
+END
+}
+
+# The cycles that GVSoC counts; docs/gap9.md has the table.
+test_transfers_and_jobs_take_about_as_long_as_on_gvsoc() {
+    build_scenes
+    while read -r cycles given; do
+        # shellcheck disable=SC2086
+        ./scene timed $given >out
+        holds ". / $cycles | . > 0.9 and . < 1.1"
+    done <<'END'
+228 1024
+2150 16384
+1352 0 16 8 0
+1450 0 16 8 2
+841 0 16 4 0
+680 2 32 8 0
+1701 1 32 8 0
+END
+}
+
+for seed in $(seq "${GAP9_SEEDS:-16}"); do
+    run_test "random layers $seed" random_layers "$seed"
+done
+for seed in ${GAP9_L3_SEEDS:-1 2 3 4}; do
+    run_test "random layers $seed through L3" random_layers_through_l3 "$seed"
+done
+run_tests

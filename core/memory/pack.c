@@ -1,6 +1,9 @@
 /* Greedy packing first, and then a search wherever that leaves room to gain. Each attempt is made
  * on the timeline's copies, and the caller's buffers always hold the lowest packing so far.
- * Searches are bounded by steps and not by the clock, so that the output is reproducible. */
+ * Searches are bounded by steps and not by the clock, so that the output is reproducible.
+ *
+ * No search aims at the capacity: one that did could be lucky with a smaller capacity and not with
+ * a larger. The capacity only says when to stop, in a sequence that is the same for all. */
 #include "memory/pack.h"
 
 #include "memory/fit.h"
@@ -9,7 +12,8 @@
 /* A step takes a few nanoseconds. */
 static const uint64_t STEPS_AT_BOUND = 30000000;
 static const uint64_t STEPS_PER_BISECTION = 6000000;
-static const uint64_t STEPS_AT_CAPACITY = 1500000000;
+/* Multiples of those, for a capacity that they do not meet. */
+static const uint64_t harder_efforts[] = {2, 8};
 
 enum { BISECTIONS = 5 };
 
@@ -41,13 +45,15 @@ static bool lower_to(packer *p, size_t ceiling, uint64_t steps)
     return p->height <= ceiling;
 }
 
-static void search_briefly(packer *p)
+/* Stops as soon as the height is `enough`, which has no other say in it. */
+static void search_down(packer *p, uint64_t effort, size_t enough)
 {
     size_t missed = p->line.peak;
-    lower_to(p, missed, STEPS_AT_BOUND);
-    for (int i = 0; i < BISECTIONS && p->height > missed + p->line.grain; i++) {
+    if (p->height > max_size(enough, missed))
+        lower_to(p, missed, effort * STEPS_AT_BOUND);
+    for (int i = 0; i < BISECTIONS && p->height > max_size(enough, missed + p->line.grain); i++) {
         size_t middle = missed + (p->height - missed) / 2;
-        if (!lower_to(p, middle, STEPS_PER_BISECTION))
+        if (!lower_to(p, middle, effort * STEPS_PER_BISECTION))
             missed = middle;
     }
 }
@@ -66,9 +72,9 @@ size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capaci
     p.search = search_new(job, &p.line);
     if (!p.search)
         return p.height;
-    search_briefly(&p);
-    if (p.line.peak <= capacity && capacity < p.height)
-        lower_to(&p, capacity, STEPS_AT_CAPACITY);
+    search_down(&p, 1, 0);
+    for (size_t i = 0; i < COUNT_OF(harder_efforts) && capacity >= p.line.peak; i++)
+        search_down(&p, harder_efforts[i], capacity);
     return p.height;
 }
 

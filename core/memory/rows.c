@@ -15,9 +15,27 @@ static bool slides(const onncc_node *node)
     return text_has_word("conv packed_conv max_pool avg_pool sum_pool", node->op->name);
 }
 
-static int window_axis(const onncc_node *node)
+static int first_spatial_axis(const onncc_node *node)
 {
     return onncc_node_int(node, "channels_last", 0) ? 1 : 2;
+}
+
+static int window_axis(const onncc_node *node)
+{
+    int first = first_spatial_axis(node);
+    int count = (int)onncc_node_ints(node, "strides").count;
+    for (int axis = first; axis < first + count; axis++)
+        if (output_type(node)->dims[axis] > 1)
+            return axis;
+    return first;
+}
+
+/* Where the rows are in the lists "before" and "after", or NO_AXIS if the layer does not pad. */
+static int padding_index(const row_layer *layer)
+{
+    return slides(layer->node)                 ? layer->axis - first_spatial_axis(layer->node)
+           : onncc_node_is(layer->node, "pad") ? layer->axis
+                                               : NO_AXIS;
 }
 
 /* Whether the view takes each row of its input to the same row of its result, and nothing else. */
@@ -45,6 +63,8 @@ static int input_axis(const onncc_node *node, size_t index, int axis)
     const onncc_type *result = output_type(node);
     if (slides(node))
         return index == 0 && axis == window_axis(node) ? axis : NO_AXIS;
+    if (onncc_node_is(node, "pad"))
+        return index == 0 ? axis : NO_AXIS;
     for (int own = 0; own < input->rank; own++) {
         bool in_place = own == axis - (result->rank - input->rank);
         if (input->dims[own] != result->dims[axis])
@@ -55,7 +75,7 @@ static int input_axis(const onncc_node *node, size_t index, int axis)
             : onncc_node_is(node, "reshape") ? stride_of(input, own) == stride_of(result, axis)
             : onncc_node_is(node, "channel_squares")
                 ? in_place && axis > 1
-                : in_place && text_has_word("pad copy bitcast", node->op->name))
+                : in_place && text_has_word("copy bitcast", node->op->name))
             return own;
     }
     return NO_AXIS;
@@ -81,16 +101,36 @@ static void spread_backward(const onncc_node *node, int *axes)
             axes[node->inputs[i].value->id] = input_axis(node, i, own - 1) + 1;
 }
 
-/* A band that lay wholly in the padding would have no input. */
-static bool read_window(row_layer *layer)
+/* How many rows of the result lie wholly within the padding and the first `count` input rows. */
+static int64_t rows_within(const row_layer *layer, int64_t count)
+{
+    int64_t spare = layer->before + count - layer->extent;
+    return spare < 0 ? 0 : spare / layer->stride + 1;
+}
+
+/* The rows of the result that read more than padding. */
+static row_range fed_rows(const row_layer *layer)
+{
+    int64_t end = rows_within(layer, layer->input_rows + layer->extent - 1);
+    return (row_range){rows_within(layer, 0), end < layer->rows ? end : layer->rows};
+}
+
+/* False if the layer reads nothing but padding. */
+static bool read_geometry(row_layer *layer)
 {
     const onncc_node *node = layer->node;
-    int64_t taps = onncc_node_is(node, "conv") ? input_type(node, 1)->dims[2]
-                                               : onncc_node_ints(node, "window").items[0];
-    layer->stride = onncc_node_ints(node, "strides").items[0];
-    layer->extent = (taps - 1) * onncc_node_ints(node, "dilations").items[0] + 1;
-    layer->before = onncc_node_ints(node, "before").items[0];
-    return layer->before < layer->extent && onncc_node_ints(node, "after").items[0] < layer->extent;
+    int at = padding_index(layer);
+    if (at == NO_AXIS)
+        return true;
+    layer->input_rows = input_type(node, 0)->dims[layer->axis];
+    layer->before = onncc_node_ints(node, "before").items[at];
+    if (slides(node)) {
+        int64_t taps = onncc_node_is(node, "conv") ? input_type(node, 1)->dims[2 + at]
+                                                   : onncc_node_ints(node, "window").items[at];
+        layer->stride = onncc_node_ints(node, "strides").items[at];
+        layer->extent = (taps - 1) * onncc_node_ints(node, "dilations").items[at] + 1;
+    }
+    return onncc_type_elements(input_type(node, 0)) && fed_rows(layer).first < fed_rows(layer).end;
 }
 
 static row_layer describe(onncc_node *node, const int *axes)
@@ -99,9 +139,14 @@ static row_layer describe(onncc_node *node, const int *axes)
     if (axis == NO_AXIS || onncc_type_elements(output_type(node)) == 0 ||
         output_type(node)->dims[axis] < 2)
         return (row_layer){.node = node};
-    row_layer layer = {node, false, axis, output_type(node)->dims[axis],
-                       1,    1,     0,    NEW_ARRAY(node->graph->job, int, node->input_count)};
-    bool consistent = !slides(node) || read_window(&layer);
+    row_layer layer = {.node = node,
+                       .axis = axis,
+                       .rows = output_type(node)->dims[axis],
+                       .stride = 1,
+                       .extent = 1,
+                       .input_rows = output_type(node)->dims[axis],
+                       .input_axes = NEW_ARRAY(node->graph->job, int, node->input_count)};
+    bool consistent = read_geometry(&layer);
     for (size_t i = 0; i < node->input_count; i++) {
         const value *x = node->inputs[i].value;
         layer.input_axes[i] = input_axis(node, i, axis);
@@ -137,6 +182,19 @@ row_layers find_row_layers(const onncc_graph *graph)
 
 /* Building bands */
 
+row_range band_from(const row_layer *layer, int64_t first, int64_t share, int64_t available)
+{
+    row_range fed = fed_rows(layer);
+    int64_t end = first + share > fed.first ? first + share : fed.first + 1;
+    if (available == layer->input_rows)
+        return (row_range){first, end < fed.end ? end : layer->rows};
+    int64_t ready = rows_within(layer, available);
+    end = ready < end ? ready : end;
+    if (end >= fed.end)
+        end = fed.end < layer->rows ? fed.end - 1 : fed.end;
+    return (row_range){first, end > fed.first && end > first ? end : first};
+}
+
 static row_range with_padding(const row_layer *layer, row_range result)
 {
     return (row_range){result.first * layer->stride - layer->before,
@@ -146,8 +204,7 @@ static row_range with_padding(const row_layer *layer, row_range result)
 row_range rows_read(const row_layer *layer, row_range result)
 {
     row_range read = with_padding(layer, result);
-    int64_t rows =
-        slides(layer->node) ? input_type(layer->node, 0)->dims[layer->axis] : layer->rows;
+    int64_t rows = layer->input_rows;
     return (row_range){read.first < 0 ? 0 : read.first, read.end > rows ? rows : read.end};
 }
 
@@ -168,12 +225,13 @@ static attribute for_band(onncc_job *job, const row_layer *layer, row_range resu
         return attr;
     int64_t *items = memory_copy(job, attr.ints.items, attr.ints.count * sizeof(int64_t));
     attr.ints.items = items;
+    int at = padding_index(layer);
     if (text_equal(attr.name, "shape"))
         items[layer->axis] = rows;
-    else if (slides(layer->node) && text_equal(attr.name, "before"))
-        items[0] = rows_read(layer, result).first - with_padding(layer, result).first;
-    else if (slides(layer->node) && text_equal(attr.name, "after"))
-        items[0] = with_padding(layer, result).end - rows_read(layer, result).end;
+    else if (at != NO_AXIS && text_equal(attr.name, "before"))
+        items[at] = rows_read(layer, result).first - with_padding(layer, result).first;
+    else if (at != NO_AXIS && text_equal(attr.name, "after"))
+        items[at] = with_padding(layer, result).end - rows_read(layer, result).end;
     for (size_t i = 0; is_view && text_equal(attr.name, "strides") && i < attr.ints.count; i++)
         items[i] = within_band(layer, items[i], rows);
     return attr;

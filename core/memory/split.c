@@ -1,15 +1,15 @@
 /* Segments start and end where little is live. Each candidate is costed by a dry run, and two
  * shortest paths over the cuts then find the lowest peak, and the fewest added layers that meet the
- * goal. */
+ * goal. A dry run is dropped once it is worse than a way through the graph that is known. */
 #include "memory/split.h"
 
 #include "memory/plan.h"
 #include "memory/stream.h"
+#include "memory/timeline.h"
 
 /* These bound the search, and the code that a split adds. */
-enum { MAX_CUTS = 64, MAX_SEGMENT_LAYERS = 1024 };
-static const int64_t band_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32};
-/* The last few per cent of memory would cost the most code. */
+enum { MAX_CUTS = 64, MAX_SEGMENT_LAYERS = 1024, FINEST = 32 };
+static const int64_t band_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, FINEST};
 enum { SLACK_DIVISOR = 32 };
 
 typedef struct {
@@ -25,6 +25,7 @@ typedef struct {
     size_t *crossing; /* bytes live between each layer and the one before */
     size_t goal;      /* no option needs to go below it */
     VECTOR(size_t) cuts;
+    size_t *unsplit;        /* the peak from each cut to the next */
     VECTOR(option) options; /* by their first cut */
 } chooser;
 
@@ -72,86 +73,112 @@ static void choose_cuts(chooser *c)
     }
 }
 
-/* What enters a segment is held throughout it. */
-static option streamed(const chooser *c, size_t from, size_t to, int64_t bands)
+static void measure_unsplit(chooser *c, const size_t *loads, const span *order)
+{
+    c->unsplit = NEW_ARRAY(c->job, size_t, c->cuts.count);
+    for (size_t cut = 0; cut + 1 < c->cuts.count; cut++)
+        for (size_t time = order[c->layers.items[c->cuts.items[cut]].node->id].start;
+             time <= order[c->layers.items[c->cuts.items[cut + 1] - 1].node->id].end; time++)
+            c->unsplit[cut] = max_size(c->unsplit[cut], loads[time]);
+}
+
+/* What enters a segment is held throughout it. A peak above `ceiling` may be understated. */
+static option streamed(const chooser *c, size_t from, size_t to, int64_t bands, size_t ceiling)
 {
     segment part = {c->cuts.items[from], c->cuts.items[to], bands};
-    stream_cost cost = stream_measure(c->stream, part);
-    return (option){from, to, part, c->crossing[part.first] + cost.peak,
-                    cost.steps - (part.end - part.first)};
+    size_t held = c->crossing[part.first];
+    stream_cost cost = stream_measure(c->stream, part, ceiling - min_size(held, ceiling));
+    return (option){from, to, part, held + cost.peak, cost.steps - (part.end - part.first)};
 }
 
 static void use_fewest_bands(const chooser *c, option *o, size_t aim)
 {
     for (size_t i = 0; o->peak <= aim && band_counts[i] < o->part.bands; i++) {
-        option coarser = streamed(c, o->from, o->to, band_counts[i]);
+        option coarser = streamed(c, o->from, o->to, band_counts[i], aim);
         *o = coarser.peak <= aim ? coarser : *o;
     }
 }
 
-/* Each with the most bands, if that is any better than no split. */
-static void list_options(chooser *c, const size_t *loads, const span *order)
+static size_t with_slack(size_t peak)
 {
-    for (size_t from = 0; from + 1 < c->cuts.count; from++) {
-        size_t peak = 0;
-        for (size_t to = from + 1; to < c->cuts.count; to++) {
-            size_t first = c->cuts.items[to - 1];
-            size_t end = c->cuts.items[to];
-            for (size_t time = order[c->layers.items[first].node->id].start;
-                 time <= order[c->layers.items[end - 1].node->id].end; time++)
-                peak = loads[time] > peak ? loads[time] : peak;
-            if (to == from + 1)
-                PUSH(c->job, &c->options, (option){from, to, .peak = peak});
-            if (!is_local(c, first) || end - c->cuts.items[from] > MAX_SEGMENT_LAYERS)
-                break;
-            if (peak > c->goal && peak > c->crossing[c->cuts.items[from]] &&
-                peak > c->crossing[end])
-                PUSH(c->job, &c->options,
-                     streamed(c, from, to, band_counts[COUNT_OF(band_counts) - 1]));
-        }
+    return peak + peak / SLACK_DIVISOR;
+}
+
+/* Each with the most bands, if that is any better than no split. */
+static void list_options_from(chooser *c, size_t from, size_t ceiling)
+{
+    PUSH(c->job, &c->options, (option){from, from + 1, .peak = c->unsplit[from]});
+    size_t first = c->cuts.items[from];
+    size_t unsplit = 0;
+    for (size_t to = from + 1; to < c->cuts.count && is_local(c, c->cuts.items[to - 1]) &&
+                               c->cuts.items[to] - first <= MAX_SEGMENT_LAYERS;
+         to++) {
+        unsplit = max_size(unsplit, c->unsplit[to - 1]);
+        size_t ends = max_size(c->crossing[first], c->crossing[c->cuts.items[to]]);
+        if (unsplit <= max_size(c->goal, ends))
+            continue;
+        size_t limit = min_size(ceiling, unsplit - 1);
+        option finest = streamed(c, from, to, FINEST, limit);
+        if (finest.peak <= limit)
+            PUSH(c->job, &c->options, finest);
     }
 }
 
-/* For each cut, the last option of the best way to it. With no `limit` that is the way with the
- * lowest peak, and otherwise the one with the fewest added layers. Returns the best way's cost. */
-static size_t find_ways(const chooser *c, size_t limit, const option **ways)
+/* Returns the lowest peak of any way through the graph, or one within the goal. */
+static size_t list_options(chooser *c)
 {
-    size_t *costs = NEW_ARRAY(c->job, size_t, c->cuts.count);
-    for (size_t i = 1; i < c->cuts.count; i++)
-        costs[i] = SIZE_MAX;
-    for (size_t i = 0; i < c->options.count; i++) {
-        const option *o = &c->options.items[i];
-        if (costs[o->from] == SIZE_MAX || o->peak > limit)
+    size_t *before = NEW_ARRAY(c->job, size_t, c->cuts.count); /* the lowest peak up to each cut */
+    size_t *after = NEW_ARRAY(c->job, size_t, c->cuts.count);  /* the unsplit peak from it on */
+    for (size_t cut = c->cuts.count - 1; cut > 0; cut--) {
+        before[cut] = SIZE_MAX;
+        after[cut - 1] = max_size(after[cut], c->unsplit[cut - 1]);
+    }
+    size_t lowest = after[0];
+    for (size_t from = 0, seen = 0; from + 1 < c->cuts.count; from++) {
+        size_t ceiling = max_size(c->goal, with_slack(lowest));
+        if (before[from] <= ceiling)
+            list_options_from(c, from, ceiling);
+        for (; seen < c->options.count; seen++) {
+            const option *o = &c->options.items[seen];
+            before[o->to] = min_size(before[o->to], max_size(before[from], o->peak));
+            lowest = min_size(lowest, max_size(before[o->to], after[o->to]));
+        }
+    }
+    return lowest;
+}
+
+/* For each cut, the last option of the way to it that adds the fewest layers. */
+static const option **find_ways(const chooser *c, size_t aim)
+{
+    const option **ways = NEW_ARRAY(c->job, const option *, c->cuts.count);
+    size_t *added = NEW_ARRAY(c->job, size_t, c->cuts.count);
+    for (option *o = c->options.items; o < c->options.items + c->options.count; o++) {
+        if ((o->from && !ways[o->from]) || o->peak > aim ||
+            (ways[o->to] && added[o->to] <= added[o->from]))
             continue;
-        size_t cost = limit != UNLIMITED         ? costs[o->from] + o->added
-                      : o->peak > costs[o->from] ? o->peak
-                                                 : costs[o->from];
-        if (cost < costs[o->to]) {
-            costs[o->to] = cost;
+        use_fewest_bands(c, o, aim);
+        if (!ways[o->to] || added[o->from] + o->added < added[o->to]) {
+            added[o->to] = added[o->from] + o->added;
             ways[o->to] = o;
         }
     }
-    return costs[c->cuts.count - 1];
+    return ways;
 }
 
-size_t split_layers(onncc_job *job, size_t goal)
+size_t split_layers(onncc_job *job, size_t goal, split_style style)
 {
     const memory_plan *plan = onncc_analysis_result(job, "arena");
     chooser c = {job, .layers = find_row_layers(job->module->graph), .goal = goal};
     c.stream = streamer_new(job, &c.layers);
     measure_crossings(&c, plan);
     choose_cuts(&c);
-    const size_t *loads = plan_loads(job, plan);
-    const span *order = onncc_analysis_result(job, "order");
-    const option **ways = NEW_ARRAY(job, const option *, c.cuts.count);
-    list_options(&c, loads, order);
-    size_t lowest = find_ways(&c, UNLIMITED, ways);
-    size_t aim = goal >= lowest ? goal : lowest + lowest / SLACK_DIVISOR;
-    for (size_t i = 0; i < c.options.count; i++)
-        use_fewest_bands(&c, &c.options.items[i], aim);
-    find_ways(&c, aim, ways);
+    measure_unsplit(&c, plan_loads(job, plan), onncc_analysis_result(job, "order"));
+    size_t lowest = list_options(&c);
+    size_t aim = max_size(goal, style == NEAR_LOWEST ? with_slack(lowest) : lowest);
+    const option **ways = find_ways(&c, aim);
     for (const option *o = ways[c.cuts.count - 1]; o; o = ways[o->from])
         if (o->part.bands)
-            stream_build(c.stream, o->part);
+            stream_build(c.stream, (segment){o->part.first, o->part.end,
+                                             style == MOST_BANDS ? FINEST : o->part.bands});
     return aim;
 }

@@ -4,9 +4,13 @@
 
 #include "onncc/job.h"
 
-/* Splits the main graph as little as brings its estimated peak to `goal` bytes, or near the lowest
- * peak that it can if that is more. Returns the peak that it aimed at. Needs the analysis "arena".
- */
-size_t split_layers(onncc_job *job, size_t goal);
+typedef enum {
+    FEWEST_BANDS, /* that bring the estimated peak to the goal, or to the lowest if that is more */
+    NEAR_LOWEST,  /* the same, but the last few per cent, which cost most code, are given away */
+    MOST_BANDS,   /* in the stretches that FEWEST_BANDS would split */
+} split_style;
+
+/* Splits the main graph, and returns the peak that it aimed at. Needs the analysis "arena". */
+size_t split_layers(onncc_job *job, size_t goal, split_style style);
 
 #endif

@@ -5,7 +5,7 @@
 /* A layer's result. */
 typedef struct {
     row_range held; /* its end is how far the layer has come */
-    size_t row_bytes;
+    size_t row_bytes, scratch_bytes;
     size_t last_use;
     size_t last_reader; /* within the segment; the layer itself if there is none */
     bool is_returned;
@@ -52,6 +52,7 @@ streamer *streamer_new(onncc_job *job, const row_layers *layers)
         if (!layers->items[i].is_local)
             continue;
         s->flows[i].row_bytes = onncc_type_bytes(&result->type) / (size_t)layers->items[i].rows;
+        s->flows[i].scratch_bytes = node_scratch_bytes(layers->items[i].node);
         s->flows[i].last_use = streamer_last_use(s, result);
         s->flows[i].is_returned = s->flows[i].last_use == SIZE_MAX;
     }
@@ -70,6 +71,15 @@ static size_t bytes_of(const flow *f, row_range rows)
     return f->row_bytes * (size_t)(rows.end - rows.first);
 }
 
+/* What the layers after the segment need of this result. */
+static size_t whole_bytes(const streamer *s, size_t at)
+{
+    const flow *f = &s->flows[at];
+    return f->last_use >= s->part.end && !f->is_returned
+               ? bytes_of(f, (row_range){0, s->layers[at].rows})
+               : 0;
+}
+
 static void need(streamer *s, size_t more)
 {
     s->cost.peak = s->live + more > s->cost.peak ? s->live + more : s->cost.peak;
@@ -78,15 +88,13 @@ static void need(streamer *s, size_t more)
 static row_range next_band(const streamer *s, size_t at)
 {
     const row_layer *layer = &s->layers[at];
-    int64_t first = s->flows[at].held.end;
-    int64_t share = (layer->rows + s->part.bands - 1) / s->part.bands;
-    row_range band = {first, first + share < layer->rows ? first + share : layer->rows};
+    int64_t available = layer->input_rows;
     for (size_t i = 0; i < layer->node->input_count; i++) {
         const flow *input = flow_of(s, layer->node->inputs[i].value);
-        while (input && band.end > band.first && rows_read(layer, band).end > input->held.end)
-            band.end--;
+        available = input && input->held.end < available ? input->held.end : available;
     }
-    return band;
+    return band_from(layer, s->flows[at].held.end,
+                     (layer->rows + s->part.bands - 1) / s->part.bands, available);
 }
 
 /* The first row that any layer of the segment still has to read. */
@@ -134,8 +142,7 @@ static void deliver(streamer *s, size_t at, value *piece, row_range band)
     flow *f = &s->flows[at];
     const row_layer *layer = &s->layers[at];
     if (f->last_use >= s->part.end) {
-        s->live +=
-            band.first == 0 && !f->is_returned ? bytes_of(f, (row_range){0, layer->rows}) : 0;
+        s->live += band.first == 0 ? whole_bytes(s, at) : 0;
         need(s, 0);
         f->whole = s->b ? inserted(s->b, layer, f->whole, piece, band) : NULL;
     }
@@ -171,7 +178,7 @@ static value *compute(streamer *s, size_t at, row_range band)
                                              (row_range){read.first - first, read.end - first});
     }
     size_t made = bytes_of(&s->flows[at], band);
-    need(s, copies + (in_place ? 0 : made) + node_scratch_bytes(node));
+    need(s, copies + (in_place ? 0 : made) + s->flows[at].scratch_bytes);
     s->cost.steps++;
     return inputs ? build_band(s->b, layer, band, (onncc_values){node->input_count, inputs}) : NULL;
 }
@@ -204,19 +211,20 @@ static bool advance(streamer *s, size_t at)
     return band.end < layer->rows;
 }
 
-stream_cost stream_measure(streamer *s, segment part)
+stream_cost stream_measure(streamer *s, segment part, size_t ceiling)
 {
     s->part = part;
     s->live = 0;
     s->cost = (stream_cost){0};
     for (size_t at = part.first; at < part.end; at++) {
+        s->cost.peak += whole_bytes(s, at);
         s->flows[at].held = (row_range){0};
         s->flows[at].last_reader = at;
         for (size_t i = 0; i < s->layers[at].node->input_count; i++)
             if (flow_of(s, s->layers[at].node->inputs[i].value))
                 flow_of(s, s->layers[at].node->inputs[i].value)->last_reader = at;
     }
-    for (bool unfinished = true; unfinished;) {
+    for (bool unfinished = true; unfinished && s->cost.peak <= ceiling;) {
         unfinished = false;
         for (size_t at = part.first; at < part.end; at++)
             unfinished |= advance(s, at);
@@ -227,7 +235,7 @@ stream_cost stream_measure(streamer *s, segment part)
 void stream_build(streamer *s, segment part)
 {
     s->b = onncc_builder_before(s->layers[part.first].node);
-    stream_measure(s, part);
+    stream_measure(s, part, SIZE_MAX);
     s->b = NULL;
     for (size_t at = part.end; at-- > part.first;) {
         if (s->flows[at].last_use >= part.end)

@@ -25,7 +25,8 @@ streamer *streamer_new(onncc_job *job, const row_layers *layers);
 /* The position of the layer that last reads this value; past the end if the graph returns it. */
 size_t streamer_last_use(const streamer *s, const value *x);
 
-stream_cost stream_measure(streamer *s, segment part);
+/* Gives up, with a peak above `ceiling`, as soon as it knows that there will be one. */
+stream_cost stream_measure(streamer *s, segment part, size_t ceiling);
 /* Segments must be built from the last to the first. */
 void stream_build(streamer *s, segment part);
 

@@ -181,6 +181,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/memory/passes.h \
     %D%/memory/plan.c \
     %D%/memory/plan.h \
+    %D%/memory/rehearse.c \
     %D%/memory/reorder.c \
     %D%/memory/rows.c \
     %D%/memory/rows.h \
@@ -188,6 +189,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/memory/search.h \
     %D%/memory/share.c \
     %D%/memory/share.h \
+    %D%/memory/shortage.c \
+    %D%/memory/shortage.h \
     %D%/memory/skyline.c \
     %D%/memory/skyline.h \
     %D%/memory/split.c \

@@ -4,6 +4,7 @@
 #include "host/host.h"
 #include "mapping/passes.h"
 #include "mapping/platform.h"
+#include "mapping/work.h"
 #include "memory/passes.h"
 #include "memory/plan.h"
 #include "passes/passes.h"
@@ -43,6 +44,15 @@ static bool step(onncc_job *job, const char *name, int percent)
 {
     job_progress(job, name, percent);
     return true;
+}
+
+/* The graph is a copy, which shares its assignments with the original. */
+static bool schedule_tiles(onncc_job *job)
+{
+    ONNCC_EACH_NODE (node, job->module->graph)
+        if (node->assignment)
+            node->assignment = memory_copy(job, node->assignment, sizeof(work));
+    return RUN(job, &schedule_tiles_pass, &remove_dead_pass);
 }
 
 /* A retry from either phase starts both again. */
@@ -116,7 +126,7 @@ bool pipeline_lower(onncc_job *job, const onncc_target *target)
         && (!tiles                   || RUN(job, &offload_rest_pass))
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
         && step(job, "allocate", 70) && RUN(job, &reorder_pass)
-        && (!tiles                   || RUN(job, &isolate_outputs_pass, &schedule_tiles_pass, &remove_dead_pass))
+        && (!tiles                   || (RUN(job, &isolate_outputs_pass) && schedule_within_budgets(job, schedule_tiles)))
                                      && schedule_and_allocate(job, target) && analyses_require(job, "arena");
 }
 /* clang-format on */
@@ -142,10 +152,10 @@ static const onncc_pass *pass_at(const onncc_target *target, size_t index)
     if (index < COUNT_OF(core_passes))
         return core_passes[index];
     index -= COUNT_OF(core_passes);
-    size_t mapping = target && target->describe_platform ? COUNT_OF(platform_passes) : 0;
-    if (index < mapping)
+    size_t mapped = target && target->describe_platform ? COUNT_OF(platform_passes) : 0;
+    if (index < mapped)
         return platform_passes[index];
-    index -= mapping;
+    index -= mapped;
     for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
         if (index < target->phases[phase].count)
             return target->phases[phase].items[index];

@@ -1,5 +1,6 @@
 /* Each near level takes the allocations that are used most for the room and the time that they
- * need, for as long as they fit. A private level takes those that name it, and the main level the rest. */
+ * need, for as long as they fit. A private level takes those that name it, and the main level the
+ * rest. */
 #include <stdlib.h>
 
 #include "memory/pack.h"
@@ -23,14 +24,16 @@ static int hotter(const void *left, const void *right)
 }
 
 /* Places them from `start` on: on a near level only if they fit. Returns their height. */
-static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t level, size_t start, size_t room)
+static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t level, size_t start,
+                         size_t room)
 {
     buffer *buffers = NEW_ARRAY(job, buffer, chosen->count);
     for (size_t i = 0; i < chosen->count; i++)
         buffers[i] = (buffer){chosen->items[i]->life, chosen->items[i]->size, 0};
     /* A near level can give up a buffer more cheaply than it can search for room. */
     bool is_optional = level && !job->memories->levels.items[level].is_private;
-    size_t height = pack_buffers(job, buffers, chosen->count, is_optional || room == UNLIMITED ? 0 : room);
+    size_t height =
+        pack_buffers(job, buffers, chosen->count, is_optional || room == UNLIMITED ? 0 : room);
     for (size_t i = 0; (!is_optional || height <= room) && i < chosen->count; i++)
         chosen->items[i]->place = (placement){IN_ARENA, level, start + buffers[i].offset};
     return start + height;
@@ -77,7 +80,9 @@ static size_t fill_bound_level(onncc_job *job, memory_plan *plan, size_t level)
             PUSH(job, &bound, &plan->allocations.items[i]);
     if (level == 0)
         return pack_level(job, &bound, 0, 0, plan_arena_room(job, plan));
-    size_t start = level == plan->far_weight_level ? align_up(plan->far_weight_bytes, job->memories->alignment) : 0;
+    size_t start = level == plan->far_weight_level
+                       ? align_up(plan->far_weight_bytes, job->memories->alignment)
+                       : 0;
     size_t capacity = job->memories->levels.items[level].capacity;
     return pack_level(job, &bound, level, start, capacity > start ? capacity - start : 0);
 }

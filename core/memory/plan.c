@@ -67,14 +67,14 @@ const char *allocation_label(onncc_job *job, const allocation *a)
                         type_text(job, &owner->type));
 }
 
-size_t *plan_loads(onncc_job *job, const memory_plan *plan)
+size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level)
 {
     const span *order = onncc_analysis_result(job, "order");
     size_t end = order[job->module->graph->end->id].end;
     size_t *loads = NEW_ARRAY(job, size_t, end + 2);
     for (size_t i = 0; i < plan->allocations.count; i++) {
         const allocation *a = &plan->allocations.items[i];
-        if (a->place.number == 0) {
+        if (a->place.number == level) {
             loads[a->life.start] += a->size;
             loads[a->life.end + 1] -= a->size;
         }
@@ -82,6 +82,11 @@ size_t *plan_loads(onncc_job *job, const memory_plan *plan)
     for (size_t time = 1; time <= end; time++)
         loads[time] += loads[time - 1];
     return loads;
+}
+
+size_t *plan_loads(onncc_job *job, const memory_plan *plan)
+{
+    return plan_level_loads(job, plan, 0);
 }
 
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)

@@ -23,7 +23,7 @@ typedef struct memory_system {
     VECTOR(memory_level) levels;
     /* The main level's capacity is for the weights and the caller's tensors too. */
     bool holds_everything;
-    size_t arena_limit; /* on the arena's share of it then */
+    size_t arena_limit;      /* on the arena's share of it then */
     struct fitting *fitting; /* budget.c's, from one round to the next */
 } memory_system;
 
@@ -54,7 +54,8 @@ typedef struct {
     size_t *level_bytes;
     size_t arena_bytes; /* of all the levels but the private ones */
     size_t weight_bytes;
-    /* Weights that are loaded to the start of a private level. They follow the others in the file. */
+    /* Weights that are loaded to the start of a private level. They follow the others in the file.
+     */
     size_t far_weight_bytes, far_weight_level;
 } memory_plan;
 
@@ -66,7 +67,9 @@ size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan);
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan);
 /* For messages. */
 const char *allocation_label(onncc_job *job, const allocation *a);
-/* The bytes of the main level that are live at each time, up to the end of the main graph. */
+/* The bytes of a level that are live at each time, up to the end of the main graph. */
+size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level);
+/* Those of the main level. */
 size_t *plan_loads(onncc_job *job, const memory_plan *plan);
 
 /* check.c: proves from the IR alone, without the planner's lifetimes, that no node reads memory

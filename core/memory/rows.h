@@ -26,8 +26,9 @@ typedef VECTOR(row_layer) row_layers;
 /* One for each node of the graph, in order. */
 row_layers find_row_layers(const onncc_graph *graph);
 
-/* The band from row `first` on: `share` rows, or as many as the first `available` rows of the inputs
- * allow, which may be none. Rows that read only padding go with the nearest one that does not. */
+/* The band from row `first` on: `share` rows, or as many as the first `available` rows of the
+ * inputs allow, which may be none. Rows that read only padding go with the nearest one that does
+ * not. */
 row_range band_from(const row_layer *layer, int64_t first, int64_t share, int64_t available);
 /* The rows of its inputs that these rows of the result read. */
 row_range rows_read(const row_layer *layer, row_range result);

@@ -77,7 +77,8 @@ static void add_value(sharer *s, const onncc_value *value)
                              s->lives[value->id],
                              bytes,
                              is_alias ? 0 : bytes * (1 + value->use_count),
-                             own->held.place, value->level};
+                             own->held.place,
+                             value->level};
     own->last_write = is_alias ? 0 : own->held.life.start;
     own->graph = value->graph;
     PUSH(s->job, &s->values, value);
@@ -115,8 +116,8 @@ static void compute_in_place(onncc_node *node, void *context)
         const onncc_value *value = node->inputs[i].value;
         group *input = group_of(s, value, NULL);
         if (!node_may_overwrite(node, i) || value->constant || input->graph != node->graph ||
-            input->held.place.space || input->held.level || input->held.life.end > s->order[node->id].end ||
-            !is_only_overwritten(s, node, input))
+            input->held.place.space || input->held.level ||
+            input->held.life.end > s->order[node->id].end || !is_only_overwritten(s, node, input))
             continue;
         merge(input, group_of(s, node->outputs[0], NULL), 0);
         return;

@@ -14,6 +14,20 @@ model() {
     { echo "onncc-ir 1" && with_weights; } >model.ir
 }
 
+# find_smallest LEVEL FLAG...: sets $smallest to the budget that a refusal of model.ir names. That one
+# and larger ones must work.
+find_smallest() {
+    local level=$1 budget
+    shift
+    refuses 1 memory.over-budget "\"$level\" has 8 bytes" inspect model.ir "$@" --budget "$level=8"
+    smallest=$(grep -oP -- "--budget $level=\K[0-9]+" err)
+    contains err "is $((smallest - 8)) short"
+    for budget in $smallest $((smallest + 8)) $((smallest * 33 / 32)) $((smallest * 9 / 8)) $((smallest * 2)); do
+        exits 0 onncc inspect model.ir "$@" --budget "$level=$budget" --json
+        holds 'all(.memory.levels[]; .used <= .capacity)'
+    done
+}
+
 test_element_wise_layers_work_in_place() {
     model <<'END'
 graph(%x: f32[1000]) {
@@ -109,10 +123,11 @@ check_splitting() {
     holds "(.layers | length) < $layers / 2 and .memory.levels[0].capacity == $((whole * 3 / 4)) and .memory.arena_bytes <= $((whole * 3 / 4))" bundle/report.json
     equal "$(arena model.ir "$@" --budget arena=1M)" "$whole"
 
-    refuses 1 memory.over-budget "\"arena\" has 1024 bytes and is $((least - 1024)) short" submit model.ir -t c "$@" --budget arena=1K
-    contains err "live at the peak: \""
-    contains err "--budget arena=$least"
-    [ "$(arena model.ir "$@" --budget arena="$least")" -le "$least" ]
+    find_smallest arena -t c "$@"
+    [ "$smallest" -le "$least" ]
+    refuses 1 memory.over-budget "is 1 short; live at the peak: \"" submit model.ir -t c "$@" --budget arena=$((smallest - 1))
+    contains err "--budget arena=$smallest"
+    [ "$(arena model.ir "$@" --budget arena="$smallest")" -le "$smallest" ]
 }
 
 test_float_layers_split_as_much_as_is_needed() {
@@ -172,6 +187,52 @@ END
     # shellcheck disable=SC2086 # the words are the flags
     cc $CFLAGS moved.c bundle/build/libmodel.a -lm -o moved
     ./moved
+}
+
+test_each_level_of_a_platform_is_held_to_its_budget() {
+    with_weights <"$top/tests/networks/float.ir" >model.ir
+    tensor samples/x.pb 1 '2 * noise() - 1' 3 3 33 20
+    local chip=(-t gap9 --quantize int8 --calibration samples --integer-io --budget L1=4K) streamed resident
+    find_smallest L2 "${chip[@]}"
+    streamed=$smallest
+    find_smallest L2 "${chip[@]}" --budget L3=0
+    resident=$smallest
+    [ "$streamed" -lt "$resident" ]
+    find_smallest L3 "${chip[@]}" --budget L2="$streamed"
+    exits 0 onncc verify model.ir "${chip[@]}" --budget L2="$streamed" --budget L3="$smallest"
+    exits 0 onncc inspect model.ir "${chip[@]}" --budget L2="$resident" --budget L3=8
+    find_smallest arena "${chip[@]}"
+    refuses 1 memory.over-budget "weights, inputs and outputs take" inspect model.ir "${chip[@]}" --budget L2=8
+}
+
+test_tiles_are_left_as_they_were_scheduled() {
+    with_weights <"$top/tests/networks/float.ir" >model.ir
+    tensor samples/x.pb 1 '2 * noise() - 1' 3 3 33 20
+    local chip=(-t gap9 --quantize int8 --calibration samples)
+    exits 0 onncc submit model.ir "${chip[@]}" -o plain
+    exits 0 onncc submit model.ir "${chip[@]}" --optimize memory -o least
+    contains err "[memory.not-split]"
+    cmp plain/model.c least/model.c
+}
+
+test_a_platform_splits_a_model_that_its_host_runs() {
+    with_weights <"$top/tests/networks/float.ir" >model.ir
+    tensor samples/x.pb 1 '2 * noise() - 1' 3 3 33 20
+    local chip=(-t gap9 --quantize int8 --calibration samples --integer-io --budget L1=0)
+    find_smallest L2 "${chip[@]}"
+    exits 0 onncc inspect model.ir "${chip[@]}" --json
+    holds ".memory.levels[0].used > 3 * $smallest / 2"
+    exits 0 onncc verify model.ir "${chip[@]}" --budget L2="$smallest"
+}
+
+test_a_model_beyond_the_chip_is_not_told_to_raise_a_budget() {
+    model <<'END'
+graph(%x: f32[1000000]) {
+  %y = exp %x
+  return %y
+}
+END
+    refuses 1 memory.over-budget "shrink the model: it needs 8000000 bytes of L2" inspect model.ir -t gap9
 }
 
 test_bad_budgets_are_named() {

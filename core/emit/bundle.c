@@ -248,6 +248,10 @@ static void describe_levels(bundle *out)
 static void write_harness(bundle *out, const host_cpu *cpu)
 {
     onncc_job *job = out->job;
+    size_t bytes = out->plan->arena_bytes + out->plan->weight_bytes + plan_port_bytes(job);
+    if (cpu && bytes > INT32_MAX)
+        onncc_report(job, MEMORY_BOARD, NULL, "the model needs %zu bytes, and %s is limited to 2 GiB",
+                     bytes, cpu->name);
     if (cpu) {
         set(out, "cpu", cpu->name);
         set(out, "toolchain", cpu->toolchain);

@@ -89,17 +89,21 @@ size_t *plan_loads(onncc_job *job, const memory_plan *plan)
     return plan_level_loads(job, plan, 0);
 }
 
-size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
+size_t plan_port_bytes(const onncc_job *job)
 {
-    if (!job->memories->holds_everything)
-        return plan->level_bytes[0];
     const onncc_graph *graph = job->module->graph;
-    size_t total = plan->level_bytes[0] + plan->weight_bytes;
+    size_t total = 0;
     for (size_t i = 0; i < graph->inputs.count; i++)
         total += onncc_type_bytes(&graph->inputs.items[i]->type);
     for (size_t i = 0; i < graph_result_count(graph); i++)
         total += onncc_type_bytes(&graph_result(graph, i)->type);
     return total;
+}
+
+size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
+{
+    return plan->level_bytes[0] +
+           (job->memories->holds_everything ? plan->weight_bytes + plan_port_bytes(job) : 0);
 }
 
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan)

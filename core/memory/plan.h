@@ -61,6 +61,8 @@ typedef struct {
 
 extern const onncc_analysis arena_analysis;
 
+/* Of the caller's inputs and outputs. */
+size_t plan_port_bytes(const onncc_job *job);
 /* What counts against the main level's capacity. */
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan);
 /* How large the main level's share of the arena may be. */

@@ -55,7 +55,8 @@
     X(QUANT_NOTHING, "quant.nothing-to-do", WARNING, NULL)                                         \
     X(MEMORY_BUDGET, "memory.over-budget", ERROR, "raise the budget")                              \
     X(MEMORY_UNSPLIT, "memory.not-split", WARNING, "use --target c, which splits them")            \
-    X(MEMORY_BOARD, "memory.over-board", ERROR, "shrink the model, or use -X cpu=native")          \
+    X(MEMORY_BOARD, "memory.over-board", ERROR,                                                    \
+      "try --quantize int8 or --optimize memory, or use -X cpu=native")                            \
     X(MEMORY_OVERLAP, "memory.overlap", FATAL, "report it to onncc's authors")                     \
     X(DATA_MISSING, "data.missing", ERROR, "add input_N.pb or NAME.npy to the --data folder")      \
     X(DATA_MISMATCH, "data.mismatch", ERROR, "save the tensor with the model's type and shape")    \

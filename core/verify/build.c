@@ -88,6 +88,13 @@ static const char *make(const subject *s, const char *work, const char *goal)
         &errors);
     if (status < 0)
         return FAIL_NULL(s->job, BUNDLE_BUILD, NULL, "cannot run make: %s", strerror(errno));
+    static const char flash_is_full[] = "region `flash' overflowed by ";
+    const char *overflow = status ? strstr(errors, flash_is_full) : NULL;
+    if (overflow)
+        return FAIL_NULL(
+            s->job, MEMORY_BOARD, NULL,
+            "the weights and code need %llu bytes more flash than the emulated board has",
+            strtoull(overflow + strlen(flash_is_full), NULL, 10));
     return status ? FAIL_NULL(s->job, BUNDLE_BUILD, NULL, "the bundle does not build:\n%.4000s",
                               errors)
                   : output;

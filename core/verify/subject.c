@@ -10,6 +10,7 @@
 
 #include "emit/bundle.h"
 #include "emit/folder.h"
+#include "emit/harness/harness.h"
 #include "emit/layers.h"
 #include "import/import.h"
 
@@ -122,6 +123,8 @@ static json_t *harness_result(const subject *s, int status, const char *output, 
         onncc_report(job,
                      with_remedy(job, BUNDLE_RUN, "set TMPDIR to a folder that allows programs"),
                      NULL, "cannot start the bundle's harness: %s", strerror(errno));
+    else if (WIFEXITED(status) && WEXITSTATUS(status) == HARNESS_NO_ROOM)
+        onncc_report(job, MEMORY_BOARD, NULL, "%.*s", (int)strcspn(errors, "\n"), errors);
     else
         onncc_report(job, BUNDLE_RUN, NULL, "the bundle's harness %s\n%.2000s",
                      WIFSIGNALED(status)

@@ -45,6 +45,44 @@ test_an_integer_library_needs_no_c_library_headers() {
     contains err "install gcc-riscv64-unknown-elf"
 }
 
+# With a shift of 10 an instruction takes 1,024 ns, so a short layer outlasts 32 bits and SysTick's 24.
+check_long_counts() {
+    needs_tools
+    cat >model.ir <<'END'
+onncc-ir 1
+graph(%x: f32[80,80]) {
+  %y = matmul %x, %x
+  return %y
+}
+END
+    exits 0 onncc submit model.ir -t c -X cpu="$1" -o bundle
+    make -s -C bundle build/harness
+    mkdir in
+    head -c 25600 /dev/zero | tr '\0' '?' >in/input_0.raw
+    local count
+    count=$(bundle/build/harness --in in | jq .instructions)
+    sed -i s/shift=0/shift=10/ bundle/build/harness
+    exits 0 bundle/build/harness --in in
+    holds ".instructions > 3 * 4294967296 and (.instructions / 1024 / $count - 1 | fabs) < 0.0001"
+}
+
+test_a_model_too_big_for_the_board_is_refused() {
+    needs_tools
+    printf 'onncc-ir 1\ngraph(%%x: f32[2200000]) {\n  %%y = neg %%x\n  return %%y\n}\n' >wide.ir
+    refuses 1 memory.over-board "bytes of RAM, and the emulated board has" run wide.ir -t c -X cpu=cortex-m4
+    ! grep -i "nic\b" err || fail "the emulator's warning is shown"
+    sed s/2200000/1100000000/ wide.ir >huge.ir
+    refuses 1 memory.over-board "limited to 2 GiB" submit huge.ir -t c -X cpu=rv32imac
+    head -c 4400000 /dev/zero | tr '\0' '?' >w.bin
+    graph heavy.onnx 'node { op_type: "MatMul" input: "x" input: "w" output: "y" }
+        initializer { name: "w" data_type: 1 dims: 2 dims: 550000 data_location: 1
+                      external_data { key: "location" value: "w.bin" } }'
+    refuses 1 memory.over-board "bytes more flash" run heavy.onnx -t c -X cpu=cortex-m4
+    # A real board may have more.
+    exits 0 onncc submit heavy.onnx -t c -X cpu=cortex-m4 -o bundle
+    make -s -C bundle build/libmodel.a
+}
+
 test_mlperf_tiny_is_exact_small_and_quick() {
     needs_tools
     needs_corpus
@@ -63,5 +101,6 @@ test_mlperf_tiny_is_exact_small_and_quick() {
 
 for cpu in cortex-m4 cortex-m7 cortex-m33 rv32imac; do
     run_test "integers on $cpu" check_integers "$cpu"
+    run_test "long counts on $cpu" check_long_counts "$cpu"
 done
 run_tests

@@ -18,28 +18,46 @@ static void start_counting(void)
 {
 }
 
-static uint32_t instructions_since(uint32_t *mark)
+static uint64_t instructions(void)
 {
-    uint32_t before = *mark;
-    __asm__ volatile(".insn i 0x73, 2, %0, x0, -1278" : "=r"(*mark)); /* csrr minstret */
-    return *mark - before;
+    for (uint32_t high, low, again;;) {
+        __asm__ volatile(".insn i 0x73, 2, %0, x0, -1150\n" /* csrr minstreth */
+                         ".insn i 0x73, 2, %1, x0, -1278\n" /* csrr minstret */
+                         ".insn i 0x73, 2, %2, x0, -1150"
+                         : "=r"(high), "=r"(low), "=r"(again));
+        if (high == again)
+            return (uint64_t)high << 32 | low;
+    }
 }
 #else
 #define SYSTICK ((volatile uint32_t *)0xe000e010)
-enum { CONTROL, RELOAD, CURRENT, RUN_ON_CORE_CLOCK = 5, TICK_MASK = 0xffffff };
+enum { CONTROL, RELOAD, CURRENT, INTERRUPT_ON_CORE_CLOCK = 7 };
+enum { TICK_BITS = 24, TICK_MASK = (1 << TICK_BITS) - 1 };
+
+static volatile uint32_t wraps;
+
+/* picolibc's vector table calls this each time that the timer has counted down to 0. */
+void arm_systick_isr(void);
+void arm_systick_isr(void)
+{
+    wraps++;
+}
 
 static void start_counting(void)
 {
     SYSTICK[RELOAD] = TICK_MASK;
     SYSTICK[CURRENT] = 0;
-    SYSTICK[CONTROL] = RUN_ON_CORE_CLOCK;
+    SYSTICK[CONTROL] = INTERRUPT_ON_CORE_CLOCK;
 }
 
-static uint32_t instructions_since(uint32_t *mark)
+static uint64_t instructions(void)
 {
-    uint32_t before = *mark;
-    *mark = SYSTICK[CURRENT];
-    return ((before - *mark) & TICK_MASK) * NANOSECONDS_PER_TICK;
+    for (;;) {
+        uint32_t high = wraps;
+        uint32_t low = -SYSTICK[CURRENT] & TICK_MASK;
+        if (high == wraps)
+            return ((uint64_t)high << TICK_BITS | low) * NANOSECONDS_PER_TICK;
+    }
 }
 #endif
 
@@ -58,7 +76,7 @@ static char *append(char *to, const char *text, uint64_t number)
 
 static void print(const char *text, uint64_t number)
 {
-    char line[64];
+    char line[80];
     append(line, text, number);
     sys_semihost_write0(line);
 }
@@ -69,11 +87,32 @@ static void fail(const char *why)
     sys_semihost_exit_extended(1);
 }
 
+static uint64_t padded(size_t bytes)
+{
+    return (uint64_t)bytes + harness_subject.alignment;
+}
+
+/* For all that main allocates. */
+static void require_room(const harness_model *model)
+{
+    uint64_t needed = padded((model->input_count + model->output_count) * sizeof(void *)) +
+                      padded(model->layer_count * sizeof(uint64_t)) + padded(model->arena_bytes);
+    for (size_t i = 0; i < model->input_count; i++)
+        needed += padded(model->input_bytes[i]);
+    for (size_t i = 0; i < model->output_count; i++)
+        needed += padded(model->output_bytes[i]);
+    size_t room = (uintptr_t)__heap_end - (uintptr_t)__heap_start;
+    if (needed <= room)
+        return;
+    print("the arena, inputs and outputs need ", needed);
+    print(" bytes of RAM, and the emulated board has ", room);
+    sys_semihost_write0("\n");
+    sys_semihost_exit_extended(HARNESS_NO_ROOM);
+}
+
 static void *allocate(char **heap, size_t bytes, int fill)
 {
     *heap += -(uintptr_t)*heap % harness_subject.alignment;
-    if (bytes > (size_t)(__heap_end - *heap))
-        fail("harness: the model needs more memory than the emulated board has\n");
     *heap += bytes;
     return __builtin_memset(*heap - bytes, fill, bytes);
 }
@@ -95,19 +134,19 @@ static void transfer(const char *prefix, size_t number, void *data, size_t bytes
 }
 
 typedef struct {
-    uint32_t mark;
-    uint32_t *counts; /* by layer */
+    uint64_t mark;
+    uint64_t *counts; /* by layer */
 } meter;
 
 static void end_layer(void *user, size_t layer, const void *data, size_t bytes)
 {
     meter *m = user;
-    m->counts[layer] = instructions_since(&m->mark);
+    m->counts[layer] = instructions() - m->mark;
     transfer("taps/layer_", layer, (void *)data, bytes, WRITE_BINARY);
-    instructions_since(&m->mark);
+    m->mark = instructions();
 }
 
-static void print_result(int status, const uint32_t *counts)
+static void print_result(int status, const uint64_t *counts)
 {
     uint64_t total = 0;
     print("{\"status\": ", (uint64_t)status);
@@ -125,6 +164,7 @@ static void print_result(int status, const uint32_t *counts)
 int main(void)
 {
     const harness_model *model = &harness_subject;
+    require_room(model);
     char *heap = __heap_start;
     for (volatile char *unused = __heap_end; unused < (char *)__builtin_frame_address(0) - 256;
          unused++)
@@ -138,11 +178,11 @@ int main(void)
     }
     for (size_t i = 0; i < model->output_count; i++)
         outputs[i] = allocate(&heap, model->output_bytes[i], 0xff);
-    meter m = {0, allocate(&heap, model->layer_count * sizeof(uint32_t), 0)};
+    meter m = {0, allocate(&heap, model->layer_count * sizeof(uint64_t), 0)};
     if (model->start(allocate(&heap, model->arena_bytes, 0xff), 1) != 0)
         fail("harness: the model does not start\n");
     start_counting();
-    instructions_since(&m.mark);
+    m.mark = instructions();
     int status = model->run((const void *const *)tensors, outputs, end_layer, &m);
     for (size_t i = 0; !status && i < model->output_count; i++)
         transfer("out/output_", i, outputs[i], model->output_bytes[i], WRITE_BINARY);

@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* The exit status when a board has too little RAM. */
+enum { HARNESS_NO_ROOM = 4 };
+
 typedef void harness_observer(void *user, size_t layer, const void *data, size_t bytes);
 
 typedef struct {

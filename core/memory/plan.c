@@ -67,14 +67,14 @@ const char *allocation_label(onncc_job *job, const allocation *a)
                         type_text(job, &owner->type));
 }
 
-size_t *plan_loads(onncc_job *job, const memory_plan *plan)
+size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level)
 {
     const span *order = onncc_analysis_result(job, "order");
     size_t end = order[job->module->graph->end->id].end;
     size_t *loads = NEW_ARRAY(job, size_t, end + 2);
     for (size_t i = 0; i < plan->allocations.count; i++) {
         const allocation *a = &plan->allocations.items[i];
-        if (a->place.number == 0) {
+        if (a->place.number == level) {
             loads[a->life.start] += a->size;
             loads[a->life.end + 1] -= a->size;
         }
@@ -84,17 +84,26 @@ size_t *plan_loads(onncc_job *job, const memory_plan *plan)
     return loads;
 }
 
-size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
+size_t *plan_loads(onncc_job *job, const memory_plan *plan)
 {
-    if (!job->memories->holds_everything)
-        return plan->level_bytes[0];
+    return plan_level_loads(job, plan, 0);
+}
+
+size_t plan_port_bytes(const onncc_job *job)
+{
     const onncc_graph *graph = job->module->graph;
-    size_t total = plan->level_bytes[0] + plan->weight_bytes;
+    size_t total = 0;
     for (size_t i = 0; i < graph->inputs.count; i++)
         total += onncc_type_bytes(&graph->inputs.items[i]->type);
     for (size_t i = 0; i < graph_result_count(graph); i++)
         total += onncc_type_bytes(&graph_result(graph, i)->type);
     return total;
+}
+
+size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
+{
+    return plan->level_bytes[0] +
+           (job->memories->holds_everything ? plan->weight_bytes + plan_port_bytes(job) : 0);
 }
 
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan)

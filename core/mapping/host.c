@@ -61,6 +61,8 @@ const char *host_reason(const onncc_node *node)
 {
     if (node->assignment && !node->assignment->taken.module)
         return node->assignment->reason;
+    if (onncc_node_is(node, "round_to") && !value_storage(node->inputs[0].value)->producer)
+        return "it rounds a float input; --integer-io takes integers instead";
     bool floats = dtype_is_real(output_type(node)->dtype) ||
                   (node->input_count && dtype_is_real(input_type(node, 0)->dtype));
     return floats ? "it computes in floating point" : "no module has a pattern for it";

@@ -5,24 +5,30 @@
 
 int8=(--quantize int8 --calibration samples)
 
-# random_layers SEED FLAG...
-random_layers() {
+# Writes the model and the samples of a seed, and sets $flags.
+describe_layers() {
     local dims budget option
     awk -v seed="$1" -f "$top/tests/e2e/random_layers.awk" | with_weights >model.ir
     IFS='|' read -r dims budget option < <(sed '1!d; s/#//; s/ *| */|/g' model.ir)
     # shellcheck disable=SC2086 # one word for each dimension
     tensor samples/input_0.pb 1 '2 * noise() - 1' $dims
-    exits 0 onncc verify model.ir -t gap9 "${int8[@]}" --integer-io --data samples --min-snr 12 \
-        --budget "L1=$budget" -X "$option" -o bundle "${@:2}"
+    flags=(-t gap9 "${int8[@]}" --integer-io --budget "L1=$budget" -X "$option")
+}
+
+verify_layers() {
+    exits 0 onncc verify model.ir "${flags[@]}" --data samples --min-snr 12 -o bundle "$@"
     holds '[.memory.levels[] | .used <= .capacity] | all' bundle/report.json
 }
 
-# The main memory has room for the inputs and outputs, and for little else.
-random_layers_through_l3() {
-    random_layers "$1"
-    local budget
-    budget=$(jq '([.inputs[], .outputs[] | .bytes] | add) as $ports | (.memory.levels[0].used + 2 * $ports) / 3 + 12000 | floor' bundle/report.json)
-    random_layers "$1" --budget "L2=$budget"
+random_layers() {
+    describe_layers "$1"
+    verify_layers
+}
+
+random_layers_in_the_least_l2() {
+    describe_layers "$1"
+    refuses 1 memory.over-budget L2 submit model.ir "${flags[@]}" --budget L2=1
+    verify_layers --budget "L2=$(sed -n 's/.*--budget L2=\([0-9]*\).*/\1/p' err)"
     holds 'any(.layers[]; .mapping.far)' bundle/report.json
 }
 
@@ -133,6 +139,6 @@ for seed in $(seq "${GAP9_SEEDS:-16}"); do
     run_test "random layers $seed" random_layers "$seed"
 done
 for seed in ${GAP9_L3_SEEDS:-1 2 3 4}; do
-    run_test "random layers $seed through L3" random_layers_through_l3 "$seed"
+    run_test "random layers $seed through L3" random_layers_in_the_least_l2 "$seed"
 done
 run_tests

@@ -29,6 +29,7 @@ typedef struct {
     size_t bytes;
     double moves;
     onncc_cost each;
+    double stall; /* the part of each move's cycles that nothing can hide */
 } traffic;
 
 static int32_t divide_up(int32_t number, int32_t by)
@@ -77,15 +78,23 @@ static double extent_of(const k_access *a, double length)
 }
 
 /* As the runtime merges them. `lengths` are a buffer's, and `full` the operand's own. */
-static onncc_cost transfer_cost(const problem *p, const double *lengths, const double *full,
-                                int32_t bytes)
+static void cost_each_move(const problem *p, const double *lengths, const double *full,
+                           int32_t bytes, traffic *found)
 {
     double row = lengths[2] * bytes;
-    if (lengths[2] < full[2])
-        return lengths[1] > 1 ? p->store->transfer(row, lengths[1], lengths[0])
-                              : p->store->transfer(row, lengths[0], 1);
-    return lengths[1] < full[1] ? p->store->transfer(row * lengths[1], lengths[0], 1)
-                                : p->store->transfer(row * lengths[1] * lengths[0], 1, 1);
+    double rows = lengths[1];
+    double planes = lengths[0];
+    if (lengths[2] >= full[2] || rows == 1) {
+        row *= rows;
+        rows = planes;
+        planes = 1;
+    }
+    if (lengths[2] >= full[2] && lengths[1] >= full[1]) {
+        row *= rows;
+        rows = 1;
+    }
+    found->each = p->store->transfer(row, rows, planes);
+    found->stall = p->store->waits_between_planes ? found->each.cycles * (planes - 1) / planes : 0;
 }
 
 static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint8_t cut)
@@ -118,7 +127,7 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
     found.moves = 1;
     for (int position = 0; cut_loops; cut_loops &= ~(1U << order[position++]))
         found.moves *= t->counts[order[position]];
-    found.each = transfer_cost(t->p, mean, full, operand->bytes);
+    cost_each_move(t->p, mean, full, operand->bytes, &found);
     return found;
 }
 
@@ -128,16 +137,21 @@ static void total_up(const tiling *t, const traffic *const *operands, mapping *m
     onncc_cost cost = t->work;
     double ends = 0; /* the first loads and the last store, which nothing hides */
     double between = 0;
+    double stalls = 0;
     m->bytes = t->reserve;
     for (int i = 0; i < K_OPERANDS; i++) {
         const traffic *o = operands[i];
         m->bytes += o->bytes * (m->overlaps && o->moves > 1 ? 2 : 1);
         ends += o->moves > 0 ? o->each.cycles : 0;
         between += o->moves > 1 ? o->each.cycles * (o->moves - 1) : 0;
+        /* A load starts one step ahead, however many steps its data then serves. */
+        bool is_rare = i != K_RESULT && o->moves < t->steps;
+        double exposed = is_rare ? o->each.cycles - t->work.cycles / t->steps : 0;
+        stalls += o->moves > 1 ? fmax(o->stall, exposed) * (o->moves - 1) : 0;
         cost.picojoules += o->each.picojoules * o->moves;
     }
-    cost.cycles =
-        m->overlaps ? fmax(cost.cycles, between + cost.cycles / t->steps) : cost.cycles + between;
+    cost.cycles = m->overlaps ? fmax(cost.cycles + stalls, between + cost.cycles / t->steps)
+                              : cost.cycles + between;
     cost.cycles += ends + t->p->store->enter_cycles;
     m->cost = cost;
 }

@@ -2,6 +2,8 @@
  * the near one, and around that from far memory to the main one. */
 #include "mapping/work.h"
 
+enum { SMALLER_TRIES = 4 };
+
 static k_access along_loop(int32_t dim, int32_t size)
 {
     return (k_access){dim, size, 1, 1, 1, 0};
@@ -159,11 +161,9 @@ static bool map_far_stage(const onncc_platform *platform, work *w, const problem
     return mapping_search(platform->job, &p, &w->far);
 }
 
-bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t main_bytes)
+static bool map_stages(const onncc_platform *platform, work *w, size_t near_bytes,
+                       size_t main_bytes)
 {
-    /* A far tile is made of whole near ones, so those must be smaller than its room. */
-    if (has_far_operand(w) && near_bytes > main_bytes)
-        near_bytes = main_bytes;
     problem p = near_problem(platform, w, near_bytes);
     if (!mapping_search(platform->job, &p, &w->near))
         return false;
@@ -172,6 +172,26 @@ bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t
         return false;
     w->cost =
         cost_plus((onncc_cost){0}, has_far_operand(w) ? w->far.cost : w->near.cost, w->layer.batch);
+    return true;
+}
+
+/* A far tile is made of whole near ones. So those must be smaller than its room, and where far
+ * tensors are cut, smaller ones than the best may let it take a better shape. */
+bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t main_bytes)
+{
+    if (has_far_operand(w) && near_bytes > main_bytes)
+        near_bytes = main_bytes;
+    if (!map_stages(platform, w, near_bytes, main_bytes))
+        return false;
+    bool cuts_tensors = w->places[K_INPUT] == ONNCC_FAR || w->places[K_RESULT] == ONNCC_FAR;
+    scorer by = platform_scorer(platform);
+    work smaller = *w;
+    for (int i = 0; cuts_tensors && i < SMALLER_TRIES; i++) {
+        if (!map_stages(platform, &smaller, smaller.near.bytes / 3 * 2, main_bytes))
+            break;
+        if (score_of(by, smaller.cost) < score_of(by, w->cost))
+            *w = smaller;
+    }
     return true;
 }
 

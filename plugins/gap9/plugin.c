@@ -30,7 +30,7 @@ static const onncc_store stores[] = {
                     GAP9_TASK_CYCLES, GAP9_TILE_CYCLES},
     [ONNCC_MAIN] = {sizeof(onncc_store), "L2", L2_BUDGET, GAP9_L2_BYTES},
     [ONNCC_FAR] = {sizeof(onncc_store), "L3", GAP9_L3_BYTES, GAP9_L3_BYTES, l3_cost,
-                   "gap9_start_l3", "gap9_wait_l3"},
+                   "gap9_start_l3", "gap9_wait_l3", .waits_between_planes = true},
 };
 
 static void describe(onncc_job *job, onncc_platform *platform)

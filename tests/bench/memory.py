@@ -14,7 +14,7 @@ import tempfile
 from pathlib import Path
 
 from bench.zoo import IMAGE, LIGHT, MAX_ERROR, with_random_weights
-from oracle.common import Result, complaints, onncc, run_model, session, worst_error
+from oracle.common import Result, run_model, session, succeeded, worst_error
 
 # ONNC's arena, and the peak of live tensors in file order when element-wise operators work in place.
 # docs/memory.md says where they come from.
@@ -30,13 +30,6 @@ BASELINES = {
     "zfnet512": (9_124_608, 9_124_608),
 }
 SMALLEST = ("--optimize", "memory")
-
-
-def succeeded(*arguments: object) -> Result:
-    result = onncc(*arguments)
-    if result["exit"] != 0:
-        raise RuntimeError(complaints(result))
-    return result
 
 
 def split_error(model: Path, scratch: Path) -> float:

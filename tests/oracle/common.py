@@ -31,6 +31,13 @@ def complaints(result: Result) -> str:
     return "; ".join(d["message"] for d in result["diagnostics"] if d["level"] != "warning")
 
 
+def succeeded(*arguments: object) -> Result:
+    result = onncc(*arguments)
+    if result["exit"] != 0:
+        raise RuntimeError(complaints(result))
+    return result
+
+
 def session(model: Path, threads: int = 1, *, optimise: bool) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
@@ -63,9 +70,7 @@ def relative_error(found: Array, expected: Array) -> float:
 def run_model(model: Path, inputs: dict[str, Array], scratch: Path, *flags: object) -> list[Array]:
     """The outputs of `onncc run`."""
     save_inputs(scratch / "data", inputs)
-    result = onncc("run", model, "--data", scratch / "data", "--out", scratch / "out", *flags)
-    if result["exit"] != 0:
-        raise RuntimeError(complaints(result))
+    result = succeeded("run", model, "--data", scratch / "data", "--out", scratch / "out", *flags)
     return [load_tensor(scratch / "out" / f"output_{i}.pb") for i in range(len(result["outputs"]))]
 
 

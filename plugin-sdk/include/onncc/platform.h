@@ -140,6 +140,7 @@ typedef struct onncc_store {
     const char *start, *wait;         /* a k_transfer_start and a k_transfer_wait */
     const char *enter;                /* a k_enter that runs the loop where it belongs, or NULL */
     double enter_cycles, step_cycles; /* of the loop itself: once, and for each tile */
+    bool waits_between_planes;        /* `start` returns only when the last plane has begun */
 } onncc_store;
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,

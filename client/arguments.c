@@ -32,7 +32,7 @@ static const char usage[] =
     "  --dim NAME=N          the size of a symbolic dimension\n"
     "  --shape INPUT=1x3x8   the shape of an input\n"
     "  --const INPUT=FILE    make an input a constant, from .npy or .pb\n"
-    "  --optimize GOAL       speed (default), or memory: split layers for the smallest arena\n"
+    "  --optimize GOAL       speed (default), energy, edp, or memory: the smallest arena\n"
     "  --budget arena=256K   split only as much as fits this, or another memory's size\n"
     "  --quantize int8|fp16  convert a float model; int8 needs --calibration\n"
     "  --calibration PATH    sample inputs as .npy or .pb, or a bundle's calibration.json\n"

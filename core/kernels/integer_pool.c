@@ -29,6 +29,43 @@ static int64_t pool_lane(const k_call *call, const placed_window *w, int64_t fir
     return total;
 }
 
+/* The same for bytes in a window of two axes whose sum fits a word. */
+static int32_t pool_byte_lane(const k_call *call, const placed_window *w, const uint8_t *corner)
+{
+    const k_slide *s = w->slides;
+    const int32_t flip = call->inputs[0].type->dtype == K_I8 ? 128 : 0;
+    const int32_t rows = (int32_t)(w->taps[1].end - w->taps[1].first);
+    const int32_t columns = (int32_t)(w->taps[2].end - w->taps[2].first);
+    const size_t step = (size_t)s[2].dilation * (size_t)w->lanes;
+    const size_t row_step = (size_t)s[1].dilation * (size_t)s[2].input * (size_t)w->lanes;
+    int32_t total = 0;
+    for (size_t row = 0; row < (size_t)rows * row_step; row += row_step) {
+        const size_t end = row + (size_t)columns * step;
+        if (call->function == K_MAX)
+            for (size_t at = row; at != end; at += step)
+                total = (corner[at] ^ flip) > total ? corner[at] ^ flip : total;
+        else
+            for (size_t at = row; at != end; at += step)
+                total += corner[at] ^ flip;
+    }
+    return total - flip * (call->function == K_MAX ? 1 : rows * columns);
+}
+
+/* The window's first tap inside the input, or NULL if pool_byte_lane cannot take it. */
+static const uint8_t *byte_corner(const k_tensor *input, const placed_window *w, int64_t first)
+{
+    const k_slide *s = w->slides;
+    if ((input->type->dtype != K_I8 && input->type->dtype != K_U8) || s[0].input > 1 ||
+        s[1].taps * s[2].taps > INT32_MAX / 256)
+        return NULL;
+    for (int i = 0; i < K_MAX_SPATIAL; i++)
+        if (w->taps[i].first == w->taps[i].end)
+            return NULL;
+    int64_t y = w->start[1] + w->taps[1].first * s[1].dilation;
+    int64_t x = w->start[2] + w->taps[2].first * s[2].dilation;
+    return (const uint8_t *)input->data + first + (y * s[2].input + x) * w->lanes;
+}
+
 static int64_t lowest(k_dtype dtype)
 {
 #define LOWEST(id, number, name, bytes, bits, kind) [K_##id] = (kind) == K_SIGNED ? (bits) : 0,
@@ -46,9 +83,11 @@ int k_integer_pool(const k_call *call)
     int64_t empty = call->function == K_MAX ? lowest(type->dtype) : 0;
     for (int64_t written = 0, count = k_elements(type); written < count;) {
         int64_t plane = k_place_window(w.slides, written / w.lanes, w.start, w.taps);
+        const uint8_t *corner = byte_corner(&call->inputs[0], &w, plane * plane_size);
         for (int64_t lane = 0; lane < w.lanes; lane++)
             k_set_integer(&call->output, written++,
-                          pool_lane(call, &w, plane * plane_size + lane, empty));
+                          corner ? pool_byte_lane(call, &w, corner + lane)
+                                 : pool_lane(call, &w, plane * plane_size + lane, empty));
     }
     return K_OK;
 }

@@ -58,6 +58,23 @@ static int requantise_bytes(const k_call *call)
     return 1;
 }
 
+/* One tensor with one rescaling needs no walk. */
+static int requantise_alike(const k_call *call)
+{
+    const k_tensor *in = call->inputs;
+    if (call->input_count > Y || k_elements(in[MULTIPLIER].type) != 1 ||
+        k_elements(in[OFFSET].type) != 1 || k_elements(in[SHIFT].type) != 1)
+        return 0;
+    const uint64_t multiplier = (uint64_t)k_get_integer(&in[MULTIPLIER], 0);
+    const uint64_t offset = (uint64_t)k_get_integer(&in[OFFSET], 0);
+    const int64_t shift = k_get_integer(&in[SHIFT], 0);
+    for (int64_t i = 0, count = k_elements(call->output.type); i < count; i++)
+        k_set_integer(&call->output, i,
+                      k_finish((uint64_t)k_get_integer(&in[X], i) * multiplier + offset, shift,
+                               call->params));
+    return 1;
+}
+
 /* Most operands are the same along a row, and are read once. */
 static void requantise_row(const k_call *call, const k_walk *walk, int64_t first)
 {
@@ -80,7 +97,7 @@ static void requantise_row(const k_call *call, const k_walk *walk, int64_t first
 
 int k_requantise(const k_call *call)
 {
-    if (k_elements(call->output.type) == 0 || requantise_bytes(call))
+    if (k_elements(call->output.type) == 0 || requantise_bytes(call) || requantise_alike(call))
         return K_OK;
     k_walk walk;
     k_walk_broadcast(&walk, call);

@@ -1,53 +1,82 @@
-/* What the host's layers cost. The rates are the portable kernels' instructions on RV32IMC,
- * rounded, at one cycle each. docs/platforms.md lists them. */
+/* What the host's layers cost. The rates follow the portable kernels' instruction counts on
+ * RV32IMAC, at one cycle each. docs/platforms.md lists them. */
+#include <math.h>
+
 #include "mapping/work.h"
 #include "support/text.h"
 
-enum { CALL_CYCLES = 300 };
+/* Setting up: any kernel; one that walks strided operands; one that also converts them in blocks.
+ */
+enum { CALL_CYCLES = 600, WALK_CYCLES = 4000, BLOCK_CYCLES = 9000, ROW_CYCLES = 230 };
 
-static double window_taps(const onncc_node *node)
+static double pool_cycles(const onncc_node *node)
 {
     onncc_ints window = onncc_node_ints(node, "window");
     double taps = 1;
     for (size_t i = 0; i < window.count; i++)
         taps *= (double)window.items[i];
-    return taps;
+    double placing = onncc_node_int(node, "channels_last", 0) ? 130 : 650;
+    double byte_tap = onncc_node_is(node, "max_pool") ? 8 : 5;
+    return placing + taps * (dtype_is_byte(input_type(node, 0)->dtype) ? byte_tap : 150);
 }
 
-static double element_cycles(const onncc_node *node)
+static double requantise_cycles(const onncc_node *node, double results)
+{
+    bool alike = true;
+    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
+        alike &= onncc_type_elements(input_type(node, i)) == 1;
+    bool bytes = dtype_is_byte(output_type(node)->dtype);
+    for (size_t i = RQ_X; i < node->input_count; i += RQ_Y)
+        bytes &= dtype_is_byte(input_type(node, i)->dtype) &&
+                 (double)onncc_type_elements(input_type(node, i)) == results;
+    int64_t rounding = narrowing_of(node).params.rounding;
+    if (alike && bytes && (rounding == K_DOWN || rounding == K_HALF_UP))
+        return CALL_CYCLES + 35 * results;
+    return alike && node->input_count == RQ_Y ? CALL_CYCLES + 100 * results
+                                              : WALK_CYCLES + 175 * results;
+}
+
+static double kernel_cycles(const onncc_node *node)
 {
     const char *name = node->op->name;
-    if (text_has_word("copy concat insert", name))
-        return 0.5 * (double)dtype_bytes(output_type(node)->dtype);
-    if (text_has_word("view transpose slice broadcast pad gather lookup", name))
-        return 12;
+    const onncc_type *type = output_type(node);
+    double results = (double)onncc_type_elements(type);
+    if (node_macs(node))
+        return CALL_CYCLES + 60 * results +
+               (double)node_macs(node) * (text_equal(name, "packed_conv") ? 6 : 12);
+    if (text_has_word("copy concat insert lookup", name))
+        return CALL_CYCLES + 9 * (double)onncc_type_bytes(type);
+    if (text_has_word("view transpose slice broadcast pad gather", name))
+        return WALK_CYCLES +
+               results *
+                   (8 + ROW_CYCLES / fmax(type->rank ? (double)type->dims[type->rank - 1] : 1, 1));
     if (text_equal(name, "requantise"))
-        return dtype_is_byte(input_type(node, 0)->dtype) ? 30 : 100;
+        return requantise_cycles(node, results);
     if (text_equal(name, "round_to"))
-        return onncc_node_job(node)->platform->chip.host_has_floats ? 35 : 500;
-    if (text_has_word("max_pool sum_pool", name) && !dtype_is_real(output_type(node)->dtype))
-        return 60 + 20 * window_taps(node);
+        return CALL_CYCLES +
+               results * (onncc_node_job(node)->platform->chip.host_has_floats ? 35 : 450);
+    if (text_has_word("max_pool sum_pool", name))
+        return CALL_CYCLES + results * pool_cycles(node);
+    if (text_equal(name, "integer_softmax"))
+        return CALL_CYCLES + 150 * results;
     /* Floats go through double, in software. */
-    return 150 * window_taps(node);
+    double read = text_starts_with(name, "reduce_")
+                      ? (double)onncc_type_elements(input_type(node, 0))
+                      : results;
+    return BLOCK_CYCLES +
+           read * (text_has_word("exp log pow tanh erf sin cos sqrt", name) ? 3000 : 250);
 }
 
 double host_cycles(const onncc_node *node)
 {
-    double cycles = CALL_CYCLES;
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
+    double cycles = kernel_cycles(node);
     for (size_t i = 0; i < node->attributes.count; i++)
         if (attribute_graph(&node->attributes.items[i]))
             ONNCC_EACH_NODE (inner, node->attributes.items[i].graph)
                 cycles += host_cycles(inner);
-    double results = (double)onncc_type_elements(output_type(node));
-    if (node_macs(node))
-        return cycles + 30 * results +
-               (double)node_macs(node) * (onncc_node_is(node, "packed_conv") ? 5 : 12);
-    double read = text_starts_with(node->op->name, "reduce_")
-                      ? (double)onncc_type_elements(input_type(node, 0))
-                      : results;
-    return cycles + read * element_cycles(node);
+    return cycles;
 }
 
 onncc_cost node_cost(const onncc_node *node)

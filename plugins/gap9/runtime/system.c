@@ -24,12 +24,35 @@ enum { LOAD_CHUNK = 4096, MAX_DMA_BYTES = 0xfff8 };
 #define FLASH_CONF_INIT pi_hyperflash_conf_init
 #endif
 
+static int send_task(gap9_state *state, void (*function)(void *), void *argument)
+{
+    struct pi_cluster_task task;
+    pi_cluster_task(&task, function, argument);
+#ifndef __GAP9__
+    task.stack_size = GAP9_CONTROLLER_STACK;
+#endif
+    task.slave_stack_size = GAP9_WORKER_STACK;
+    return pi_cluster_send_task_to_cl(&state->cluster, &task);
+}
+
+static void do_nothing(void *argument)
+{
+    (void)argument;
+}
+
+/* PMSIS takes the stacks from L1 at the first task, and keeps them. With that done here, it is
+ * gap9_begin that finds L1 too small, and it can say so. */
 int gap9_open(gap9_state *state)
 {
     struct pi_cluster_conf conf;
     pi_cluster_conf_init(&conf);
     pi_open_from_conf(&state->cluster, &conf);
-    return pi_cluster_open(&state->cluster);
+    if (pi_cluster_open(&state->cluster) != 0)
+        return 1;
+    int failed = send_task(state, do_nothing, NULL) != 0;
+    if (failed)
+        pi_cluster_close(&state->cluster);
+    return failed;
 }
 
 static int copy_file_to_l3(gap9_state *state, struct pi_device *files)
@@ -130,15 +153,12 @@ void gap9_close(gap9_state *state)
     pi_cluster_close(&state->cluster);
 }
 
+/* It fails only if the program's own tasks have since taken the stacks' room. A layer has no way to
+ * return that, and skipping it would give wrong outputs. */
 void gap9_on_cluster(void *state, void (*function)(void *), void *argument)
 {
-    struct pi_cluster_task task;
-    pi_cluster_task(&task, function, argument);
-#ifndef __GAP9__
-    task.stack_size = GAP9_CONTROLLER_STACK;
-#endif
-    task.slave_stack_size = GAP9_WORKER_STACK;
-    pi_cluster_send_task_to_cl(&((gap9_state *)state)->cluster, &task);
+    if (send_task(state, function, argument) != 0)
+        __builtin_abort();
 }
 
 /* The DMA has two dimensions, and PMSIS counts its bytes in 16 bits. So a transfer is several

@@ -40,6 +40,8 @@ int main(void)
     pi_perf_start();
     status = status ? status : model->run((const void *const *)tensors, outputs, NULL, NULL);
     printf("status %d, %u cycles\n", status, (unsigned)pi_perf_read(PI_PERF_CYCLES));
+    if (status != 0)
+        printf("the model did not run; if this chip has less L1 or L3, compile with a smaller --budget\n");
     for (size_t i = 0; status == 0 && i < model->output_count; i++) {
         printf("output %d: ", (int)i);
         for (size_t k = 0; k < model->output_bytes[i]; k++)

@@ -4,7 +4,7 @@
 
 #include "harness.h"
 
-enum { MAX_TENSORS = 32 };
+enum { MAX_TENSORS = 32, STACK_BYTES = 16 * 1024 };
 
 static void fill_input(unsigned char *input, size_t bytes)
 {
@@ -23,7 +23,7 @@ static void *allocate(size_t bytes)
     return memory + -(uintptr_t)memory % alignment;
 }
 
-int main(void)
+static int run_once(void)
 {
     const harness_model *model = &harness_subject;
     static void *tensors[MAX_TENSORS];
@@ -50,4 +50,20 @@ int main(void)
     }
     model->stop();
     return status;
+}
+
+/* PulpOS fixes this core's stack at 2 KiB and does not notice an overflow. Host layers can need more. */
+int main(void)
+{
+#ifdef __PULPOS2__
+    static char stack[STACK_BYTES] __attribute__((aligned(16)));
+    register int status __asm__("a0");
+    __asm__ volatile("mv s1, sp; mv sp, %1; jalr %2; mv sp, s1"
+                     : "=&r"(status)
+                     : "r"(stack + STACK_BYTES), "r"(run_once)
+                     : "ra", "s1", "t0", "t1", "t2", "t3", "t4", "t5", "t6", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "memory");
+    return status;
+#else
+    return run_once();
+#endif
 }

@@ -30,6 +30,17 @@ static void fork_team(void (*kernel)(void *), work w)
 {
     for (int i = 0; i < K_OPERANDS; i++)
         GAP9_CHECK_L1(w.tile->blocks[i].data, w.tile->blocks[i].box.count[0] * w.tile->blocks[i].strides[0]);
+    /* The layer's description is in L2, where a load takes a worker 15 cycles; this stack is in L1. */
+    const k_nest *far = w.tile->nest;
+    k_nest near; /* only what kernels read: copying the operands' axes would cost more than it saves */
+    near.operands[K_WEIGHTS].axes[2].granule = far->operands[K_WEIGHTS].axes[2].granule;
+    for (int i = 0; i < K_OPERANDS; i++)
+        near.operands[i].bytes = far->operands[i].bytes;
+    for (size_t i = offsetof(k_nest, y); i < sizeof near; i += 4)
+        *(gap9_word *)((char *)&near + i) = gap9_word_at((const char *)far + i);
+    k_tile tile = *w.tile;
+    tile.nest = &near;
+    w.tile = &tile;
     pi_cl_team_fork(GAP9_CORES, kernel, &w);
 }
 
@@ -76,9 +87,32 @@ static void store(const k_nest *n, uint8_t *results, int32_t index, uint64_t sca
         results[index * bytes + i] = (uint8_t)(result >> 8 * i);
 }
 
-static void finish(const k_nest *n, uint8_t *results, int32_t index, int32_t sum, const k_rescale *r)
+/* A layer's narrowing in words. `is_simple` if it rounds down to a byte. */
+typedef struct {
+    int32_t is_simple, zero, lowest, highest; /* the bounds are from before the zero is added */
+} narrowing;
+
+static narrowing narrowing_of(const k_nest *n)
 {
-    store(n, results, index, (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset, r->shift);
+    const k_requantise_params *p = &n->narrowing;
+    return (narrowing){n->operands[K_RESULT].bytes == 1 && p->rounding == K_DOWN && p->zero == (int16_t)p->zero,
+                       (int32_t)p->zero, (int32_t)((uint32_t)p->min - (uint32_t)p->zero), (int32_t)((uint32_t)p->max - (uint32_t)p->zero)};
+}
+
+#define INLINED static inline __attribute__((always_inline))
+
+INLINED void finish(const k_nest *n, narrowing to, uint8_t *results, int32_t index, int32_t sum, const k_rescale *r)
+{
+    uint64_t scaled = (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset;
+    int32_t high = (int32_t)(scaled >> 32);
+    int32_t low = (int32_t)scaled;
+    if (__builtin_expect(!to.is_simple || (!(r->shift & 32) && high != low >> 31), 0)) {
+        store(n, results, index, scaled, r->shift);
+        return;
+    }
+    int32_t result = (r->shift & 32 ? high : low) >> (r->shift & 31);
+    GAP9_SPEND(GAP9_RESCALE_CYCLES);
+    results[index] = (uint8_t)(to.zero + (result < to.lowest ? to.lowest : gap9_min(result, to.highest)));
 }
 
 /* Convolutions */
@@ -88,15 +122,25 @@ static int32_t depth_of(const k_nest *n)
     return n->y.taps * n->x.taps * n->channels;
 }
 
-/* `from` is NULL for padding. Returns where it ends. */
-static uint8_t *fill(uint8_t *to, const uint8_t *from, int32_t count, uint8_t padding)
+/* These two return where they end. */
+INLINED uint8_t *copy(uint8_t *to, const uint8_t *from, int32_t count)
 {
-    int32_t i = 0;
-    for (; i + 4 <= count; i += 4)
-        *(gap9_word *)(to + i) = from ? gap9_word_at(from + i) : padding * GAP9_EVERY_BYTE;
-    for (; i < count; i++)
-        to[i] = from ? from[i] : padding;
-    return to + count;
+    uint8_t *end = to + count;
+    for (uint8_t *words_end = to + (count & ~3); to != words_end; to += 4, from += 4)
+        *(gap9_word *)to = gap9_word_at(from);
+    while (to != end)
+        *to++ = *from++;
+    return end;
+}
+
+INLINED uint8_t *pad(uint8_t *to, int32_t count, uint8_t padding)
+{
+    uint8_t *end = to + count;
+    for (; end - to >= 4; to += 4)
+        *(gap9_word *)to = padding * GAP9_EVERY_BYTE;
+    while (to != end)
+        *to++ = padding;
+    return end;
 }
 
 /* Without dilation, the taps of a row that are inside the image are one run. */
@@ -104,15 +148,25 @@ static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
 {
     const k_nest *n = tile->nest;
     int32_t run = n->x.dilation == 1 ? n->x.taps : 1;
+    if (run == n->x.taps && is_inside(n, p.top, p.left) && is_inside(n, p.top + (n->y.taps - 1) * n->y.dilation, p.left + run - 1)) {
+        const uint8_t *from = k_block_at(&tile->blocks[K_INPUT], p.top, p.left, 0);
+        const ptrdiff_t pitch = tile->blocks[K_INPUT].strides[0] * n->y.dilation;
+        const int32_t bytes = run * n->channels;
+        for (int32_t rows = n->y.taps; rows > 0; rows--, from += pitch) {
+            GAP9_SPEND(gap9_copy_cycles(bytes));
+            to = copy(to, from, bytes);
+        }
+        return;
+    }
     for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
         for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap += run, x += n->x.dilation) {
             int32_t before = x < 0 ? gap9_min(-x, run) : 0;
             int32_t inside = is_inside(n, y, x + before) ? gap9_min(run, n->x.input - x) - before : 0;
             GAP9_SPEND(gap9_copy_cycles(run * n->channels));
-            to = fill(to, NULL, before * n->channels, n->padding);
+            to = pad(to, before * n->channels, n->padding);
             if (inside > 0)
-                to = fill(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0), inside * n->channels, 0);
-            to = fill(to, NULL, (run - before - inside) * n->channels, n->padding);
+                to = copy(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0), inside * n->channels);
+            to = pad(to, (run - before - inside) * n->channels, n->padding);
         }
     }
 }
@@ -148,6 +202,8 @@ static void convolve(void *argument)
     const uint8_t *weights = k_tile_weights(tile);
     const k_rescale *rescales = (const void *)(weights + quads * 4 * depth);
     uint8_t *windows = (uint8_t *)tile->reserve + pi_core_id() * 2 * (size_t)depth;
+    const k_nest *n = tile->nest;
+    const narrowing to = narrowing_of(n);
     share own = own_share(pairs * parts);
     for (int32_t item = own.first; item < own.end; item++) {
         share own_quads = share_of(quads, item % parts, parts);
@@ -160,7 +216,7 @@ static void convolve(void *argument)
             two_by_four(windows, weights + f * depth, depth, sums);
             for (int32_t i = 0; i < count; i++)
                 for (int32_t k = 0; k < gap9_min(4, filters - f); k++)
-                    finish(tile->nest, pixels[i].result, f + k, sums[i][k], &rescales[f + k]);
+                    finish(n, to, pixels[i].result, f + k, sums[i][k], &rescales[f + k]);
         }
     }
 }
@@ -179,28 +235,40 @@ typedef enum { MULTIPLY, SUM, LARGEST, RESCALE_SUMS } channel_job;
 
 /* The sums of four channels over a window, or in the first its largest bytes. A dot product with one
  * lane of a word of weights is a multiplication in that lane. */
-static inline void reduce_window(const k_tile *tile, pixel p, int32_t channel, const uint8_t *weights,
+INLINED void reduce_window(const k_tile *tile, pixel p, int32_t channel, const uint8_t *weights,
                                  const channel_job job, int32_t *sums)
 {
     const k_nest *n = tile->nest;
     const uint32_t flip = n->flips[0] * GAP9_EVERY_BYTE;
     GAP9_SPEND(gap9_taps_cycles(n->y.taps * n->x.taps, job != LARGEST));
-    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
-        for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap++, x += n->x.dilation) {
-            uint32_t bytes = is_inside(n, y, x) ? gap9_word_at(k_block_at(&tile->blocks[K_INPUT], y, x, channel)) ^ flip
-                                                : n->padding * GAP9_EVERY_BYTE;
-            uint32_t factors = job == MULTIPLY ? gap9_word_at(weights + 4 * (row * n->x.taps + tap)) : GAP9_EVERY_BYTE;
-            if (job == LARGEST)
-                sums[0] = (int32_t)gap9_larger(bytes, (uint32_t)sums[0]);
+    const k_block *in = &tile->blocks[K_INPUT];
+    const uint32_t padding = n->padding * GAP9_EVERY_BYTE;
+    const ptrdiff_t step = in->strides[1] * n->x.dilation;
+    const int32_t right = p.left + n->x.taps * n->x.dilation;
+    const uint8_t *line = k_block_at(in, p.top, p.left, channel);
+    int32_t totals[4] = {0};
+    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation, line += in->strides[0] * n->y.dilation) {
+        const uint32_t width = (uint32_t)y < (uint32_t)n->y.input ? (uint32_t)n->x.input : 0;
+        const uint8_t *at = line;
+        for (int32_t x = p.left; x < right; x += n->x.dilation, at += step) {
+            uint32_t bytes = __builtin_expect((uint32_t)x < width, 1) ? gap9_word_at(at) ^ flip : padding;
+            uint32_t factors = job == MULTIPLY ? gap9_word_at((weights += 4) - 4) : GAP9_EVERY_BYTE;
+            if (job == LARGEST) {
+                totals[0] = (int32_t)gap9_larger(bytes, (uint32_t)totals[0]);
+                continue;
+            }
 #pragma GCC unroll 4
-            for (int lane = 0; job != LARGEST && lane < 4; lane++)
-                sums[lane] = gap9_dot(bytes, factors & 0xffU << 8 * lane, sums[lane]);
+            for (int lane = 0; lane < 4; lane++)
+                totals[lane] = gap9_dot(bytes, factors & 0xffU << 8 * lane, totals[lane]);
         }
     }
+#pragma GCC unroll 4
+    for (int lane = 0; lane < 4; lane++)
+        sums[lane] = totals[lane];
 }
 
 /* A depthwise block is [fours of channels][tap][4], padded to 8 bytes, and then the rescalings. */
-static inline void by_channels(const work *w, const channel_job job)
+INLINED void by_channels(const work *w, const channel_job job)
 {
     const k_tile *tile = w->tile;
     const k_nest *n = tile->nest;
@@ -210,9 +278,9 @@ static inline void by_channels(const work *w, const channel_job job)
     const uint8_t *weights = job == MULTIPLY ? k_tile_weights(tile) : NULL;
     const k_rescale *rescales = weights ? (const void *)(weights + gap9_round_up(quads * taps * 4, 8)) : w->rescales;
     share own = own_share(pixels_of(tile) * quads);
+    const narrowing to = narrowing_of(n);
     pixel p = {0};
-    for (int32_t item = own.first; item < own.end; item++) {
-        int32_t first = item % quads * 4;
+    for (int32_t item = own.first, first = item % quads * 4; item < own.end; item++, first = first + 4 < channels ? first + 4 : 0) {
         int32_t sums[4] = {0};
         p = item == own.first || first == 0 ? pixel_at(tile, item / quads) : p;
         if (job != RESCALE_SUMS)
@@ -221,7 +289,7 @@ static inline void by_channels(const work *w, const channel_job job)
             if (job == LARGEST)
                 p.result[c] = (uint8_t)((uint32_t)sums[0] >> 8 * lane) ^ n->flips[0];
             else
-                finish(n, p.result, c, job == RESCALE_SUMS ? ((const int32_t *)w->extra)[item / quads * channels + c] : sums[lane],
+                finish(n, to, p.result, c, job == RESCALE_SUMS ? ((const int32_t *)w->extra)[item / quads * channels + c] : sums[lane],
                        job == SUM ? &n->rescale : &rescales[c]);
         }
     }

@@ -38,6 +38,7 @@ static const char usage[] =
     "  --calibration PATH    sample inputs as .npy or .pb, or a bundle's calibration.json\n"
     "  --ranges METHOD       mse (default), minmax, percentile or entropy\n"
     "  --integer-io          take and give the quantised integers, not floats\n"
+    "  --input-range R       of bytes held in float inputs: auto, unsigned, signed or float\n"
     "  --dump-after PASS     print the IR after this pass, or after `all`\n"
     "  --timeout SECONDS     stop a job after this long; 0 is never (default: 120)\n"
     "  --memory-limit MB     stop a job that needs more (default: 3/4 of the machine)\n"
@@ -83,6 +84,7 @@ static const struct {
     {"calibration", "calibration", COMPILING, TEXT, 0, 0},
     {"ranges", "ranges", COMPILING, TEXT, 0, 0},
     {"integer-io", "integer_io", COMPILING, SWITCH, 0, 0},
+    {"input-range", "input_range", COMPILING, TEXT, 0, 0},
     {"out", "out", RUNNING, TEXT, 0, 0},
     {"threads", "threads", RUNNING, WHOLE, 1, 256},
     {"repeat", "repeat", RUNNING, WHOLE, 1, 10000000},

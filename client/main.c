@@ -102,7 +102,7 @@ static void refuse_compiling_options(const arguments *given)
 {
     static const char *const keys[] = {
         "options",  "dims",        "shapes", "constants",  "output",   "name",   "dump_after",
-        "quantize", "calibration", "ranges", "integer_io", "optimize", "budgets"};
+        "quantize", "calibration", "ranges", "integer_io", "optimize", "budgets", "input_range"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (json_object_get(given->params, keys[i]))
             errx(EXIT_MISUSED, "%s is compiled already; give the model to change how it compiles",

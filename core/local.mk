@@ -140,6 +140,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/passes/sink.c \
     %D%/quant/adapt.c \
     %D%/quant/adapt.h \
+    %D%/quant/dialect.c \
+    %D%/quant/dialect.h \
     %D%/quant/divide.c \
     %D%/quant/equalise.c \
     %D%/quant/form.c \
@@ -166,6 +168,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/quant/rules.h \
     %D%/quant/sites.c \
     %D%/quant/sites.h \
+    %D%/quant/source.c \
+    %D%/quant/source.h \
     %D%/quant/table.c \
     %D%/quant/unsign.c \
     %D%/host/cpu.c \

@@ -10,15 +10,26 @@
 
 /* These keep every product below within 63 bits. */
 #define MAX_DIVISOR 0x1p40
+#define MAX_NUMERATOR 0x1p48
 enum { MAX_STEPS = 255, MAX_FITTED_SHIFT = 52 };
 
-static bool is_power_of_two(const value *constant)
+static bool are_powers_of_two(const value *constant)
 {
-    int exponent = 0;
     for (int64_t i = 0; i < onncc_type_elements(&constant->type); i++)
-        if (fabs(frexp(constant_real(constant, i), &exponent)) != 0.5)
+        if (!is_power_of_two(constant_real(constant, i)))
             return false;
     return true;
+}
+
+/* NULL if the multipliers cannot hold the scales. */
+static const form *shifted(builder *b, const form *f, int64_t rounding)
+{
+    form *trial = form_copy(b, f);
+    trial->exact = true;
+    const form *made = form_rounded(b, trial, (narrowing){.params.rounding = rounding});
+    return made && made->exact
+               ? form_derived(b, f, made->sum.terms[0].integers, made->sum.terms[0].range)
+               : NULL;
 }
 
 const form *form_divided(builder *b, const form *f, value *divisors)
@@ -26,8 +37,8 @@ const form *form_divided(builder *b, const form *f, value *divisors)
     const form *ratio = form_scaled(b, f, "div", divisors);
     if (!ratio || form_is_whole(ratio))
         return ratio;
-    if (is_power_of_two(divisors))
-        return form_rounded(b, ratio, (narrowing){.params.rounding = K_TOWARD_ZERO});
+    if (are_powers_of_two(divisors))
+        return shifted(b, ratio, K_TOWARD_ZERO);
     interval range = form_range(b, ratio);
     value *quotient = divide(b, form_realised(b, f, ONNCC_I64), cast(b, divisors, ONNCC_I64));
     form *result = form_derived(b, f, quotient, (interval){floor(range.low), ceil(range.high)});
@@ -37,6 +48,65 @@ const form *form_divided(builder *b, const form *f, value *divisors)
     result->dividend = f;
     result->divisor = is_uniform(compact(b, divisors)) ? constant_real(divisors, 0) : 0;
     return result;
+}
+
+/* The form times its denominator, without the error that dividing left in its last bits. */
+static const form *numerator_of(builder *b, const form *f)
+{
+    const form *scaled = form_scaled(b, f, "mul", scalar(b, ONNCC_F64, f->source.denominator));
+    if (!scaled || magnitude(sum_range(b, &scaled->sum)) > MAX_NUMERATOR)
+        return NULL;
+    form *result = form_copy(b, scaled);
+    for (int k = 0; k < result->sum.count; k++)
+        result->sum.terms[k].scale = unary(b, "round", result->sum.terms[k].scale);
+    result->sum.offset = unary(b, "round", result->sum.offset);
+    result->bounds = (interval){round(result->bounds.low), round(result->bounds.high)};
+    return result;
+}
+
+static const form *floored(builder *b, const form *whole, double divisor)
+{
+    /* Half way between two numerators, a multiplier's error does no harm if it is small enough. */
+    value *by = scalar(b, ONNCC_F64, divisor);
+    const form *ratio = form_scaled(b, form_moved(b, whole, scalar(b, ONNCC_F64, 0.5)), "div", by);
+    if (!ratio)
+        return NULL;
+    interval range = form_range(b, ratio);
+    if (rescale_error(b, &ratio->sum) < 0.5 / divisor) {
+        range = (interval){floor(range.low), floor(range.high)};
+        const form *made = form_rounded(b, ratio, (narrowing){.params.rounding = K_DOWN});
+        return made ? form_derived(b, whole, made->sum.terms[0].integers, range) : NULL;
+    }
+    /* Truncating is flooring once nothing is negative. */
+    double lift = fmax(0, -floor(range.low));
+    const form *lifted = form_moved(b, whole, scalar(b, ONNCC_F64, lift * divisor));
+    const form *quotient = form_moved(b, form_divided(b, lifted, by), scalar(b, ONNCC_F64, -lift));
+    if (!quotient)
+        return NULL;
+    form *result = form_copy(b, quotient);
+    result->dividend = whole;
+    result->divisor = divisor;
+    return result;
+}
+
+const form *form_made_whole(builder *b, const form *f, int64_t rounding)
+{
+    double divisor = f ? f->source.denominator : 0;
+    if (divisor == 0)
+        return NULL;
+    if (is_power_of_two(divisor))
+        return form_is_whole(f) ? f : shifted(b, f, rounding);
+    const form *whole = divisor <= MAX_DIVISOR ? numerator_of(b, f) : NULL;
+    if (!whole)
+        return NULL;
+    if (rounding == K_TOWARD_ZERO && form_range(b, whole).low < 0)
+        return form_divided(b, whole, scalar(b, ONNCC_F64, divisor));
+    if (rounding != K_HALF_EVEN)
+        return floored(b, whole, divisor);
+    /* Only an odd divisor makes no ties. */
+    return fmod(divisor, 2) == 1
+               ? floored(b, form_moved(b, whole, scalar(b, ONNCC_F64, floor(divisor / 2))), divisor)
+               : NULL;
 }
 
 typedef struct {

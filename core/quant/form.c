@@ -4,9 +4,6 @@
 
 #include "eval/builder.h"
 
-/* Past this, f64 no longer holds every integer. */
-#define MAX_WHOLE 0x1p53
-
 static const interval unbounded = {-INFINITY, INFINITY};
 
 static bool is_bounded(const form *f)
@@ -31,7 +28,7 @@ const form *form_of_integers(builder *b, value *integers, interval range)
     if (!integers)
         return NULL;
     scaled_sum sum = {1, {{integers, range, scalar(b, ONNCC_F64, 1)}}, scalar(b, ONNCC_F64, 0)};
-    return form_copy(b, &(form){sum, unbounded, .exact = true});
+    return form_copy(b, &(form){sum, unbounded, .exact = true, .source.denominator = 1});
 }
 
 form *form_derived(builder *b, const form *source, value *integers, interval range)
@@ -211,7 +208,8 @@ static value *narrowed(builder *b, const form *f, narrowing how, bool *exact)
     const term *only = &f->sum.terms[0];
     double moved = 0;
     if (f->sum.count > 1 || !is_number(only->scale, 1) || !is_uniform(f->sum.offset) ||
-        !as_integer(constant_real(f->sum.offset, 0), &moved) || fabs(moved) > 1 << 20)
+        !as_integer(constant_real(f->sum.offset, 0), &moved) || fabs(moved) > 1 << 20 ||
+        (how.params.rounding != K_HALF_EVEN && !is_whole(f->sum.offset)))
         return build_rescale(b, &f->sum, how, exact);
     how.params.zero += (int64_t)moved;
     interval limits = {(double)how.params.min, (double)how.params.max};

@@ -6,7 +6,18 @@
 #ifndef CORE_QUANT_FORM_H
 #define CORE_QUANT_FORM_H
 
-#include "quant/rescale.h"
+#include "quant/dialect.h"
+
+/* How far the model's own floats are from a form. LAST_BIT is one division, correctly rounded,
+ * which cannot carry a number across a whole or a half. */
+typedef enum { NO_ERROR, LAST_BIT, ANY_ERROR } float_error;
+
+/* source.c sets these for each node's form. */
+typedef struct {
+    dialect dialect;
+    float_error error;
+    double denominator; /* the form times this is whole; 0 if that is not known of any number */
+} source_traits;
 
 /* clamp(sum, bounds). The integers of the terms broadcast to the tensor's shape. */
 typedef struct form {
@@ -15,7 +26,8 @@ typedef struct form {
     /* It comes from an integer product, so its tensor must be computed from it. Otherwise the
      * model's own operators stay, unless a product or a quantisation reads the form. */
     bool binding;
-    bool exact; /* no scale has been rounded on the way, by us or by the model's own floats */
+    bool exact; /* no multiplier has been rounded on the way */
+    source_traits source;
     /* Set if the integers are these divided, until the form changes. */
     const struct form *dividend;
     double divisor;
@@ -54,6 +66,8 @@ value *form_realised(builder *b, const form *f, onncc_dtype dtype);
 /* divide.c. The first truncates, exactly. The second makes one requantise of that and a clamp. */
 const form *form_divided(builder *b, const form *f, value *divisors);
 const form *form_of_clamped_quotient(builder *b, const form *quotient, interval bounds);
+/* Rounds as the model's Floor, Round or Cast does, exactly or not at all. */
+const form *form_made_whole(builder *b, const form *f, int64_t rounding);
 
 /* product.c: conv, conv_transpose and matmul. An operand with no form may be a whole constant. */
 const form *form_of_product(builder *b, const onncc_node *node, const form *const *operands);

@@ -8,6 +8,7 @@
 #include "passes/passes.h"
 #include "quant/passes.h"
 #include "quant/rules.h"
+#include "quant/source.h"
 #include "support/text.h"
 
 typedef struct {
@@ -71,7 +72,7 @@ static facts table_of_node(analysis *a, builder *b, const onncc_node *node)
 
 /* Nodes */
 
-static bool reads_bytes(const form *f)
+static bool is_scaled_bytes(const form *f)
 {
     return f && f->sum.count == 1 && dtype_bits(f->sum.terms[0].integers->type.dtype) <= 8;
 }
@@ -91,7 +92,7 @@ static void loosen(analysis *a, fidelity reached)
 /* The model's floats round what they cannot hold, and the form does not. */
 static bool differs_from_source(builder *b, const onncc_node *node, const form *f)
 {
-    return !f->exact || (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
+    return !f->exact || (f->source.dialect == HELD && f->source.error == ANY_ERROR) || (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
                          magnitude(form_range(b, f)) > 0x1p24);
 }
 
@@ -100,12 +101,12 @@ static value *replacement(analysis *a, builder *b, const onncc_node *node, const
                           facts *found)
 {
     static const encoding whole = {.scale = 1};
-    if (onncc_node_is(node, "quantise") && found->bytes && !reads_bytes(input)) {
+    if (onncc_node_is(node, "quantise") && found->bytes && !is_scaled_bytes(input)) {
         found->form = NULL;
         return binary(b, "lookup", found->bytes, found->entries);
     }
     const form *f = found->form;
-    if (!f || !(f->binding || onncc_node_is(node, "quantise")))
+    if (!f || !(form_replaces(f) || onncc_node_is(node, "quantise")))
         return NULL;
     if (onncc_node_is(node, "quantise") || differs_from_source(b, node, f))
         loosen(a, RESCALED);

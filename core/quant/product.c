@@ -141,9 +141,6 @@ const form *form_of_product(builder *b, const onncc_node *node, const form *cons
     size_t known = !sides[0].integers->constant || sides[1].integers->constant;
     interval range = sum_bound(b->job, &sides[known], &sides[!known], depth_of(node));
     bool fits = interval_within(range, dtype_range(ONNCC_I32));
-    if (!fits)
-        onncc_report(b->job, QUANT_WIDENED, node, "its sums could reach %.3g, so they take 64 bits",
-                     magnitude(range));
     form traits = {.binding = true,
                    .exact =
                        (!settled[0] || settled[0]->exact) && (!settled[1] || settled[1]->exact)};

@@ -49,6 +49,21 @@ bool is_whole(const value *constant)
     return true;
 }
 
+bool is_power_of_two(double number)
+{
+    return fabs(frexp(number, &(int){0})) == 0.5;
+}
+
+bool is_whole_or_binary(const value *constant)
+{
+    for (int64_t i = 0, count = onncc_type_elements(&constant->type); i < count; i++) {
+        double number = constant_real(constant, i);
+        if (number != floor(number) && !is_power_of_two(number))
+            return false;
+    }
+    return true;
+}
+
 onncc_dtype dtype_holding(interval range)
 {
     static const onncc_dtype candidates[] = {ONNCC_U8, ONNCC_I8, ONNCC_I16, ONNCC_U16, ONNCC_I32};
@@ -139,6 +154,18 @@ static void write_numbers(const scaled_sum *sum, const coefficients *c, int shif
     }
     constant_set_real(inputs[RQ_OFFSET], i, offset);
     constant_set_int(inputs[RQ_SHIFT], i, shift);
+}
+
+double rescale_error(builder *b, const scaled_sum *sum)
+{
+    coefficient_table numbers = tabulate(b, sum);
+    double units = 1;
+    for (int k = 0; k < sum->count; k++)
+        units += magnitude(sum->terms[k].range) + 1;
+    double error = 0;
+    for (int64_t i = 0; i < numbers.count; i++)
+        error = fmax(error, ldexp(units, -finest_shift(sum, &numbers.items[i])));
+    return error;
 }
 
 value *rescale_constant(builder *b, size_t input, const onncc_type *shape)

@@ -4,6 +4,9 @@
 
 #include "ir/shorthand.h"
 
+/* Past this, f64 no longer holds every integer. */
+#define MAX_WHOLE 0x1p53
+
 enum { MAX_TERMS = 2 };
 /* The inputs of requantise. */
 enum { RQ_X, RQ_MULTIPLIER, RQ_OFFSET, RQ_SHIFT, RQ_Y, RQ_Y_MULTIPLIER };
@@ -48,6 +51,8 @@ interval sum_range(builder *b, const scaled_sum *sum);
 /* requantise with 31-bit multipliers. `*exact` is cleared if a number had to be rounded to fit.
  * NULL, without a report, if the scales are too large for it. */
 value *build_rescale(builder *b, const scaled_sum *sum, narrowing how, bool *exact);
+/* The most by which its sums can be off before they are rounded. */
+double rescale_error(builder *b, const scaled_sum *sum);
 /* Zeros of the usual type for that input of requantise, in this shape. */
 value *rescale_constant(builder *b, size_t input, const onncc_type *shape);
 /* From operands that are integers already. */
@@ -59,6 +64,9 @@ narrowing narrowing_of(const onncc_node *requantise);
 value *compact(builder *b, value *constant);
 interval constant_range(const value *constant);
 bool is_whole(const value *constant);
+bool is_power_of_two(double number);
+/* Each element is whole, or a power of two. */
+bool is_whole_or_binary(const value *constant);
 /* The narrowest integer type for the range. */
 onncc_dtype dtype_holding(interval range);
 

@@ -2,7 +2,11 @@
 
 #include <math.h>
 
+#include "quant/sites.h"
+#include "quant/source.h"
 #include "support/text.h"
+
+enum { MAX_TAME_STEPS = 16 };
 
 typedef const form *form_rule(builder *b, const onncc_node *node, const form *const *in);
 
@@ -13,11 +17,6 @@ static value *known_operand(builder *b, const onncc_node *node, const form *cons
     if (!x->constant && in[side] && in[side]->sum.terms[0].integers->constant)
         x = form_realised(b, in[side], ONNCC_F64);
     return x && x->constant ? x : NULL;
-}
-
-static const form *rounded(builder *b, const form *f, int64_t rounding)
-{
-    return f && form_is_whole(f) ? f : form_rounded(b, f, (narrowing){.params.rounding = rounding});
 }
 
 static const form *negated(builder *b, const form *f)
@@ -85,12 +84,12 @@ static const form *on_div(builder *b, const onncc_node *node, const form *const 
 
 static const form *on_cast(builder *b, const onncc_node *node, const form *const *in)
 {
-    return dtype_is_real(output_type(node)->dtype) ? in[0] : rounded(b, in[0], K_TOWARD_ZERO);
+    return dtype_is_real(output_type(node)->dtype) ? in[0] : form_made_whole(b, in[0], K_TOWARD_ZERO);
 }
 
 static const form *on_rounding(builder *b, const onncc_node *node, const form *const *in)
 {
-    return rounded(b, in[0], onncc_node_is(node, "floor") ? K_DOWN : K_HALF_EVEN);
+    return form_made_whole(b, in[0], onncc_node_is(node, "floor") ? K_DOWN : K_HALF_EVEN);
 }
 
 static const form *bounded(builder *b, const form *f, interval bounds)
@@ -105,6 +104,25 @@ static const form *bounded(builder *b, const form *f, interval bounds)
                : f;
 }
 
+/* Whether `x` is scaled and moved from integers, or is an input that is read as such. */
+static bool is_never_nan(const value *x)
+{
+    for (int steps = 0; x->producer && dtype_is_real(x->type.dtype); steps++) {
+        const onncc_node *node = x->producer;
+        size_t side = node->inputs[0].value->constant && !onncc_node_is(node, "div");
+        const value *amounts = onncc_node_input(node, !side);
+        bool is_tame = text_has_word("add sub mul div", node->op->name)
+                           ? amounts->constant && isfinite(magnitude(constant_range(amounts))) &&
+                                 (!onncc_node_is(node, "div") || constant_range(amounts).low > 0)
+                           : text_has_word("cast floor round clamp neg", node->op->name) ||
+                                 only_moves(node);
+        if (!is_tame || side >= node->input_count || steps == MAX_TAME_STEPS)
+            return false;
+        x = node->inputs[side].value;
+    }
+    return !dtype_is_real(x->type.dtype) || x->encoding;
+}
+
 static const form *on_clamp(builder *b, const onncc_node *node, const form *const *in)
 {
     interval bounds = {onncc_node_real(node, "min", -INFINITY),
@@ -112,9 +130,10 @@ static const form *on_clamp(builder *b, const onncc_node *node, const form *cons
     const onncc_node *before = node->inputs[0].value->producer;
     if (in[0] || !before || !text_has_word("floor round", before->op->name))
         return bounded(b, in[0], bounds);
-    /* Floats become integers here. */
+    /* Floats become integers here. That loses NaN, which only a quantised layer may. */
     if (!(bounds.low <= bounds.high) || magnitude(bounds) > 0xffff ||
-        bounds.low != floor(bounds.low) || bounds.high != floor(bounds.high))
+        bounds.low != floor(bounds.low) || bounds.high != floor(bounds.high) ||
+        !(is_never_nan(node->inputs[0].value) || feeds_whole_layers(node->outputs[0], HELD)))
         return NULL;
     value *kept = clamp(b, node->inputs[0].value, bounds.low, bounds.high);
     return form_of_integers(b, cast(b, kept, dtype_holding(bounds)), bounds);
@@ -192,27 +211,15 @@ static const struct {
 };
 /* clang-format on */
 
-/* Whether the node's own type gives the number that the form says. */
-static bool is_true_of(builder *b, const onncc_node *node, const form *f)
+/* Whether the node's result is of a shape and a type that the form can describe. */
+static bool describes(const onncc_node *node, const form *f)
 {
     onncc_type shape = {output_type(node)->dtype, 0, {0}};
     for (int k = 0; k < f->sum.count; k++)
         type_broadcast(&shape, &f->sum.terms[k].integers->type);
     if (!onncc_type_equal(&shape, output_type(node)) || shape.dtype == ONNCC_BOOL)
         return false;
-    if (dtype_is_real(shape.dtype))
-        return dtype_bits(shape.dtype) >= 32;
-    if (!form_is_whole(f))
-        return false;
-    interval range = form_range(b, f);
-    if (interval_within(range, dtype_range(shape.dtype)))
-        return true;
-    /* Narrow integers may wrap on purpose. A layer's own arithmetic is never meant to. */
-    bool widens = f->binding && shape.dtype == ONNCC_I32;
-    if (widens && node->op->traits & ELEMENTWISE)
-        onncc_report(b->job, QUANT_WIDENED, node,
-                     "its result could reach %.3g, so it is computed in 64 bits", magnitude(range));
-    return widens;
+    return dtype_is_real(shape.dtype) ? dtype_bits(shape.dtype) >= 32 : form_is_whole(f);
 }
 
 const form *form_of_node(builder *b, const onncc_node *node, const form *const *inputs)
@@ -221,7 +228,7 @@ const form *form_of_node(builder *b, const onncc_node *node, const form *const *
         if (!text_has_word(rules[i].operators, node->op->name))
             continue;
         const form *result = rules[i].rule(b, node, inputs);
-        return result && is_true_of(b, node, result) ? result : NULL;
+        return result && describes(node, result) ? form_beside_source(b, node, inputs, result) : NULL;
     }
     return NULL;
 }

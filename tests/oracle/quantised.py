@@ -98,8 +98,10 @@ class Network:
             x = self.node("Gemm", x, self.weights(10, 6), self.weights(10), transB=1)
             x = self.pick(x, x, None) or self.node("Softmax", x)
         tensor = onnx.helper.make_tensor_value_info
-        ends = [tensor("x", 1, self.shape)], [tensor(x, 1, None)]
-        graph = onnx.helper.make_graph(self.nodes, "random", *ends, self.constants)
+        return self.finished(tensor("x", 1, self.shape), tensor(x, 1, None))
+
+    def finished(self, x: onnx.ValueInfoProto, y: onnx.ValueInfoProto) -> onnx.ModelProto:
+        graph = onnx.helper.make_graph(self.nodes, "random", [x], [y], self.constants)
         opsets = [onnx.helper.make_opsetid("", 17)]
         return onnx.helper.make_model(graph, opset_imports=opsets, ir_version=8)
 

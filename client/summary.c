@@ -153,7 +153,7 @@ static void print_fidelity(const json_t *result)
     }
     json_array_foreach (json_object_get(result, "worst_layers"), index, layer)
         printf("%-10s %s, %.1f dB\n", index ? "" : "worst", field(layer, "name"),
-               number(layer, "own_snr_db"));
+               number(layer, "added_snr_db"));
     const json_t *accuracy = json_object_get(result, "accuracy");
     if (accuracy)
         printf("%-10s %.2f%% of %.0f samples; the source model has %.2f%%\n", "top-1",

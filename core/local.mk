@@ -140,6 +140,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/passes/sink.c \
     %D%/quant/adapt.c \
     %D%/quant/adapt.h \
+    %D%/quant/delicate.c \
+    %D%/quant/delicate.h \
     %D%/quant/dialect.c \
     %D%/quant/dialect.h \
     %D%/quant/divide.c \

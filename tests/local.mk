@@ -9,6 +9,7 @@ E2E_TESTS = \
     %D%/e2e/quantise.sh \
     %D%/e2e/gap9.sh \
     %D%/e2e/gap9_models.sh \
+    %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \

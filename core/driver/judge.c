@@ -42,6 +42,7 @@ static bool load_model(const verification *v, bool quantised, bool as_primitives
     if (job_setting(job, "calibration"))
         json_object_set_new(request, "calibration",
                             json_sprintf("%s/%s", v->s->folder, CALIBRATION_FILE));
+    json_object_del(request, "ranges");
     job->request = request;
     pipeline_start(job);
     const onncc_target *target = target_activate(job);
@@ -115,7 +116,7 @@ static const char *blame_layer(verification *v, recording *layers, tensor *outpu
     json_decref(rerun);
     if (!rerun || !load_model(v, layers != NULL, true))
         return NULL;
-    divergence found = find_divergence(v->s, layers ? (tolerance){-1, .relative = -1} : v->allowed,
+    divergence found = find_divergence(v->s, layers ? DEFAULT_TOLERANCE : v->allowed,
                                        layers, outputs);
     if (!found.layer)
         return NULL;
@@ -155,7 +156,7 @@ static const char *compare_outputs(const verification *v, const tensor *expected
 {
     const tensor_set *outputs = &v->s->outputs;
     double floor = job_number(v->job, "min_snr", DEFAULT_MIN_SNR_DB);
-    bool by_noise = v->promised != FAITHFUL && v->allowed.absolute < 0 && v->allowed.relative < 0;
+    bool by_noise = v->promised != FAITHFUL && is_default_tolerance(v->allowed);
     const char *first_fault = NULL;
     size_t i = 0;
     json_t *entry = NULL;
@@ -197,7 +198,7 @@ static bool equals_own_ir(verification *v, recording *layers)
     tensor *own = NEW_ARRAY(job, tensor, v->s->outputs.count);
     const char *blame = blame_layer(v, layers, own);
     for (size_t i = 0; !blame && !job_error_count(job) && i < v->s->outputs.count; i++)
-        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], (tolerance){-1, .relative = -1})
+        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], DEFAULT_TOLERANCE)
                  .matches)
             blame = onncc_format(job, "the output \"%s\" differs", v->s->outputs.labels[i].name);
     if (blame)
@@ -246,7 +247,7 @@ void judge_run(subject *s, run_settings settings, sample_source data, json_t *re
                       s,
                       settings,
                       data,
-                      {job_number(job, "atol", -1), .relative = job_number(job, "rtol", -1)},
+                      {job_number(job, "atol", TOLERANCE_UNSET), .relative = job_number(job, "rtol", TOLERANCE_UNSET)},
                       promised < 0 ? FAITHFUL : (fidelity)promised};
     tensor_set expected = {s->outputs.count, s->outputs.labels,
                            .items = NEW_ARRAY(job, tensor, s->outputs.count)};

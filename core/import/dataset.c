@@ -11,6 +11,7 @@ struct dataset {
     onncc_job *job;
     dataset_layout layout;
     VECTOR(const char *) paths; /* in groups of one for each input */
+    const char *archive;        /* a .npz that was passed over */
     size_t next_path;
     tensor *stacks, *sample;
     int64_t stacked, taken; /* samples in the files that are open */
@@ -26,10 +27,20 @@ const char *dataset_labels(onncc_job *job, const char *folder)
 
 /* Finding the files */
 
+static bool has_suffix(const char *path, const char *wanted)
+{
+    const char *suffix = strrchr(path_base(path), '.');
+    return suffix && strcasecmp(suffix, wanted) == 0;
+}
+
+bool dataset_is_array_file(const char *path)
+{
+    return has_suffix(path, ".npy") || has_suffix(path, ".pb") || has_suffix(path, ".npz");
+}
+
 static bool holds_samples(const dataset *d, const char *name)
 {
-    const char *suffix = strrchr(name, '.');
-    if (!suffix || (strcasecmp(suffix, ".npy") != 0 && strcasecmp(suffix, ".pb") != 0))
+    if (!has_suffix(name, ".npy") && !has_suffix(name, ".pb"))
         return false;
     if (text_equal(name, data_npy_name(d->job, d->layout.inputs[0].name)))
         return true;
@@ -65,6 +76,8 @@ static void add_folder(dataset *d, const char *folder, bool nested)
         const char *path = onncc_format(d->job, "%s/%s", folder, names.items[i]);
         if (!nested && file_is_folder(d->job, path))
             add_folder(d, path, true);
+        else if (has_suffix(path, ".npz"))
+            d->archive = path;
         else if (d->layout.input_count == 1 && holds_samples(d, names.items[i]))
             PUSH(d->job, &d->paths, path);
     }
@@ -80,10 +93,15 @@ dataset *dataset_open(onncc_job *job, const char *path, dataset_layout layout)
         return FAIL_NULL(job, FILE_UNREADABLE, NULL, "%s does not exist", path);
     if (file_is_folder(job, path))
         add_folder(d, path, false);
+    else if (has_suffix(path, ".npz"))
+        d->archive = path;
     else if (layout.input_count == 1)
         PUSH(job, &d->paths, path);
     if (job_error_count(job) > errors)
         return NULL;
+    if (d->paths.count == 0 && d->archive)
+        return FAIL_NULL(job, with_remedy(job, QUANT_SAMPLES, onncc_format(job, "unpack it with `unzip %s -d DIR`, and give DIR", text_for_shell(job, d->archive))),
+                         NULL, "%s is an archive of .npy files", d->archive);
     const char *remedy = layout.input_count == 1
                              ? QUANT_SAMPLES->remedy
                              : "give a folder for each sample, or one folder of stacks, with "
@@ -99,21 +117,29 @@ dataset *dataset_open(onncc_job *job, const char *path, dataset_layout layout)
 
 /* Reading them */
 
-/* Axes of length 1 at the front of an input may be left out, and a batch may be longer. */
-static int64_t samples_in(const onncc_type *stack, const onncc_type *input)
+static bool ends_with_axes(const onncc_type *stack, const onncc_type *input, int count)
 {
-    int first = 0;
-    while (first < input->rank && input->dims[first] == 1)
-        first++;
-    first += first == 0 && input->rank > 0;
-    for (int back = 1; back <= input->rank - first; back++)
+    for (int back = 1; back <= count; back++)
         if (back > stack->rank ||
             stack->dims[stack->rank - back] != input->dims[input->rank - back])
-            return 0;
+            return false;
+    return true;
+}
+
+/* Samples lie along a new first axis, or along the input's own. Axes of length 1 at the front of an
+ * input may be left out. 0 if the stack is of another shape. */
+static int64_t samples_in(const onncc_type *stack, const onncc_type *input)
+{
+    int kept = input->rank;
+    while (kept > 0 && input->dims[input->rank - kept] == 1)
+        kept--;
+    int leading = stack->rank - kept;
+    bool stacked = ends_with_axes(stack, input, kept) &&
+                   (leading <= 1 || type_product(stack, 1, leading) == 1);
+    bool joined = input->rank > 1 && stack->rank == input->rank &&
+                  ends_with_axes(stack, input, input->rank - 1);
     int64_t each = onncc_type_elements(input);
-    int leading = stack->rank - (input->rank - first);
-    bool ones_kept = leading <= 1 || input->dims[0] > 1 || type_product(stack, 1, leading) == 1;
-    return each && ones_kept && onncc_type_elements(stack) % each == 0
+    return each && (stacked || joined) && onncc_type_elements(stack) % each == 0
                ? onncc_type_elements(stack) / each
                : 0;
 }

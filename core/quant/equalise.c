@@ -82,7 +82,7 @@ real_list balancing_factors(onncc_job *job, const value *x, const double *peaks)
     normalise(factors, channels);
     normalise(weights, channels);
     for (size_t i = 0; i < channels; i++)
-        factors[i] = (float)(mixed ? sqrt(factors[i] / weights[i]) : factors[i]);
+        factors[i] = rounded_to_f32(mixed ? sqrt(factors[i] / weights[i]) : factors[i]);
     return (real_list){channels, factors};
 }
 

@@ -6,7 +6,7 @@
 
 static const interval unbounded = {-INFINITY, INFINITY};
 
-static bool is_bounded(const form *f)
+bool form_is_bounded(const form *f)
 {
     return !interval_within(unbounded, f->bounds);
 }
@@ -64,7 +64,7 @@ bool form_is_whole(const form *f)
 bool form_is_plain(const form *f)
 {
     return f->sum.count == 1 && is_number(f->sum.terms[0].scale, 1) &&
-           is_number(f->sum.offset, 0) && !is_bounded(f);
+           is_number(f->sum.offset, 0) && !form_is_bounded(f);
 }
 
 static interval clamped(interval range, interval bounds)
@@ -108,7 +108,7 @@ bool form_zero(builder *b, const form *f, int64_t *zero)
 /* Bounds can follow only an operation that is the same for every element. */
 static form *ready_for(builder *b, const form *f, const value *amounts)
 {
-    if (f && amounts && is_bounded(f) && !is_uniform(amounts))
+    if (f && amounts && form_is_bounded(f) && !is_uniform(amounts))
         f = form_settled(b, f);
     return f && amounts ? form_copy(b, f) : NULL;
 }
@@ -126,7 +126,7 @@ const form *form_scaled(builder *b, const form *f, const char *name, value *amou
         if (!*numbers[k] || !isfinite(magnitude(constant_range(*numbers[k]))))
             return NULL;
     }
-    if (is_bounded(result)) {
+    if (form_is_bounded(result)) {
         double factor = constant_real(binary(b, name, scalar(b, ONNCC_F64, 1), amounts), 0);
         double ends[] = {result->bounds.low * factor, result->bounds.high * factor};
         result->bounds =
@@ -244,7 +244,7 @@ const form *form_rounded(builder *b, const form *f, narrowing how)
 
 const form *form_settled(builder *b, const form *f)
 {
-    if (!f || (f->sum.count == 1 && !is_bounded(f)))
+    if (!f || (f->sum.count == 1 && !form_is_bounded(f)))
         return f;
     if (form_is_whole(f))
         return form_rounded(b, f, (narrowing){0});
@@ -288,5 +288,5 @@ value *form_realised(builder *b, const form *f, onncc_dtype dtype)
     }
     if (!is_number(f->sum.offset, 0))
         total = add(b, total, cast(b, f->sum.offset, dtype));
-    return is_bounded(f) ? clamp(b, total, f->bounds.low, f->bounds.high) : total;
+    return form_is_bounded(f) ? clamp(b, total, f->bounds.low, f->bounds.high) : total;
 }

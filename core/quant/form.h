@@ -53,6 +53,7 @@ const form *form_rounded(builder *b, const form *f, narrowing how);
 /* The same number as one term with no bounds, if that loses nothing. */
 const form *form_settled(builder *b, const form *f);
 
+bool form_is_bounded(const form *f);
 bool form_is_whole(const form *f);
 /* The integers themselves. */
 bool form_is_plain(const form *f);

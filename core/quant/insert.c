@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "eval/builder.h"
+#include "quant/delicate.h"
 #include "quant/layer.h"
 #include "quant/sites.h"
 
@@ -13,13 +14,13 @@ static encoding encoding_for(interval range)
 {
     range = magnitude(range) > 0 ? (interval){fmin(range.low, 0), fmax(range.high, 0)}
                                  : (interval){-1, 1};
-    double scale = (float)fmax((range.high - range.low) / 255, FLT_MIN);
+    double scale = rounded_to_f32(fmax((range.high - range.low) / 255, FLT_MIN));
     return (encoding){.scale = scale, .zero = llround(-range.low / scale) - 128};
 }
 
-static bool reads_bytes(const site *s, const onncc_node *user, bool integer_io)
+static bool takes_stored(const site *s, const onncc_node *user, bool integer_io)
 {
-    if (user->graph != s->tensor->graph)
+    if (user->graph != s->tensor->graph || leads_to_steep(user))
         return false;
     return user == user->graph->end ? integer_io : s->for_all_users || is_float_product(user);
 }
@@ -37,7 +38,7 @@ static void store_as_bytes(onncc_job *job, const site *s, bool integer_io)
     value *read = dequantise(b, bytes, scale, zero);
     for (use *edge = x->first_use, *next; edge; edge = next) {
         next = edge->next;
-        if (edge->user != bytes->producer && reads_bytes(s, edge->user, integer_io))
+        if (edge->user != bytes->producer && takes_stored(s, edge->user, integer_io))
             node_set_input(edge->user, (size_t)(edge - edge->user->inputs), read);
     }
     if (x->producer) {
@@ -112,7 +113,7 @@ static bool round_weights(onncc_node *product, const site *input)
     return true;
 }
 
-bool insert_quantisation(onncc_job *job, const calibration *c, bool integer_io)
+bool insert_quantisation(onncc_job *job, const calibration *c)
 {
     const site **input_sites = NEW_ARRAY(job, const site *, job->module->node_count);
     VECTOR(onncc_node *) products = {0};
@@ -128,7 +129,7 @@ bool insert_quantisation(onncc_job *job, const calibration *c, bool integer_io)
     }
     for (const site *s = c->sites.items; s < c->sites.items + c->sites.count; s++) {
         if (s->is_stored && !s->keep_float)
-            store_as_bytes(job, s, integer_io);
+            store_as_bytes(job, s, c->integer_io);
         else if (s->factors.count)
             s->tensor->name = NULL; /* it no longer holds the source's tensor */
     }

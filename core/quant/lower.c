@@ -8,6 +8,7 @@
 #include "passes/passes.h"
 #include "quant/passes.h"
 #include "quant/rules.h"
+#include "quant/sites.h"
 #include "quant/source.h"
 #include "support/text.h"
 
@@ -68,6 +69,30 @@ static facts table_of_node(analysis *a, builder *b, const onncc_node *node)
         return (facts){0};
     result.entries = rebuild(b, node, (onncc_values){node->input_count, operands});
     return result.entries && result.entries->constant ? result : (facts){0};
+}
+
+static bool is_form_of(const form *f, const value *bytes)
+{
+    return f && f->sum.count == 1 && f->sum.terms[0].integers == bytes;
+}
+
+/* Moving a function of bytes is that function of the moved bytes. `before` and `after` are the forms
+ * around the node: only they can show that picking or padding the bytes does the same. */
+static facts table_moved(analysis *a, builder *b, const onncc_node *node, const form *before,
+                         const form *after)
+{
+    facts own = *facts_of(a, node->inputs[0].value);
+    if (!own.bytes || !dtype_is_real(output_type(node)->dtype))
+        return (facts){0};
+    /* These two apply a form's bounds to its integers first. */
+    bool settles = text_has_word("pad reduce_max", node->op->name);
+    if (after && is_form_of(before, own.bytes) && !(settles && form_is_bounded(before)))
+        return (facts){.bytes = after->sum.terms[0].integers, .entries = own.entries};
+    if (settles || onncc_node_is(node, "max_pool"))
+        return (facts){0};
+    value *inputs[] = {own.bytes, onncc_node_input(node, 1)};
+    return (facts){.bytes = rebuild(b, node, (onncc_values){node->input_count, inputs}),
+                   .entries = own.entries};
 }
 
 /* Nodes */
@@ -136,8 +161,9 @@ static void lower_node(onncc_node *node, void *context)
         if (inputs[i] && is_unfinished(inputs[i]) && node->inputs[i].value->producer)
             onncc_builder_absorb(b, node->inputs[i].value->producer);
     }
-    facts found = table_of_node(a, b, node);
-    found.form = form_of_node(b, node, inputs);
+    const form *f = form_of_node(b, node, inputs);
+    facts found = only_moves(node) ? table_moved(a, b, node, inputs[0], f) : table_of_node(a, b, node);
+    found.form = f;
     value *result = replacement(a, b, node, inputs[0], &found);
     onncc_node_replace(node, result);
     if (!result || (result->producer && !facts_of(a, result)->form))

@@ -6,6 +6,7 @@
 #include "import/dataset.h"
 #include "passes/manager.h"
 #include "passes/passes.h"
+#include "quant/delicate.h"
 #include "quant/sites.h"
 #include "support/text.h"
 
@@ -14,6 +15,8 @@ enum { PEAK_SAMPLES = 32 };
 typedef struct {
     histogram numbers;
     double *peaks, *sums; /* by channel */
+    const onncc_node *softmax; /* if set, its input is measured in place of the site's tensor */
+    bool may_be_masked;
 } tally;
 
 typedef struct {
@@ -59,13 +62,40 @@ static void note_numbers(const site *s, tally *t, float *numbers)
         histogram_add(&t->numbers, numbers, onncc_type_elements(&s->tensor->type));
 }
 
-static bool is_finite(const tensor *x)
+/* NaN if it holds any. */
+static interval range_of(const tensor *x)
 {
     const float *numbers = x->data->data;
-    bool finite = true;
-    for (int64_t i = 0, count = onncc_type_elements(&x->type); i < count; i++)
-        finite &= fabsf(numbers[i]) < 1e30F; /* which leaves room for the factors */
-    return finite;
+    float low = 0;
+    float high = 0;
+    bool has_nan = false;
+    for (int64_t i = 0, count = onncc_type_elements(&x->type); i < count; i++) {
+        low = numbers[i] < low ? numbers[i] : low;
+        high = numbers[i] > high ? numbers[i] : high;
+        has_nan |= isnan(numbers[i]);
+    }
+    return has_nan ? (interval){NAN, NAN} : (interval){low, high};
+}
+
+static bool take_result(survey *v, size_t i, void (*note)(const site *, tally *, float *))
+{
+    site *s = &v->c->sites.items[i];
+    tally *t = &v->tallies[i];
+    interval range = range_of(&v->results[i]);
+    s->keep_float |= t->may_be_masked && is_deep_mask(range.low);
+    if (s->keep_float)
+        return true;
+    if (!(magnitude(range) < MAX_CALIBRATED))
+        return FAIL(v->job, QUANT_RANGE, s->tensor->producer, "the tensor \"%s\" %s on sample %lld",
+                    s->name,
+                    isfinite(magnitude(range))
+                        ? onncc_format(v->job, "reaches %g, too much to quantise,", magnitude(range))
+                        : "is not finite",
+                    (long long)v->c->samples);
+    if (t->softmax)
+        lift_masked(t->softmax, v->results[i].data->data);
+    note(s, t, v->results[i].data->data);
+    return true;
 }
 
 static bool run_samples(survey *v, int64_t limit, void (*note)(const site *, tally *, float *))
@@ -77,12 +107,8 @@ static bool run_samples(survey *v, int64_t limit, void (*note)(const site *, tal
         if (!interpret(job, inputs, v->results, (observer){0}))
             return false;
         for (size_t i = 0; i < v->c->sites.count; i++) {
-            const site *s = &v->c->sites.items[i];
-            if (!is_finite(&v->results[i]))
-                return FAIL(job, QUANT_RANGE, s->tensor->producer,
-                            "the tensor \"%s\" is not finite on sample %lld", s->name,
-                            (long long)v->c->samples);
-            note(s, &v->tallies[i], v->results[i].data->data);
+            if (!take_result(v, i, note))
+                return false;
             blob_release(job, v->results[i].data);
         }
         v->c->samples++;
@@ -98,8 +124,8 @@ static bool run_samples(survey *v, int64_t limit, void (*note)(const site *, tal
 static void conclude(const survey *v, site *s, tally *t, range_method method)
 {
     interval range = histogram_range(&t->numbers, method);
-    s->range = (interval){(float)range.low, (float)range.high};
-    if (s->is_stored && magnitude(range) == 0)
+    s->range = (interval){rounded_to_f32(range.low), rounded_to_f32(range.high)};
+    if (s->is_stored && !s->keep_float && magnitude(range) == 0)
         onncc_report(v->job, QUANT_CONSTANT, s->tensor->producer,
                      "the tensor \"%s\" is zero on every sample, so its range is taken as -1 to 1",
                      s->name);
@@ -108,7 +134,7 @@ static void conclude(const survey *v, site *s, tally *t, range_method method)
     int64_t channels = s->tensor->type.dims[s->mean_axis];
     double each = (double)onncc_type_elements(&s->tensor->type) / (double)channels;
     for (int64_t i = 0; i < channels; i++)
-        t->sums[i] = (float)(t->sums[i] / (each * (double)v->c->samples));
+        t->sums[i] = rounded_to_f32(t->sums[i] / (each * (double)v->c->samples));
     s->means = (real_list){(size_t)channels, t->sums};
 }
 
@@ -155,8 +181,12 @@ bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_me
     survey v = {job, c, open_samples(job, samples), NEW_ARRAY(job, tally, c->sites.count),
                 NEW_ARRAY(job, tensor, c->sites.count)};
     value **tensors = NEW_ARRAY(job, value *, c->sites.count);
-    for (size_t i = 0; i < c->sites.count; i++)
-        tensors[i] = c->sites.items[i].tensor;
+    for (size_t i = 0; i < c->sites.count; i++) {
+        value *x = c->sites.items[i].tensor;
+        v.tallies[i].softmax = softmax_of(x);
+        v.tallies[i].may_be_masked = ends_in_softmax(x);
+        tensors[i] = v.tallies[i].softmax ? v.tallies[i].softmax->inputs[0].value : x;
+    }
     c->method = text_word_at(job, RANGE_METHODS, (int)method);
     onncc_graph *original = job->module->graph;
     job->module->graph = graph_copy(original, (onncc_values){c->sites.count, tensors});

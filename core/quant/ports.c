@@ -57,8 +57,9 @@ static onncc_outcome strip_conversions(onncc_job *job)
     module *ir = job->module;
     if (!job_switch(job, "integer_io"))
         return ONNCC_UNCHANGED;
+    bool changed = false;
     for (size_t i = 0; i < ir->graph->inputs.count; i++)
-        strip_input(ir->graph->inputs.items[i]);
+        changed |= strip_input(ir->graph->inputs.items[i]);
     for (size_t i = 0; i < graph_result_count(ir->graph); i++) {
         const encoding *meaning = NULL;
         value *stored = stored_form(onncc_builder_before(ir->graph->end),
@@ -67,9 +68,10 @@ static onncc_outcome strip_conversions(onncc_job *job)
             node_set_input(ir->graph->end, i, stored);
             ir->ports.items[i].encoding = meaning;
             ir->ports.items[i].stands_for_f32 = true;
+            changed = true;
         }
     }
-    return ONNCC_CHANGED;
+    return changed ? ONNCC_CHANGED : ONNCC_UNCHANGED;
 }
 
 bool check_integer_ports(onncc_job *job)

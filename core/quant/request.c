@@ -1,8 +1,6 @@
 /* What --quantize asks for. */
-#include <string.h>
-#include <strings.h>
-
 #include "eval/builder.h"
+#include "import/dataset.h"
 #include "passes/passes.h"
 #include "quant/passes.h"
 #include "quant/sites.h"
@@ -12,22 +10,19 @@
 
 bool is_calibration_table(onncc_job *job, const char *path)
 {
-    const char *suffix = strrchr(path_base(path), '.');
-    return !file_is_folder(job, path) &&
-           !(suffix && (strcasecmp(suffix, ".npy") == 0 || strcasecmp(suffix, ".pb") == 0));
+    return !file_is_folder(job, path) && !dataset_is_array_file(path);
 }
 
 static bool quantise_to_bytes(onncc_job *job)
 {
     const char *path = job_setting(job, "calibration");
     const char *method = job_setting(job, "ranges");
-    bool integer_io = job_switch(job, "integer_io");
     if (!path)
         return FAIL(
             job,
             with_remedy(job, USAGE_REQUEST, "add --calibration DIR, with sample inputs in DIR"),
             NULL, "--quantize int8 needs data to find each tensor's range");
-    calibration c = choose_sites(job, integer_io);
+    calibration c = choose_sites(job, job_switch(job, "integer_io"));
     bool known =
         is_calibration_table(job, path)
             ? read_calibration(job, &c, path)
@@ -35,7 +30,7 @@ static bool quantise_to_bytes(onncc_job *job)
                             method ? text_word_position(RANGE_METHODS, method) : LEAST_SQUARES);
     if (known)
         write_calibration(job, &c);
-    return known && insert_quantisation(job, &c, integer_io);
+    return known && insert_quantisation(job, &c);
 }
 
 static value *through_half(builder *b, value *x)
@@ -85,20 +80,33 @@ static onncc_outcome quantise_floats(onncc_job *job)
     return ONNCC_CHANGED;
 }
 
+static bool check_calibration(onncc_job *job, const char *path, const char *method)
+{
+    const char *table = onncc_format(job, "%s/" CALIBRATION_FILE, path);
+    if (file_exists(job, table) && file_exists(job, onncc_format(job, "%s/report.json", path)))
+        return FAIL(job, with_remedy(job, USAGE_REQUEST, onncc_format(job, "use --calibration %s", text_for_shell(job, table))),
+                    NULL, "%s is a bundle, not a folder of samples", path);
+    if (method && file_exists(job, path) && is_calibration_table(job, path))
+        return FAIL(job, with_remedy(job, USAGE_REQUEST, "leave out --ranges, or give samples"), NULL,
+                    "--ranges is for samples, and the table %s has its ranges already", path);
+    return true;
+}
+
 bool check_quantise_request(onncc_job *job)
 {
     const char *precision = job_setting(job, "quantize");
     const char *method = job_setting(job, "ranges");
+    const char *path = job_setting(job, "calibration");
     if (precision && !text_has_word("int8 fp16", precision))
         return FAIL(job, with_remedy(job, USAGE_REQUEST, "use --quantize int8 or fp16"), NULL,
                     "there is no precision \"%s\"", precision);
     if (method && !text_has_word(RANGE_METHODS, method))
         return FAIL(job, with_remedy(job, USAGE_REQUEST, "use one of: " RANGE_METHODS), NULL,
                     "there is no method \"%s\" of finding ranges", method);
-    if ((method || job_setting(job, "calibration")) && !text_equal(precision, "int8"))
+    if ((method || path) && !text_equal(precision, "int8"))
         return FAIL(job, with_remedy(job, USAGE_REQUEST, "add --quantize int8"), NULL,
                     "%s is for quantising to int8", method ? "--ranges" : "--calibration");
-    return true;
+    return !path || check_calibration(job, path, method);
 }
 
 const onncc_pass quantise_floats_pass = PASS("quantise-floats", .on_module = quantise_floats);

@@ -2,6 +2,7 @@
  * if it lies between two products, and has an integer form; the rest stay in floating point. */
 #include "quant/sites.h"
 
+#include "quant/delicate.h"
 #include "support/text.h"
 
 typedef struct {
@@ -45,7 +46,7 @@ static bool is_affine(const onncc_node *node)
     const value *amounts = node->inputs[side].value;
     return amounts->constant && (side == 1 || !onncc_node_is(node, "div")) &&
            onncc_type_equal(input_type(node, !side), output_type(node)) &&
-           magnitude(constant_range(amounts)) < 1e4; /* more is a mask, which no range can hold */
+           magnitude(constant_range(amounts)) < 1e4; /* more would swamp any range */
 }
 
 static bool combines(const onncc_node *node)
@@ -75,6 +76,7 @@ static void look_forward(const onncc_node *node, role *roles)
     role *own = &roles[node->outputs[0]->id];
     value *root = common_root(node, roles);
     own->integer = root || is_affine(node) || only_moves(node) || combines(node);
+    own->integer &= !is_steep(node) && !applies_deep_mask(node);
     for (size_t i = 0; i < (only_moves(node) ? 1 : node->input_count); i++) {
         const value *x = node->inputs[i].value;
         own->integer &= x->constant ? !only_moves(node) : roles[x->id].integer;
@@ -126,7 +128,7 @@ static void add_site(onncc_job *job, calibration *c, value *x, const role *roles
 {
     const role *own = &roles[x->id];
     /* What only moves bytes is bytes already. */
-    bool moved = only_moves(x->producer) && own->integer && own->wanted;
+    bool moved = only_moves(x->producer) && own->integer && own->wanted && !leads_to_steep(x->producer);
     site found = {x, x->name, own->stored && !moved, own->integer, .mean_axis = mean_axis(x)};
     if (!is_data(x) || (!found.is_stored && found.mean_axis < 0))
         return;
@@ -152,7 +154,7 @@ calibration choose_sites(onncc_job *job, bool integer_io)
         store(roles, graph_result(graph, i));
     for (const onncc_node *node = graph->end->previous; node; node = node->previous)
         look_back(node, roles);
-    calibration c = {0};
+    calibration c = {.integer_io = integer_io};
     for (size_t i = 0; i < graph->inputs.count; i++)
         add_site(job, &c, graph->inputs.items[i], roles);
     ONNCC_EACH_NODE (node, graph)

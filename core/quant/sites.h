@@ -6,6 +6,16 @@
 
 #include "quant/histogram.h"
 
+/* The largest number that is calibrated, which leaves room in f32 for the factors. */
+#define MAX_CALIBRATED 1e30
+
+/* The numbers of a table are f32. gcc 12 drops plain casts when it vectorises two of them. */
+static inline double rounded_to_f32(double number)
+{
+    volatile float rounded = (float)number;
+    return rounded;
+}
+
 /* A tensor of the main graph that calibration has something to say about. */
 typedef struct {
     value *tensor;
@@ -24,6 +34,7 @@ typedef struct {
     VECTOR(site) sites; /* in the order of the graph */
     const char *method;
     int64_t samples;
+    bool integer_io;
 } calibration;
 
 /* sites.c */
@@ -39,7 +50,7 @@ bool only_moves(const onncc_node *node);
 
 bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_method method);
 bool read_calibration(onncc_job *job, calibration *c, const char *path);
-bool insert_quantisation(onncc_job *job, const calibration *c, bool integer_io);
+bool insert_quantisation(onncc_job *job, const calibration *c);
 
 /* Adds the table to the bundle. */
 void write_calibration(onncc_job *job, const calibration *c);

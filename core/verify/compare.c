@@ -17,7 +17,7 @@ static double largest_finite(const tensor *x)
 /* Rounding errors scale with the tensor, not with each element, so that is the default. */
 static tolerance with_defaults(tolerance given, onncc_dtype dtype, double largest)
 {
-    if (given.absolute >= 0 || given.relative >= 0)
+    if (!is_default_tolerance(given))
         return (tolerance){fmax(given.absolute, 0), .relative = fmax(given.relative, 0)};
     double share = dtype_bits(dtype) >= 32 ? 5e-4 : dtype == ONNCC_F16 ? 4e-3 : 2e-2;
     return (tolerance){.absolute = share * largest + 1e-7};

@@ -7,12 +7,20 @@
 #include "eval/tensor.h"
 
 /* A float matches when |found - expected| <= absolute + relative * |expected|. Integers, infinities
- * and NaN must be the same. A negative field asks for the default that docs/verify.md gives. */
+ * and NaN must be the same. With both fields unset, docs/verify.md gives the default. */
 typedef struct {
     double absolute, relative;
     bool for_integers; /* they are quantised numbers, and the tolerance holds for them too */
     int64_t zero;      /* what their signal is measured from */
 } tolerance;
+
+#define TOLERANCE_UNSET (-1)
+#define DEFAULT_TOLERANCE ((tolerance){.absolute = TOLERANCE_UNSET, .relative = TOLERANCE_UNSET})
+
+static inline bool is_default_tolerance(tolerance given)
+{
+    return given.absolute < 0 && given.relative < 0;
+}
 
 typedef struct {
     bool same_type, matches;

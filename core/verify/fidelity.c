@@ -9,9 +9,37 @@
 
 enum { WORST_SHOWN = 3 };
 
+/* A tensor of the quantised graph, which is gone by the time its noise is known. Noise is a share
+ * of the signal's power. */
+struct noise_link {
+    recorded_layer *layer; /* or NULL */
+    VECTOR(noise_link *) inputs;
+    double inherited; /* the most that the layers before it have */
+    double passed_on; /* the most that the layers after it have; negative if there are none */
+};
+
+/* NULL if the value has been seen, as those in a loop are. */
+static noise_link *add_link(recording *r, const onncc_value *value)
+{
+    while (r->by_value.count < r->job->module->value_count)
+        PUSH(r->job, &r->by_value, NULL);
+    if (r->by_value.items[value->id])
+        return NULL;
+    noise_link *link = NEW(r->job, noise_link);
+    link->passed_on = -1;
+    for (size_t i = 0; value->producer && i < value->producer->input_count; i++) {
+        noise_link *input = r->by_value.items[value->producer->inputs[i].value->id];
+        if (input)
+            PUSH(r->job, &link->inputs, input);
+    }
+    PUSH(r->job, &r->links, link);
+    return r->by_value.items[value->id] = link;
+}
+
 void record_layer(void *context, const onncc_value *value, void *data)
 {
     recording *r = context;
+    noise_link *link = add_link(r, value);
     bool has_steps = value->encoding && dtype_is_integer(value->type.dtype);
     if (!value->name || value->name_order.count || !(has_steps || dtype_is_real(value->type.dtype)))
         return;
@@ -20,10 +48,12 @@ void record_layer(void *context, const onncc_value *value, void *data)
                               node_label(value->producer),
                               {value->type, blob_new(r->job, onncc_type_bytes(&value->type))},
                               has_steps ? *value->encoding : (encoding){.scale = 1},
-                              .has_steps = has_steps};
+                              .has_steps = has_steps, .added_snr = INFINITY};
     memcpy(layer->data.data->data, data, onncc_type_bytes(&value->type));
     PUSH(r->job, &r->layers, layer);
     table_put(r->job, &r->by_name, value->name, layer);
+    if (link)
+        link->layer = layer;
 }
 
 typedef struct {
@@ -81,16 +111,50 @@ const recorded_layer *layer_past_one_step(const recording *r)
     return worst;
 }
 
+static double noise_share(double snr_db)
+{
+    return pow(10, -snr_db / 10);
+}
+
+static bool is_measured(const noise_link *link)
+{
+    return link->layer && link->layer->compared;
+}
+
+/* A layer makes noise of its own, and may magnify what it is given. Either counts only as far as the
+ * next layers keep it. */
+static void weigh_layers(const recording *r)
+{
+    for (size_t i = 0; i < r->links.count; i++) {
+        noise_link *link = r->links.items[i];
+        for (size_t k = 0; k < link->inputs.count; k++) {
+            const noise_link *input = link->inputs.items[k];
+            link->inherited = fmax(link->inherited, is_measured(input) ? noise_share(input->layer->snr) : input->inherited);
+        }
+    }
+    for (size_t i = r->links.count; i-- > 0;) {
+        const noise_link *link = r->links.items[i];
+        double noise = is_measured(link) ? noise_share(link->layer->snr) : link->passed_on;
+        for (size_t k = 0; k < link->inputs.count; k++)
+            link->inputs.items[k]->passed_on = fmax(link->inputs.items[k]->passed_on, noise);
+        if (!is_measured(link))
+            continue;
+        double added = fmax(noise_share(link->layer->own_snr), noise - link->inherited);
+        link->layer->added_snr = -10 * log10(link->passed_on < 0 ? added : fmin(added, link->passed_on));
+    }
+}
+
 static json_t *layer_to_json(onncc_job *job, const recorded_layer *layer)
 {
-    return json_pack("{so so so so so}", "name", text_json(job, layer->label), "tensor",
+    return json_pack("{so so so so so so}", "name", text_json(job, layer->label), "tensor",
                      text_json(job, layer->name), "snr_db", number_or_null(layer->snr),
-                     "own_snr_db", number_or_null(layer->own_snr), "steps",
+                     "own_snr_db", number_or_null(layer->own_snr), "added_snr_db", number_or_null(layer->added_snr), "steps",
                      number_or_null(layer->has_steps ? layer->steps : NAN));
 }
 
 void recording_to_json(const recording *r, json_t *result)
 {
+    weigh_layers(r);
     json_t *all = json_array();
     const recorded_layer *worst[WORST_SHOWN] = {0};
     for (size_t i = 0; i < r->layers.count; i++) {
@@ -98,8 +162,8 @@ void recording_to_json(const recording *r, json_t *result)
         if (!layer->compared)
             continue;
         json_array_append_new(all, layer_to_json(r->job, layer));
-        for (size_t k = 0; layer && layer->own_snr < INFINITY && k < WORST_SHOWN; k++) {
-            if (!worst[k] || layer->own_snr < worst[k]->own_snr) {
+        for (size_t k = 0; layer && layer->added_snr < INFINITY && k < WORST_SHOWN; k++) {
+            if (!worst[k] || layer->added_snr < worst[k]->added_snr) {
                 const recorded_layer *displaced = worst[k];
                 worst[k] = layer;
                 layer = displaced;

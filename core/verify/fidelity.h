@@ -14,13 +14,18 @@ typedef struct {
     double snr;     /* in dB, with every earlier layer's error in it */
     double own_snr; /* when the source layer is given the same input */
     double steps;   /* the largest error then */
+    double added_snr; /* of the noise that it is to blame for */
     bool compared;
 } recorded_layer;
+
+typedef struct noise_link noise_link;
 
 typedef struct {
     onncc_job *job;
     VECTOR(recorded_layer *) layers;
     table by_name;
+    VECTOR(noise_link *) links;    /* every tensor, in the order of computing */
+    VECTOR(noise_link *) by_value; /* NULL for the inputs and the constants */
 } recording;
 
 /* An observer for the quantised model, whose context is a recording. */

@@ -153,3 +153,8 @@ with_weights() {
         print
     }'
 }
+
+# ir_model INPUTS: model.ir, whose nodes are on standard input and end in %y.
+ir_model() {
+    { echo "onncc-ir 1 graph($1) {" && with_weights && echo 'return %y }'; } >model.ir
+}

@@ -51,7 +51,7 @@ test_every_method_calibrates_and_every_layer_is_measured() {
     for method in mse minmax percentile entropy; do
         exits 0 onncc verify model.ir -t x86 "${int8[@]}" --ranges "$method" --min-snr 20 --json
         holds '(.layer_snr | length) >= 10 and ([.layer_snr[].own_snr_db // 99] | min) > 20'
-        holds '.worst_layers[0].own_snr_db == ([.layer_snr[].own_snr_db // 99] | min)'
+        holds '.worst_layers[0].added_snr_db == ([.layer_snr[].added_snr_db // 99] | min)'
     done
     refuses 1 verify.noisy "noisiest layer" verify model.ir -t x86 "${int8[@]}" --min-snr 90
 }

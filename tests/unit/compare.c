@@ -4,7 +4,7 @@
 #include "unit.h"
 #include "verify/compare.h"
 
-static const tolerance defaults = {-1, -1};
+static const tolerance defaults = {TOLERANCE_UNSET, TOLERANCE_UNSET};
 
 static comparison compare_pairs(onncc_dtype dtype, const void *found, const void *expected,
                                 tolerance allowed)

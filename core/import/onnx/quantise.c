@@ -28,20 +28,30 @@ static bool is_usual(const value *scale, onncc_dtype stored)
     return scale->type.dtype == ONNCC_F32 && dtype_is_integer(stored) && dtype_bits(stored) <= 16;
 }
 
-static bool can_divide_by(lowering *l, const value *scale)
+/* `stored` is what the scale multiplies, or NULL if it divides. Some quantisers give a filter of
+ * zeros the scale zero, so weights may have that. */
+static bool check_scale(lowering *l, const value *scale, const value *stored)
 {
-    for (int64_t i = 0; scale && scale->constant && i < onncc_type_elements(&scale->type); i++)
-        if (constant_real(scale, i) == 0 || !isfinite(constant_real(scale, i)))
-            return FAIL(l->job, QUANT_SCALE, l->node, "the scale \"%s\" holds %g",
-                        scale->name ? scale->name : "of the result", constant_real(scale, i));
-    return scale != NULL;
+    if (!scale || !scale->constant)
+        return scale != NULL;
+    const char *name = scale->name ? onncc_format(l->job, "the scale \"%s\"", scale->name) : "a scale";
+    bool has_zero = false;
+    for (int64_t i = 0; i < onncc_type_elements(&scale->type); i++) {
+        double number = constant_real(scale, i);
+        if (!isfinite(number) || (number == 0 && !(stored && stored->constant)))
+            return FAIL(l->job, QUANT_SCALE, l->node, "%s holds %g", name, number);
+        has_zero |= number == 0;
+    }
+    if (has_zero)
+        onncc_report(l->job, QUANT_ZERO_SCALE, l->node, "%s holds 0, so those weights are all zero", name);
+    return true;
 }
 
 /* Rounds before adding the zero point, as the definition does. */
 value *quantised(lowering *l, value *x, value *scale, value *zero, onncc_dtype to)
 {
     builder *b = l->b;
-    if (!x || !can_divide_by(l, scale))
+    if (!x || !check_scale(l, scale, NULL))
         return NULL;
     if (x->type.dtype == ONNCC_F32 && is_usual(scale, to))
         return quantise(b, x, scale, zero ? zero : scalar(b, to, 0));
@@ -53,6 +63,8 @@ value *quantised(lowering *l, value *x, value *scale, value *zero, onncc_dtype t
 value *dequantised(lowering *l, value *x, value *scale, value *zero, int64_t axis)
 {
     builder *b = l->b;
+    if (!check_scale(l, scale, x))
+        return NULL;
     scale = cast(b, spread(l, scale, x, axis), ONNCC_F32);
     zero = zero ? spread(l, zero, x, axis) : scalar_like(b, x, 0);
     if (scale && zero && is_usual(scale, x->type.dtype))
@@ -68,7 +80,7 @@ static value *lower_quantize(lowering *l)
     onncc_dtype to = l->in[2] ? l->in[2]->type.dtype : attr_dtype(l, "output_dtype", ONNCC_U8);
     onncc_dtype precision = attr_dtype(
         l, "precision", dtype_bits(scale->type.dtype) < 16 ? ONNCC_F32 : scale->type.dtype);
-    if (!to || !precision || !can_divide_by(l, scale))
+    if (!to || !precision || !check_scale(l, scale, NULL))
         return NULL;
     precision = dtype_is_real(precision) ? precision : ONNCC_F64;
     value *x = cast(b, l->in[0], precision);
@@ -138,7 +150,7 @@ static value *lower_conv_integer(lowering *l)
 static value *requantised(lowering *l, value *sums, int x_axis, int w_axis)
 {
     builder *b = l->b;
-    if (!sums)
+    if (!sums || !check_scale(l, l->in[1], l->in[0]) || !check_scale(l, l->in[4], l->in[3]) || !check_scale(l, l->in[6], NULL))
         return NULL;
     value *scale = mul(b, widen(b, for_axis(b, l->in[1], sums, x_axis)),
                        widen(b, for_axis(b, l->in[4], sums, w_axis)));

@@ -101,7 +101,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 static void refuse_compiling_options(const arguments *given)
 {
     static const char *const keys[] = {
-        "options",  "dims",        "shapes", "constants",  "output",   "name",   "dump_after",
+        "options",  "dims",        "shapes", "constants",  "output",   "name",    "dump_after",
         "quantize", "calibration", "ranges", "integer_io", "optimize", "budgets", "input_range"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (json_object_get(given->params, keys[i]))

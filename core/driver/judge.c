@@ -116,8 +116,8 @@ static const char *blame_layer(verification *v, recording *layers, tensor *outpu
     json_decref(rerun);
     if (!rerun || !load_model(v, layers != NULL, true))
         return NULL;
-    divergence found = find_divergence(v->s, layers ? DEFAULT_TOLERANCE : v->allowed,
-                                       layers, outputs);
+    divergence found =
+        find_divergence(v->s, layers ? DEFAULT_TOLERANCE : v->allowed, layers, outputs);
     if (!found.layer)
         return NULL;
     json_t *entry = comparison_to_json(&found.difference);
@@ -198,8 +198,7 @@ static bool equals_own_ir(verification *v, recording *layers)
     tensor *own = NEW_ARRAY(job, tensor, v->s->outputs.count);
     const char *blame = blame_layer(v, layers, own);
     for (size_t i = 0; !blame && !job_error_count(job) && i < v->s->outputs.count; i++)
-        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], DEFAULT_TOLERANCE)
-                 .matches)
+        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], DEFAULT_TOLERANCE).matches)
             blame = onncc_format(job, "the output \"%s\" differs", v->s->outputs.labels[i].name);
     if (blame)
         onncc_report(job, with_remedy(job, VERIFY_DIFFERS, report_it), NULL,
@@ -247,7 +246,8 @@ void judge_run(subject *s, run_settings settings, sample_source data, json_t *re
                       s,
                       settings,
                       data,
-                      {job_number(job, "atol", TOLERANCE_UNSET), .relative = job_number(job, "rtol", TOLERANCE_UNSET)},
+                      {job_number(job, "atol", TOLERANCE_UNSET),
+                       .relative = job_number(job, "rtol", TOLERANCE_UNSET)},
                       promised < 0 ? FAITHFUL : (fidelity)promised};
     tensor_set expected = {s->outputs.count, s->outputs.labels,
                            .items = NEW_ARRAY(job, tensor, s->outputs.count)};

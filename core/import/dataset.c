@@ -100,8 +100,12 @@ dataset *dataset_open(onncc_job *job, const char *path, dataset_layout layout)
     if (job_error_count(job) > errors)
         return NULL;
     if (d->paths.count == 0 && d->archive)
-        return FAIL_NULL(job, with_remedy(job, QUANT_SAMPLES, onncc_format(job, "unpack it with `unzip %s -d DIR`, and give DIR", text_for_shell(job, d->archive))),
-                         NULL, "%s is an archive of .npy files", d->archive);
+        return FAIL_NULL(
+            job,
+            with_remedy(job, QUANT_SAMPLES,
+                        onncc_format(job, "unpack it with `unzip %s -d DIR`, and give DIR",
+                                     text_for_shell(job, d->archive))),
+            NULL, "%s is an archive of .npy files", d->archive);
     const char *remedy = layout.input_count == 1
                              ? QUANT_SAMPLES->remedy
                              : "give a folder for each sample, or one folder of stacks, with "

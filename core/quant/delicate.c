@@ -8,7 +8,8 @@
 /* In one search. One mask may serve every layer of a model. */
 enum { MAX_VISITS = 32, MAX_MASK_VISITS = 1024 };
 
-/* Steep functions. Every range holds zero, and the first step from it spans most of their results. */
+/* Steep functions. Every range holds zero, and the first step from it spans most of their results.
+ */
 
 #define CLEAR_OF_ZERO 0.5
 
@@ -92,7 +93,8 @@ static bool reaches_only_softmax(const value *x, int *visits)
             continue;
         bool passes =
             only_moves(user) || text_has_word("add sub mul div select max clamp", user->op->name);
-        if (!passes || ++*visits > MAX_MASK_VISITS || !reaches_only_softmax(user->outputs[0], visits))
+        if (!passes || ++*visits > MAX_MASK_VISITS ||
+            !reaches_only_softmax(user->outputs[0], visits))
             return false;
     }
     return x->first_use != NULL;

@@ -13,7 +13,8 @@ bool leads_to_steep(const onncc_node *node);
 bool ends_in_softmax(const value *x);
 /* The softmax that alone reads `x`, reshaped or transposed perhaps, or NULL. */
 const onncc_node *softmax_of(const value *x);
-/* Whether the node brings in a constant that hides scores from a softmax, and is too low for bytes. */
+/* Whether the node brings in a constant that hides scores from a softmax, and is too low for bytes.
+ */
 bool applies_deep_mask(const onncc_node *node);
 bool is_deep_mask(double number);
 /* Raises the hidden numbers of the softmax's input to where they are only just hidden. */

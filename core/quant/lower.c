@@ -76,8 +76,8 @@ static bool is_form_of(const form *f, const value *bytes)
     return f && f->sum.count == 1 && f->sum.terms[0].integers == bytes;
 }
 
-/* Moving a function of bytes is that function of the moved bytes. `before` and `after` are the forms
- * around the node: only they can show that picking or padding the bytes does the same. */
+/* Moving a function of bytes is that function of the moved bytes. `before` and `after` are the
+ * forms around the node: only they can show that picking or padding the bytes does the same. */
 static facts table_moved(analysis *a, builder *b, const onncc_node *node, const form *before,
                          const form *after)
 {
@@ -117,8 +117,9 @@ static void loosen(analysis *a, fidelity reached)
 /* The model's floats round what they cannot hold, and the form does not. */
 static bool differs_from_source(builder *b, const onncc_node *node, const form *f)
 {
-    return !f->exact || (f->source.dialect == HELD && f->source.error == ANY_ERROR) || (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
-                         magnitude(form_range(b, f)) > 0x1p24);
+    return !f->exact || (f->source.dialect == HELD && f->source.error == ANY_ERROR) ||
+           (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
+            magnitude(form_range(b, f)) > 0x1p24);
 }
 
 /* What takes the node's place, or NULL if it stays. */
@@ -162,7 +163,8 @@ static void lower_node(onncc_node *node, void *context)
             onncc_builder_absorb(b, node->inputs[i].value->producer);
     }
     const form *f = form_of_node(b, node, inputs);
-    facts found = only_moves(node) ? table_moved(a, b, node, inputs[0], f) : table_of_node(a, b, node);
+    facts found =
+        only_moves(node) ? table_moved(a, b, node, inputs[0], f) : table_of_node(a, b, node);
     found.form = f;
     value *result = replacement(a, b, node, inputs[0], &found);
     onncc_node_replace(node, result);

@@ -14,7 +14,7 @@ enum { PEAK_SAMPLES = 32 };
 
 typedef struct {
     histogram numbers;
-    double *peaks, *sums; /* by channel */
+    double *peaks, *sums;      /* by channel */
     const onncc_node *softmax; /* if set, its input is measured in place of the site's tensor */
     bool may_be_masked;
 } tally;
@@ -86,12 +86,13 @@ static bool take_result(survey *v, size_t i, void (*note)(const site *, tally *,
     if (s->keep_float)
         return true;
     if (!(magnitude(range) < MAX_CALIBRATED))
-        return FAIL(v->job, QUANT_RANGE, s->tensor->producer, "the tensor \"%s\" %s on sample %lld",
-                    s->name,
-                    isfinite(magnitude(range))
-                        ? onncc_format(v->job, "reaches %g, too much to quantise,", magnitude(range))
-                        : "is not finite",
-                    (long long)v->c->samples);
+        return FAIL(
+            v->job, QUANT_RANGE, s->tensor->producer, "the tensor \"%s\" %s on sample %lld",
+            s->name,
+            isfinite(magnitude(range))
+                ? onncc_format(v->job, "reaches %g, too much to quantise,", magnitude(range))
+                : "is not finite",
+            (long long)v->c->samples);
     if (t->softmax)
         lift_masked(t->softmax, v->results[i].data->data);
     note(s, t, v->results[i].data->data);

@@ -82,13 +82,16 @@ static onncc_outcome quantise_floats(onncc_job *job)
 
 static bool check_calibration(onncc_job *job, const char *path, const char *method)
 {
-    const char *table = onncc_format(job, "%s/" CALIBRATION_FILE, path);
-    if (file_exists(job, table) && file_exists(job, onncc_format(job, "%s/report.json", path)))
-        return FAIL(job, with_remedy(job, USAGE_REQUEST, onncc_format(job, "use --calibration %s", text_for_shell(job, table))),
-                    NULL, "%s is a bundle, not a folder of samples", path);
+    const char *saved = onncc_format(job, "%s/" CALIBRATION_FILE, path);
+    if (file_exists(job, saved) && file_exists(job, onncc_format(job, "%s/report.json", path)))
+        return FAIL(
+            job,
+            with_remedy(job, USAGE_REQUEST,
+                        onncc_format(job, "use --calibration %s", text_for_shell(job, saved))),
+            NULL, "%s is a bundle, not a folder of samples", path);
     if (method && file_exists(job, path) && is_calibration_table(job, path))
-        return FAIL(job, with_remedy(job, USAGE_REQUEST, "leave out --ranges, or give samples"), NULL,
-                    "--ranges is for samples, and the table %s has its ranges already", path);
+        return FAIL(job, with_remedy(job, USAGE_REQUEST, "leave out --ranges, or give samples"),
+                    NULL, "--ranges is for samples, and the table %s has its ranges already", path);
     return true;
 }
 

@@ -84,7 +84,8 @@ static const form *on_div(builder *b, const onncc_node *node, const form *const 
 
 static const form *on_cast(builder *b, const onncc_node *node, const form *const *in)
 {
-    return dtype_is_real(output_type(node)->dtype) ? in[0] : form_made_whole(b, in[0], K_TOWARD_ZERO);
+    return dtype_is_real(output_type(node)->dtype) ? in[0]
+                                                   : form_made_whole(b, in[0], K_TOWARD_ZERO);
 }
 
 static const form *on_rounding(builder *b, const onncc_node *node, const form *const *in)
@@ -111,11 +112,11 @@ static bool is_never_nan(const value *x)
         const onncc_node *node = x->producer;
         size_t side = node->inputs[0].value->constant && !onncc_node_is(node, "div");
         const value *amounts = onncc_node_input(node, !side);
-        bool is_tame = text_has_word("add sub mul div", node->op->name)
-                           ? amounts->constant && isfinite(magnitude(constant_range(amounts))) &&
-                                 (!onncc_node_is(node, "div") || constant_range(amounts).low > 0)
-                           : text_has_word("cast floor round clamp neg", node->op->name) ||
-                                 only_moves(node);
+        bool is_tame =
+            text_has_word("add sub mul div", node->op->name)
+                ? amounts->constant && isfinite(magnitude(constant_range(amounts))) &&
+                      (!onncc_node_is(node, "div") || constant_range(amounts).low > 0)
+                : text_has_word("cast floor round clamp neg", node->op->name) || only_moves(node);
         if (!is_tame || side >= node->input_count || steps == MAX_TAME_STEPS)
             return false;
         x = node->inputs[side].value;
@@ -228,7 +229,8 @@ const form *form_of_node(builder *b, const onncc_node *node, const form *const *
         if (!text_has_word(rules[i].operators, node->op->name))
             continue;
         const form *result = rules[i].rule(b, node, inputs);
-        return result && describes(node, result) ? form_beside_source(b, node, inputs, result) : NULL;
+        return result && describes(node, result) ? form_beside_source(b, node, inputs, result)
+                                                 : NULL;
     }
     return NULL;
 }

@@ -128,7 +128,8 @@ static void add_site(onncc_job *job, calibration *c, value *x, const role *roles
 {
     const role *own = &roles[x->id];
     /* What only moves bytes is bytes already. */
-    bool moved = only_moves(x->producer) && own->integer && own->wanted && !leads_to_steep(x->producer);
+    bool moved =
+        only_moves(x->producer) && own->integer && own->wanted && !leads_to_steep(x->producer);
     site found = {x, x->name, own->stored && !moved, own->integer, .mean_axis = mean_axis(x)};
     if (!is_data(x) || (!found.is_stored && found.mean_axis < 0))
         return;

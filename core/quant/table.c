@@ -41,7 +41,8 @@ void write_calibration(onncc_job *job, const calibration *c)
     text out = {.job = job};
     text_add(&out, "{\n \"schema\": %d,\n \"method\": ", TABLE_SCHEMA);
     add_quoted(&out, c->method);
-    text_add(&out, ",\n \"samples\": %lld,\n \"integer_io\": %s,\n \"tensors\": {", (long long)c->samples, c->integer_io ? "true" : "false");
+    text_add(&out, ",\n \"samples\": %lld,\n \"integer_io\": %s,\n \"tensors\": {",
+             (long long)c->samples, c->integer_io ? "true" : "false");
     for (size_t i = 0; i < c->sites.count; i++) {
         const site *s = &c->sites.items[i];
         text fields = {.job = job};
@@ -95,16 +96,19 @@ static const char *read_site(onncc_job *job, json_t *entry, site *s)
                        "max", &range.high, "keep_float", &keep_float, "factors", &factors, "means",
                        &means))
         return onncc_format(job, "%s", error.text);
-    if (s->is_stored && !keep_float && !(range.low <= range.high && magnitude(range) <= MAX_CALIBRATED))
+    if (s->is_stored && !keep_float &&
+        !(range.low <= range.high && magnitude(range) <= MAX_CALIBRATED))
         return "it needs a min that is no more than its max";
-    s->range = isfinite(range.low + range.high) ? (interval){rounded_to_f32(range.low), rounded_to_f32(range.high)}
-                                                : (interval){0};
+    s->range = isfinite(range.low + range.high)
+                   ? (interval){rounded_to_f32(range.low), rounded_to_f32(range.high)}
+                   : (interval){0};
     s->keep_float = keep_float;
     const int64_t *dims = s->tensor->type.dims;
     const char *wrong = read_list(job, factors, s->can_equalise ? dims[1] : 0, 1e-6, &s->factors);
     if (wrong)
         return onncc_format(job, "\"factors\" %s", wrong);
-    wrong = read_list(job, means, s->mean_axis < 0 ? 0 : dims[s->mean_axis], -MAX_CALIBRATED, &s->means);
+    wrong = read_list(job, means, s->mean_axis < 0 ? 0 : dims[s->mean_axis], -MAX_CALIBRATED,
+                      &s->means);
     return wrong ? onncc_format(job, "\"means\" %s", wrong) : NULL;
 }
 
@@ -117,8 +121,9 @@ static const char *read_table(onncc_job *job, json_t *root, calibration *c)
     const char *method = "";
     if (json_integer_value(json_object_get(root, "schema")) > TABLE_SCHEMA)
         return "it was written by a newer onncc";
-    if (json_unpack_ex(root, &error, JSON_STRICT, "{sI s?s s?I s?b so}", "schema", &schema, "method",
-                       &method, "samples", &samples, "integer_io", &(int){0}, "tensors", &tensors))
+    if (json_unpack_ex(root, &error, JSON_STRICT, "{sI s?s s?I s?b so}", "schema", &schema,
+                       "method", &method, "samples", &samples, "integer_io", &(int){0}, "tensors",
+                       &tensors))
         return onncc_format(job, "%s", error.text);
     c->method = onncc_format(job, "%s", method);
     c->samples = samples;
@@ -142,8 +147,13 @@ bool read_calibration(onncc_job *job, calibration *c, const char *path)
         return false;
     json_t *root = text_parse_json(content, &error);
     if (!root)
-        return FAIL(job, text_ends_with(path, ".json") ? QUANT_TABLE : with_remedy(job, QUANT_TABLE, "give samples as .npy or .pb files, or a bundle's " CALIBRATION_FILE), NULL, "%s:%d:%d: %s", path, error.line, error.column,
-                    error.text);
+        return FAIL(
+            job,
+            text_ends_with(path, ".json")
+                ? QUANT_TABLE
+                : with_remedy(job, QUANT_TABLE,
+                              "give samples as .npy or .pb files, or a bundle's " CALIBRATION_FILE),
+            NULL, "%s:%d:%d: %s", path, error.line, error.column, error.text);
     const char *wrong = read_table(job, root, c);
     const char *remedy =
         json_is_true(json_object_get(root, "integer_io")) == c->integer_io ? QUANT_TABLE->remedy

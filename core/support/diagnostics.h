@@ -40,7 +40,8 @@
     X(MODEL_TYPES, "model.illegal-types", WARNING, NULL)                                           \
     X(QUANT_SCALE, "quant.bad-scale", ERROR,                                                       \
       "quantise the model again, with data on which that tensor is not always zero")               \
-    X(QUANT_ZERO_SCALE, "quant.zero-scale", WARNING, "check that those filters are meant to be dead") \
+    X(QUANT_ZERO_SCALE, "quant.zero-scale", WARNING,                                               \
+      "check that those filters are meant to be dead")                                             \
     X(QUANT_WHOLE_INPUT, "quant.whole-input", WARNING, NULL)                                       \
     X(QUANT_WIDENED, "quant.widened", WARNING, NULL)                                               \
     X(QUANT_NEEDED, "quant.needed", ERROR,                                                         \

@@ -48,7 +48,8 @@ void record_layer(void *context, const onncc_value *value, void *data)
                               node_label(value->producer),
                               {value->type, blob_new(r->job, onncc_type_bytes(&value->type))},
                               has_steps ? *value->encoding : (encoding){.scale = 1},
-                              .has_steps = has_steps, .added_snr = INFINITY};
+                              .has_steps = has_steps,
+                              .added_snr = INFINITY};
     memcpy(layer->data.data->data, data, onncc_type_bytes(&value->type));
     PUSH(r->job, &r->layers, layer);
     table_put(r->job, &r->by_name, value->name, layer);
@@ -121,15 +122,17 @@ static bool is_measured(const noise_link *link)
     return link->layer && link->layer->compared;
 }
 
-/* A layer makes noise of its own, and may magnify what it is given. Either counts only as far as the
- * next layers keep it. */
+/* A layer makes noise of its own, and may magnify what it is given. Either counts only as far as
+ * the next layers keep it. */
 static void weigh_layers(const recording *r)
 {
     for (size_t i = 0; i < r->links.count; i++) {
         noise_link *link = r->links.items[i];
         for (size_t k = 0; k < link->inputs.count; k++) {
             const noise_link *input = link->inputs.items[k];
-            link->inherited = fmax(link->inherited, is_measured(input) ? noise_share(input->layer->snr) : input->inherited);
+            link->inherited =
+                fmax(link->inherited,
+                     is_measured(input) ? noise_share(input->layer->snr) : input->inherited);
         }
     }
     for (size_t i = r->links.count; i-- > 0;) {
@@ -140,7 +143,8 @@ static void weigh_layers(const recording *r)
         if (!is_measured(link))
             continue;
         double added = fmax(noise_share(link->layer->own_snr), noise - link->inherited);
-        link->layer->added_snr = -10 * log10(link->passed_on < 0 ? added : fmin(added, link->passed_on));
+        link->layer->added_snr =
+            -10 * log10(link->passed_on < 0 ? added : fmin(added, link->passed_on));
     }
 }
 
@@ -148,7 +152,8 @@ static json_t *layer_to_json(onncc_job *job, const recorded_layer *layer)
 {
     return json_pack("{so so so so so so}", "name", text_json(job, layer->label), "tensor",
                      text_json(job, layer->name), "snr_db", number_or_null(layer->snr),
-                     "own_snr_db", number_or_null(layer->own_snr), "added_snr_db", number_or_null(layer->added_snr), "steps",
+                     "own_snr_db", number_or_null(layer->own_snr), "added_snr_db",
+                     number_or_null(layer->added_snr), "steps",
                      number_or_null(layer->has_steps ? layer->steps : NAN));
 }
 

@@ -34,7 +34,8 @@ static bool check_scale(lowering *l, const value *scale, const value *stored)
 {
     if (!scale || !scale->constant)
         return scale != NULL;
-    const char *name = scale->name ? onncc_format(l->job, "the scale \"%s\"", scale->name) : "a scale";
+    const char *name =
+        scale->name ? onncc_format(l->job, "the scale \"%s\"", scale->name) : "a scale";
     bool has_zero = false;
     for (int64_t i = 0; i < onncc_type_elements(&scale->type); i++) {
         double number = constant_real(scale, i);
@@ -43,7 +44,8 @@ static bool check_scale(lowering *l, const value *scale, const value *stored)
         has_zero |= number == 0;
     }
     if (has_zero)
-        onncc_report(l->job, QUANT_ZERO_SCALE, l->node, "%s holds 0, so those weights are all zero", name);
+        onncc_report(l->job, QUANT_ZERO_SCALE, l->node, "%s holds 0, so those weights are all zero",
+                     name);
     return true;
 }
 
@@ -150,7 +152,8 @@ static value *lower_conv_integer(lowering *l)
 static value *requantised(lowering *l, value *sums, int x_axis, int w_axis)
 {
     builder *b = l->b;
-    if (!sums || !check_scale(l, l->in[1], l->in[0]) || !check_scale(l, l->in[4], l->in[3]) || !check_scale(l, l->in[6], NULL))
+    if (!sums || !check_scale(l, l->in[1], l->in[0]) || !check_scale(l, l->in[4], l->in[3]) ||
+        !check_scale(l, l->in[6], NULL))
         return NULL;
     value *scale = mul(b, widen(b, for_axis(b, l->in[1], sums, x_axis)),
                        widen(b, for_axis(b, l->in[4], sums, w_axis)));

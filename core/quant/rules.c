@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "quant/delicate.h"
 #include "quant/sites.h"
 #include "quant/source.h"
 #include "support/text.h"
@@ -33,7 +34,10 @@ static const form *on_sum(builder *b, const onncc_node *node, const form *const 
         return form_moved(b, in[0],
                           subtracts ? unary(b, "neg", cast(b, amounts, ONNCC_F64)) : amounts);
     amounts = known_operand(b, node, in, 0);
-    return amounts ? form_moved(b, right, amounts) : form_sum(b, in[0], right);
+    if (amounts)
+        return form_moved(b, right, amounts);
+    /* As one sum of floats, a mask's offset would swallow the scores before it cancelled. */
+    return ends_in_softmax(node->outputs[0]) ? NULL : form_sum(b, in[0], right);
 }
 
 /* The integers of a settled form less their zero point. */

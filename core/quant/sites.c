@@ -145,8 +145,9 @@ calibration choose_sites(onncc_job *job, bool integer_io)
     role *roles = NEW_ARRAY(job, role, job->module->value_count);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         value *x = graph->inputs.items[i];
-        roles[x->id] = (role){x, .integer = is_data(x) && (integer_io || mean_axis(x) >= 0)};
-        if (integer_io)
+        bool is_bytes = integer_io && !ends_in_softmax(x); /* such an input is a mask */
+        roles[x->id] = (role){x, .integer = is_data(x) && (is_bytes || mean_axis(x) >= 0)};
+        if (is_bytes)
             store(roles, x);
     }
     ONNCC_EACH_NODE (node, graph)

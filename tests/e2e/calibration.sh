@@ -71,8 +71,9 @@ test_a_logarithm_reads_floats_where_a_product_reads_bytes() {
         %p = onnx.MatMul:17 %t, %w
         %b = onnx.Sum:17 %l, %p, %a'
     tensor samples/input_0.pb 1 'noise() ^ 6 + 1e-4' 16 8 8
-    exits 0 onncc verify model.ir -t reference "${int8[@]}" --min-snr 35 -o bundle
-    holds '[.layers[] | select(.macs > 0) | .type] | all(startswith("i32"))' bundle/report.json
+    exits 0 onncc verify model.ir -t reference "${int8[@]}" --min-snr 35
+    exits 0 onncc submit model.ir -t c "${int8[@]}" -o packed
+    holds '[.layers[] | select(.macs > 0) | .op] | unique == ["packed_conv"]' packed/report.json
 }
 
 # The difference of two near numbers is computed well, and yet is where the signal is lost.

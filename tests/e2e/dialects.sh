@@ -112,6 +112,22 @@ END
     done
 }
 
+test_a_dequantised_mask_leaves_the_scores_whole() {
+    ir_model '%x: i8[4,4], %m: i8[4]' <<'END'
+%s = const f32[] [0.01]
+%deep = const f32[] [4e6]
+%top = const i8[] [127]
+%a = onnx.DequantizeLinear:17 %x, %s
+%h = onnx.DequantizeLinear:17 %m, %deep, %top
+%p = onnx.MatMul:17 %a, %a
+%t = onnx.Add:17 %p, %h
+%y = onnx.Softmax:17 %t
+END
+    tensor data/input_0.pb 3 'i * 37 % 256 - 128' 4 4
+    tensor data/input_1.pb 3 'i < 3 ? 127 : -128' 4
+    exits 0 onncc verify model.ir -t reference --data data --atol 1e-5
+}
+
 # scaled INPUT_SCALE WEIGHT_SCALE: a product in each dialect.
 scaled() {
     local constants="%s = const f32[] [$1] %t = const f32[2] [1, $2] %u = const f32[] [1]

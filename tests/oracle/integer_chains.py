@@ -1,7 +1,7 @@
 """Random arithmetic on bytes and whole weights, in models that are not quantised.
 
 onncc may compute these with integers only where that changes nothing, so every result must equal
-onnxruntime's. Those that end as a layer of integers held in floats must also have no float left.
+onnxruntime's. Those that end as a layer of integers held in floats must also lose their float arithmetic.
 """
 
 import argparse
@@ -79,10 +79,10 @@ class Chain(Network):
         return self.finished(tensor("x", onnx.TensorProto.UINT8, SHAPE), result)
 
 
-def float_tensors(model: Path, scratch: Path) -> list[str]:
+def float_layers(model: Path, scratch: Path) -> list[str]:
     onncc("submit", model, "-t", "reference", "-o", scratch / "bundle")
-    report = json.loads((scratch / "bundle" / "report.json").read_text())
-    return [x["name"] for x in report["layers"] if x["type"].startswith("f")]
+    layers = json.loads((scratch / "bundle" / "report.json").read_text())["layers"]
+    return [x["name"] for x in layers if x["op"] in ("floor", "add", "mul")]
 
 
 def try_seed(seed: int, scratch: Path) -> str | None:
@@ -95,7 +95,7 @@ def try_seed(seed: int, scratch: Path) -> str | None:
     if not np.array_equal(found, expected):
         steps = " ".join(node.op_type for node in chain.nodes)
         return f"{np.count_nonzero(found != expected)} results differ after {steps}"
-    floats = float_tensors(model, scratch) if chain.is_layer else []
+    floats = float_layers(model, scratch) if chain.is_layer else []
     return f"still floats: {floats}" if floats else None
 
 

@@ -110,7 +110,7 @@ const onncc_node *softmax_of(const value *x)
     while (x->use_count == 1 && text_has_word("reshape transpose", x->first_use->user->op->name))
         x = x->first_use->user->outputs[0];
     const onncc_node *user = x->use_count == 1 ? x->first_use->user : NULL;
-    return onncc_node_is(user, "softmax") && user->graph == x->graph ? user : NULL;
+    return user && onncc_node_is(user, "softmax") && user->graph == x->graph ? user : NULL;
 }
 
 bool is_deep_mask(double number)

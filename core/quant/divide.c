@@ -91,9 +91,9 @@ static const form *floored(builder *b, const form *whole, double divisor)
 
 const form *form_made_whole(builder *b, const form *f, int64_t rounding)
 {
-    double divisor = f ? f->source.denominator : 0;
-    if (divisor == 0)
+    if (!f || f->source.denominator == 0)
         return NULL;
+    double divisor = f->source.denominator;
     if (is_power_of_two(divisor))
         return form_is_whole(f) ? f : shifted(b, f, rounding);
     const form *whole = divisor <= MAX_DIVISOR ? numerator_of(b, f) : NULL;

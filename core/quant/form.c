@@ -119,11 +119,10 @@ const form *form_scaled(builder *b, const form *f, const char *name, value *amou
     form *result = ready_for(b, f, amounts);
     if (!result)
         return NULL;
-    value **numbers[] = {&result->sum.offset, &result->sum.terms[0].scale,
-                         &result->sum.terms[1].scale};
     for (int k = 0; k <= result->sum.count; k++) {
-        *numbers[k] = compact(b, binary(b, name, *numbers[k], amounts));
-        if (!*numbers[k] || !isfinite(magnitude(constant_range(*numbers[k]))))
+        value **numbers = k ? &result->sum.terms[k - 1].scale : &result->sum.offset;
+        *numbers = compact(b, binary(b, name, *numbers, amounts));
+        if (!*numbers || !isfinite(magnitude(constant_range(*numbers))))
             return NULL;
     }
     if (form_is_bounded(result)) {

@@ -137,8 +137,8 @@ static value *replacement(analysis *a, builder *b, const onncc_node *node, const
     if (onncc_node_is(node, "quantise") || differs_from_source(b, node, f))
         loosen(a, RESCALED);
     value *integers = f->sum.terms[0].integers;
-    if (form_is_plain(f) && !integers->name && dtype_is_real(output_type(node)->dtype) &&
-        dtype_bits(integers->type.dtype) <= 16) {
+    if (integers && form_is_plain(f) && !integers->name &&
+        dtype_is_real(output_type(node)->dtype) && dtype_bits(integers->type.dtype) <= 16) {
         onncc_value_tap(integers, node->outputs[0], (onncc_ints){0});
         integers->encoding = &whole;
         node->outputs[0]->name = integers->name ? NULL : node->outputs[0]->name;

@@ -1,7 +1,7 @@
 """Random arithmetic on bytes and whole weights, in models that are not quantised.
 
 onncc may compute these with integers only where that changes nothing, so every result must equal
-onnxruntime's. Those that end as a layer of integers held in floats must also lose their float arithmetic.
+onnxruntime's. Those that end as a layer of integers held in floats must also be integer code.
 """
 
 import argparse

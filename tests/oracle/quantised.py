@@ -79,7 +79,11 @@ class Network:
         return self.node("Concat", x, branch, axis=1)
 
     def pooled(self, x: str) -> str:
-        window = {"kernel_shape": [3, 3], "pads": [1, 1, 1, 1], "strides": self.pick([1, 1], [2, 2])}
+        window = {
+            "kernel_shape": [3, 3],
+            "pads": [1, 1, 1, 1],
+            "strides": self.pick([1, 1], [2, 2]),
+        }
         return self.node(self.pick("MaxPool", "AveragePool"), x, **window)
 
     def excited(self, x: str) -> str:

@@ -4,12 +4,9 @@
 
 #include "eval/builder.h"
 
-/* Past this, f64 no longer holds every integer. */
-#define MAX_WHOLE 0x1p53
-
 static const interval unbounded = {-INFINITY, INFINITY};
 
-static bool is_bounded(const form *f)
+bool form_is_bounded(const form *f)
 {
     return !interval_within(unbounded, f->bounds);
 }
@@ -31,7 +28,7 @@ const form *form_of_integers(builder *b, value *integers, interval range)
     if (!integers)
         return NULL;
     scaled_sum sum = {1, {{integers, range, scalar(b, ONNCC_F64, 1)}}, scalar(b, ONNCC_F64, 0)};
-    return form_copy(b, &(form){sum, unbounded, .exact = true});
+    return form_copy(b, &(form){sum, unbounded, .exact = true, .source.denominator = 1});
 }
 
 form *form_derived(builder *b, const form *source, value *integers, interval range)
@@ -67,7 +64,7 @@ bool form_is_whole(const form *f)
 bool form_is_plain(const form *f)
 {
     return f->sum.count == 1 && is_number(f->sum.terms[0].scale, 1) &&
-           is_number(f->sum.offset, 0) && !is_bounded(f);
+           is_number(f->sum.offset, 0) && !form_is_bounded(f);
 }
 
 static interval clamped(interval range, interval bounds)
@@ -111,7 +108,7 @@ bool form_zero(builder *b, const form *f, int64_t *zero)
 /* Bounds can follow only an operation that is the same for every element. */
 static form *ready_for(builder *b, const form *f, const value *amounts)
 {
-    if (f && amounts && is_bounded(f) && !is_uniform(amounts))
+    if (f && amounts && form_is_bounded(f) && !is_uniform(amounts))
         f = form_settled(b, f);
     return f && amounts ? form_copy(b, f) : NULL;
 }
@@ -122,14 +119,13 @@ const form *form_scaled(builder *b, const form *f, const char *name, value *amou
     form *result = ready_for(b, f, amounts);
     if (!result)
         return NULL;
-    value **numbers[] = {&result->sum.offset, &result->sum.terms[0].scale,
-                         &result->sum.terms[1].scale};
     for (int k = 0; k <= result->sum.count; k++) {
-        *numbers[k] = compact(b, binary(b, name, *numbers[k], amounts));
-        if (!*numbers[k] || !isfinite(magnitude(constant_range(*numbers[k]))))
+        value **numbers = k ? &result->sum.terms[k - 1].scale : &result->sum.offset;
+        *numbers = compact(b, binary(b, name, *numbers, amounts));
+        if (!*numbers || !isfinite(magnitude(constant_range(*numbers))))
             return NULL;
     }
-    if (is_bounded(result)) {
+    if (form_is_bounded(result)) {
         double factor = constant_real(binary(b, name, scalar(b, ONNCC_F64, 1), amounts), 0);
         double ends[] = {result->bounds.low * factor, result->bounds.high * factor};
         result->bounds =
@@ -211,7 +207,8 @@ static value *narrowed(builder *b, const form *f, narrowing how, bool *exact)
     const term *only = &f->sum.terms[0];
     double moved = 0;
     if (f->sum.count > 1 || !is_number(only->scale, 1) || !is_uniform(f->sum.offset) ||
-        !as_integer(constant_real(f->sum.offset, 0), &moved) || fabs(moved) > 1 << 20)
+        !as_integer(constant_real(f->sum.offset, 0), &moved) || fabs(moved) > 1 << 20 ||
+        (how.params.rounding != K_HALF_EVEN && !is_whole(f->sum.offset)))
         return build_rescale(b, &f->sum, how, exact);
     how.params.zero += (int64_t)moved;
     interval limits = {(double)how.params.min, (double)how.params.max};
@@ -246,7 +243,7 @@ const form *form_rounded(builder *b, const form *f, narrowing how)
 
 const form *form_settled(builder *b, const form *f)
 {
-    if (!f || (f->sum.count == 1 && !is_bounded(f)))
+    if (!f || (f->sum.count == 1 && !form_is_bounded(f)))
         return f;
     if (form_is_whole(f))
         return form_rounded(b, f, (narrowing){0});
@@ -290,5 +287,5 @@ value *form_realised(builder *b, const form *f, onncc_dtype dtype)
     }
     if (!is_number(f->sum.offset, 0))
         total = add(b, total, cast(b, f->sum.offset, dtype));
-    return is_bounded(f) ? clamp(b, total, f->bounds.low, f->bounds.high) : total;
+    return form_is_bounded(f) ? clamp(b, total, f->bounds.low, f->bounds.high) : total;
 }

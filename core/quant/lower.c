@@ -8,6 +8,8 @@
 #include "passes/passes.h"
 #include "quant/passes.h"
 #include "quant/rules.h"
+#include "quant/sites.h"
+#include "quant/source.h"
 #include "support/text.h"
 
 typedef struct {
@@ -69,9 +71,33 @@ static facts table_of_node(analysis *a, builder *b, const onncc_node *node)
     return result.entries && result.entries->constant ? result : (facts){0};
 }
 
+static bool is_form_of(const form *f, const value *bytes)
+{
+    return f && f->sum.count == 1 && f->sum.terms[0].integers == bytes;
+}
+
+/* Moving a function of bytes is that function of the moved bytes. `before` and `after` are the
+ * forms around the node: only they can show that picking or padding the bytes does the same. */
+static facts table_moved(analysis *a, builder *b, const onncc_node *node, const form *before,
+                         const form *after)
+{
+    facts own = *facts_of(a, node->inputs[0].value);
+    if (!own.bytes || !dtype_is_real(output_type(node)->dtype))
+        return (facts){0};
+    /* These two apply a form's bounds to its integers first. */
+    bool settles = text_has_word("pad reduce_max", node->op->name);
+    if (after && is_form_of(before, own.bytes) && !(settles && form_is_bounded(before)))
+        return (facts){.bytes = after->sum.terms[0].integers, .entries = own.entries};
+    if (settles || onncc_node_is(node, "max_pool"))
+        return (facts){0};
+    value *inputs[] = {own.bytes, onncc_node_input(node, 1)};
+    return (facts){.bytes = rebuild(b, node, (onncc_values){node->input_count, inputs}),
+                   .entries = own.entries};
+}
+
 /* Nodes */
 
-static bool reads_bytes(const form *f)
+static bool is_scaled_bytes(const form *f)
 {
     return f && f->sum.count == 1 && dtype_bits(f->sum.terms[0].integers->type.dtype) <= 8;
 }
@@ -91,8 +117,9 @@ static void loosen(analysis *a, fidelity reached)
 /* The model's floats round what they cannot hold, and the form does not. */
 static bool differs_from_source(builder *b, const onncc_node *node, const form *f)
 {
-    return !f->exact || (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
-                         magnitude(form_range(b, f)) > 0x1p24);
+    return !f->exact || (f->source.dialect == HELD && f->source.error == ANY_ERROR) ||
+           (output_type(node)->dtype == ONNCC_F32 && !form_is_plain(f) &&
+            magnitude(form_range(b, f)) > 0x1p24);
 }
 
 /* What takes the node's place, or NULL if it stays. */
@@ -100,18 +127,18 @@ static value *replacement(analysis *a, builder *b, const onncc_node *node, const
                           facts *found)
 {
     static const encoding whole = {.scale = 1};
-    if (onncc_node_is(node, "quantise") && found->bytes && !reads_bytes(input)) {
+    if (onncc_node_is(node, "quantise") && found->bytes && !is_scaled_bytes(input)) {
         found->form = NULL;
         return binary(b, "lookup", found->bytes, found->entries);
     }
     const form *f = found->form;
-    if (!f || !(f->binding || onncc_node_is(node, "quantise")))
+    if (!f || !(form_replaces(f) || onncc_node_is(node, "quantise")))
         return NULL;
     if (onncc_node_is(node, "quantise") || differs_from_source(b, node, f))
         loosen(a, RESCALED);
     value *integers = f->sum.terms[0].integers;
-    if (form_is_plain(f) && !integers->name && dtype_is_real(output_type(node)->dtype) &&
-        dtype_bits(integers->type.dtype) <= 16) {
+    if (integers && form_is_plain(f) && !integers->name &&
+        dtype_is_real(output_type(node)->dtype) && dtype_bits(integers->type.dtype) <= 16) {
         onncc_value_tap(integers, node->outputs[0], (onncc_ints){0});
         integers->encoding = &whole;
         node->outputs[0]->name = integers->name ? NULL : node->outputs[0]->name;
@@ -135,8 +162,10 @@ static void lower_node(onncc_node *node, void *context)
         if (inputs[i] && is_unfinished(inputs[i]) && node->inputs[i].value->producer)
             onncc_builder_absorb(b, node->inputs[i].value->producer);
     }
-    facts found = table_of_node(a, b, node);
-    found.form = form_of_node(b, node, inputs);
+    const form *f = form_of_node(b, node, inputs);
+    facts found =
+        only_moves(node) ? table_moved(a, b, node, inputs[0], f) : table_of_node(a, b, node);
+    found.form = f;
     value *result = replacement(a, b, node, inputs[0], &found);
     onncc_node_replace(node, result);
     if (!result || (result->producer && !facts_of(a, result)->form))

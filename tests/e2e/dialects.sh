@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# What may become integer code and what may not. Expected values are those of onnxruntime.
+# What may become integer code and what may not.
 # shellcheck source=tests/e2e/lib.sh
 . "$(dirname "$0")/lib.sh"
 

@@ -50,7 +50,8 @@ enum { NE16_SIDE = 3, NE16_CHANNELS = 16, NE16_FILTERS = 32, NE16_SCALE_BYTES = 
 typedef enum { NE16_3X3, NE16_DEPTHWISE, NE16_1X1 } ne16_mode;
 
 /* Of a block's bit planes. Its biases, scales and shifts follow, or its 64-bit rescalings. */
-static inline int32_t ne16_weight_bytes(ne16_mode mode, int32_t channels, int32_t filters, int32_t bits)
+static inline int32_t ne16_weight_bytes(ne16_mode mode, int32_t channels, int32_t filters,
+                                        int32_t bits)
 {
     int32_t groups = mode == NE16_DEPTHWISE ? gap9_divide_up(filters, NE16_CHANNELS)
                                             : filters * gap9_divide_up(channels, NE16_CHANNELS);
@@ -81,7 +82,8 @@ static inline int32_t ne16_step_cycles(const ne16_shape *s, int32_t filters)
     if (!s->scale_bytes) /* it stores a word for each sum, eight at a time */
         return sums + 4 + 9 * gap9_divide_up(filters, 8);
     return sums + 9 + gap9_divide_up(filters * s->scale_bytes, 4) +
-           (s->adds_bias ? 8 + gap9_divide_up(filters, 8) : 0) + (s->shifts_by_channel ? 8 : 0) + 13;
+           (s->adds_bias ? 8 + gap9_divide_up(filters, 8) : 0) + (s->shifts_by_channel ? 8 : 0) +
+           13;
 }
 
 /* Cycles of control */

@@ -1,5 +1,5 @@
-/* The kernels of the cluster's eight workers. Each takes a share of one tile, which lies in L1. A word
- * may be loaded from the last channels of a pixel; the bytes past them are never used. */
+/* The kernels of the cluster's eight workers. Each takes a share of one tile, which lies in L1. A
+ * word may be loaded from the last channels of a pixel; the bytes past them are never used. */
 #include "gap9.h"
 #include "integer.h"
 #include "simd.h"
@@ -29,10 +29,13 @@ static share own_share(int32_t items)
 static void fork_team(void (*kernel)(void *), work w)
 {
     for (int i = 0; i < K_OPERANDS; i++)
-        GAP9_CHECK_L1(w.tile->blocks[i].data, w.tile->blocks[i].box.count[0] * w.tile->blocks[i].strides[0]);
-    /* The layer's description is in L2, where a load takes a worker 15 cycles; this stack is in L1. */
+        GAP9_CHECK_L1(w.tile->blocks[i].data,
+                      w.tile->blocks[i].box.count[0] * w.tile->blocks[i].strides[0]);
+    /* The layer's description is in L2, where a load takes a worker 15 cycles; this stack is in L1.
+     */
     const k_nest *far = w.tile->nest;
-    k_nest near; /* only what kernels read: copying the operands' axes would cost more than it saves */
+    k_nest
+        near; /* only what kernels read: copying the operands' axes would cost more than it saves */
     near.operands[K_WEIGHTS].axes[2].granule = far->operands[K_WEIGHTS].axes[2].granule;
     for (int i = 0; i < K_OPERANDS; i++)
         near.operands[i].bytes = far->operands[i].bytes;
@@ -95,13 +98,16 @@ typedef struct {
 static narrowing narrowing_of(const k_nest *n)
 {
     const k_requantise_params *p = &n->narrowing;
-    return (narrowing){n->operands[K_RESULT].bytes == 1 && p->rounding == K_DOWN && p->zero == (int16_t)p->zero,
-                       (int32_t)p->zero, (int32_t)((uint32_t)p->min - (uint32_t)p->zero), (int32_t)((uint32_t)p->max - (uint32_t)p->zero)};
+    return (narrowing){n->operands[K_RESULT].bytes == 1 && p->rounding == K_DOWN &&
+                           p->zero == (int16_t)p->zero,
+                       (int32_t)p->zero, (int32_t)((uint32_t)p->min - (uint32_t)p->zero),
+                       (int32_t)((uint32_t)p->max - (uint32_t)p->zero)};
 }
 
 #define INLINED static inline __attribute__((always_inline))
 
-INLINED void finish(const k_nest *n, narrowing to, uint8_t *results, int32_t index, int32_t sum, const k_rescale *r)
+INLINED void finish(const k_nest *n, narrowing to, uint8_t *results, int32_t index, int32_t sum,
+                    const k_rescale *r)
 {
     uint64_t scaled = (uint64_t)((int64_t)sum * r->multiplier) + (uint64_t)r->offset;
     int32_t high = (int32_t)(scaled >> 32);
@@ -112,7 +118,8 @@ INLINED void finish(const k_nest *n, narrowing to, uint8_t *results, int32_t ind
     }
     int32_t result = (r->shift & 32 ? high : low) >> (r->shift & 31);
     GAP9_SPEND(GAP9_RESCALE_CYCLES);
-    results[index] = (uint8_t)(to.zero + (result < to.lowest ? to.lowest : gap9_min(result, to.highest)));
+    results[index] =
+        (uint8_t)(to.zero + (result < to.lowest ? to.lowest : gap9_min(result, to.highest)));
 }
 
 /* Convolutions */
@@ -148,7 +155,8 @@ static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
 {
     const k_nest *n = tile->nest;
     int32_t run = n->x.dilation == 1 ? n->x.taps : 1;
-    if (run == n->x.taps && is_inside(n, p.top, p.left) && is_inside(n, p.top + (n->y.taps - 1) * n->y.dilation, p.left + run - 1)) {
+    if (run == n->x.taps && is_inside(n, p.top, p.left) &&
+        is_inside(n, p.top + (n->y.taps - 1) * n->y.dilation, p.left + run - 1)) {
         const uint8_t *from = k_block_at(&tile->blocks[K_INPUT], p.top, p.left, 0);
         const ptrdiff_t pitch = tile->blocks[K_INPUT].strides[0] * n->y.dilation;
         const int32_t bytes = run * n->channels;
@@ -161,17 +169,20 @@ static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
     for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
         for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap += run, x += n->x.dilation) {
             int32_t before = x < 0 ? gap9_min(-x, run) : 0;
-            int32_t inside = is_inside(n, y, x + before) ? gap9_min(run, n->x.input - x) - before : 0;
+            int32_t inside =
+                is_inside(n, y, x + before) ? gap9_min(run, n->x.input - x) - before : 0;
             GAP9_SPEND(gap9_copy_cycles(run * n->channels));
             to = pad(to, before * n->channels, n->padding);
             if (inside > 0)
-                to = copy(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0), inside * n->channels);
+                to = copy(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0),
+                          inside * n->channels);
             to = pad(to, (run - before - inside) * n->channels, n->padding);
         }
     }
 }
 
-static void two_by_four(const uint8_t *windows, const uint8_t *weights, int32_t depth, int32_t (*sums)[4])
+static void two_by_four(const uint8_t *windows, const uint8_t *weights, int32_t depth,
+                        int32_t (*sums)[4])
 {
     int32_t left[4] = {0};
     int32_t right[4] = {0};
@@ -207,10 +218,12 @@ static void convolve(void *argument)
     share own = own_share(pairs * parts);
     for (int32_t item = own.first; item < own.end; item++) {
         share own_quads = share_of(quads, item % parts, parts);
-        int32_t count = own_quads.first < own_quads.end ? gap9_min(2, pixels_of(tile) - item / parts * 2) : 0;
+        int32_t count =
+            own_quads.first < own_quads.end ? gap9_min(2, pixels_of(tile) - item / parts * 2) : 0;
         pixel pixels[2] = {{0}};
         for (int32_t i = 0; i < count; i++)
-            gather_window(tile, pixels[i] = pixel_at(tile, item / parts * 2 + i), windows + i * depth);
+            gather_window(tile, pixels[i] = pixel_at(tile, item / parts * 2 + i),
+                          windows + i * depth);
         for (int32_t f = 4 * own_quads.first; f < 4 * own_quads.end; f += 4) {
             int32_t sums[2][4];
             two_by_four(windows, weights + f * depth, depth, sums);
@@ -226,17 +239,18 @@ static void gather(void *argument)
     const work *w = argument;
     share own = own_share(pixels_of(w->tile));
     for (int32_t i = own.first; i < own.end; i++)
-        gather_window(w->tile, pixel_at(w->tile, i), (uint8_t *)w->extra + i * depth_of(w->tile->nest));
+        gather_window(w->tile, pixel_at(w->tile, i),
+                      (uint8_t *)w->extra + i * depth_of(w->tile->nest));
 }
 
 /* Layers that treat each channel by itself. An item is four channels of one pixel. */
 
 typedef enum { MULTIPLY, SUM, LARGEST, RESCALE_SUMS } channel_job;
 
-/* The sums of four channels over a window, or in the first its largest bytes. A dot product with one
- * lane of a word of weights is a multiplication in that lane. */
+/* The sums of four channels over a window, or in the first its largest bytes. A dot product with
+ * one lane of a word of weights is a multiplication in that lane. */
 INLINED void reduce_window(const k_tile *tile, pixel p, int32_t channel, const uint8_t *weights,
-                                 const channel_job job, int32_t *sums)
+                           const channel_job job, int32_t *sums)
 {
     const k_nest *n = tile->nest;
     const uint32_t flip = n->flips[0] * GAP9_EVERY_BYTE;
@@ -247,11 +261,13 @@ INLINED void reduce_window(const k_tile *tile, pixel p, int32_t channel, const u
     const int32_t right = p.left + n->x.taps * n->x.dilation;
     const uint8_t *line = k_block_at(in, p.top, p.left, channel);
     int32_t totals[4] = {0};
-    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation, line += in->strides[0] * n->y.dilation) {
+    for (int32_t row = 0, y = p.top; row < n->y.taps;
+         row++, y += n->y.dilation, line += in->strides[0] * n->y.dilation) {
         const uint32_t width = (uint32_t)y < (uint32_t)n->y.input ? (uint32_t)n->x.input : 0;
         const uint8_t *at = line;
         for (int32_t x = p.left; x < right; x += n->x.dilation, at += step) {
-            uint32_t bytes = __builtin_expect((uint32_t)x < width, 1) ? gap9_word_at(at) ^ flip : padding;
+            uint32_t bytes =
+                __builtin_expect((uint32_t)x < width, 1) ? gap9_word_at(at) ^ flip : padding;
             uint32_t factors = job == MULTIPLY ? gap9_word_at((weights += 4) - 4) : GAP9_EVERY_BYTE;
             if (job == LARGEST) {
                 totals[0] = (int32_t)gap9_larger(bytes, (uint32_t)totals[0]);
@@ -276,20 +292,26 @@ INLINED void by_channels(const work *w, const channel_job job)
     const int32_t quads = gap9_divide_up(channels, 4);
     const int32_t taps = n->y.taps * n->x.taps;
     const uint8_t *weights = job == MULTIPLY ? k_tile_weights(tile) : NULL;
-    const k_rescale *rescales = weights ? (const void *)(weights + gap9_round_up(quads * taps * 4, 8)) : w->rescales;
+    const k_rescale *rescales =
+        weights ? (const void *)(weights + gap9_round_up(quads * taps * 4, 8)) : w->rescales;
     share own = own_share(pixels_of(tile) * quads);
     const narrowing to = narrowing_of(n);
     pixel p = {0};
-    for (int32_t item = own.first, first = item % quads * 4; item < own.end; item++, first = first + 4 < channels ? first + 4 : 0) {
+    for (int32_t item = own.first, first = item % quads * 4; item < own.end;
+         item++, first = first + 4 < channels ? first + 4 : 0) {
         int32_t sums[4] = {0};
         p = item == own.first || first == 0 ? pixel_at(tile, item / quads) : p;
         if (job != RESCALE_SUMS)
-            reduce_window(tile, p, tile->box.first[K_FILTER] + first, weights ? weights + first * taps : NULL, job, sums);
+            reduce_window(tile, p, tile->box.first[K_FILTER] + first,
+                          weights ? weights + first * taps : NULL, job, sums);
         for (int32_t lane = 0, c = first; lane < 4 && c < channels; lane++, c++) {
             if (job == LARGEST)
                 p.result[c] = (uint8_t)((uint32_t)sums[0] >> 8 * lane) ^ n->flips[0];
             else
-                finish(n, to, p.result, c, job == RESCALE_SUMS ? ((const int32_t *)w->extra)[item / quads * channels + c] : sums[lane],
+                finish(n, to, p.result, c,
+                       job == RESCALE_SUMS
+                           ? ((const int32_t *)w->extra)[item / quads * channels + c]
+                           : sums[lane],
                        job == SUM ? &n->rescale : &rescales[c]);
         }
     }
@@ -328,9 +350,11 @@ static run own_run(const k_tile *tile)
     int32_t y = tile->box.first[K_Y];
     int32_t count = tile->box.count[K_Y] * tile->box.count[K_FILTER];
     share words = own_share(gap9_divide_up(count, 4));
-    const k_block *second = &tile->blocks[tile->nest->operands[K_SECOND].bytes ? K_SECOND : K_INPUT];
+    const k_block *second =
+        &tile->blocks[tile->nest->operands[K_SECOND].bytes ? K_SECOND : K_INPUT];
     return (run){{k_block_at(&tile->blocks[K_INPUT], y, 0, 0), k_block_at(second, y, 0, 0)},
-                 k_block_at(&tile->blocks[K_RESULT], y, 0, 0), {gap9_min(4 * words.first, count), gap9_min(4 * words.end, count)}};
+                 k_block_at(&tile->blocks[K_RESULT], y, 0, 0),
+                 {gap9_min(4 * words.first, count), gap9_min(4 * words.end, count)}};
 }
 
 static void flip_bytes(run r)
@@ -354,7 +378,9 @@ static void add_in_words(const k_nest *n, run r)
     const int32_t max = (int32_t)n->narrowing.max;
     GAP9_SPEND((r.own.end - r.own.first) * (GAP9_ADD_CYCLES + (flips[0] || flips[1] ? 2 : 0)));
     for (int32_t i = r.own.first; i < r.own.end; i++) {
-        int32_t result = (offset + (r.inputs[0][i] ^ flips[0]) * multipliers[0] + (r.inputs[1][i] ^ flips[1]) * multipliers[1]) >> shift;
+        int32_t result = (offset + (r.inputs[0][i] ^ flips[0]) * multipliers[0] +
+                          (r.inputs[1][i] ^ flips[1]) * multipliers[1]) >>
+                         shift;
         r.results[i] = (uint8_t)(result < min ? min : result > max ? max : result);
     }
 }
@@ -394,7 +420,8 @@ static void transpose(void *argument)
     share own = own_share(tile->box.count[K_Y]);
     int32_t y = tile->box.first[K_Y] + own.first;
     for (int32_t i = 0; own.first < own.end && i < tile->box.count[K_FILTER]; i++) {
-        const uint8_t *from = k_block_at(&tile->blocks[K_INPUT], tile->box.first[K_FILTER] + i, 0, y);
+        const uint8_t *from =
+            k_block_at(&tile->blocks[K_INPUT], tile->box.first[K_FILTER] + i, 0, y);
         uint8_t *to = k_block_at(&tile->blocks[K_RESULT], y, 0, tile->box.first[K_FILTER] + i);
         GAP9_SPEND(gap9_transpose_cycles(own.end - own.first));
         for (int32_t k = 0; k < own.end - own.first; k++)
@@ -402,8 +429,11 @@ static void transpose(void *argument)
     }
 }
 
-#define TILE_STEP(name, kernel) \
-    void gap9_cluster_##name(const k_tile *tile) { run_tile(kernel, tile); }
+#define TILE_STEP(name, kernel)                  \
+    void gap9_cluster_##name(const k_tile *tile) \
+    {                                            \
+        run_tile(kernel, tile);                  \
+    }
 
 TILE_STEP(conv, convolve)
 TILE_STEP(depthwise, multiply_channels)

@@ -67,7 +67,8 @@ RUNTIME_API void gap9_cluster_lookup(const k_tile *tile);
 RUNTIME_API void gap9_cluster_transpose(const k_tile *tile);
 /* For NE16: each pixel's window as one run of bytes; and its sums, by pixel, into the result. */
 RUNTIME_API void gap9_cluster_gather(const k_tile *tile, uint8_t *windows);
-RUNTIME_API void gap9_cluster_finish(const k_tile *tile, const int32_t *sums, const k_rescale *rescales);
+RUNTIME_API void gap9_cluster_finish(const k_tile *tile, const int32_t *sums,
+                                     const k_rescale *rescales);
 
 /* ne16.c */
 

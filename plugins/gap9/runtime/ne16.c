@@ -1,7 +1,7 @@
 /* The NE16 driver: a tile as one or more jobs.
  *
- * A 3x3 job with stride 2 keeps only the corners of one step, so each 2x2 outputs are a job of their
- * own. Any other window is gathered by the cluster, and then is a 1x1 job. */
+ * A 3x3 job with stride 2 keeps only the corners of one step, so each 2x2 outputs are a job of
+ * their own. Any other window is gathered by the cluster, and then is a 1x1 job. */
 #include "gap9.h"
 #include "registers.h"
 
@@ -48,21 +48,28 @@ static const uint8_t *describe_filters(job *j, int32_t channels)
     w[NE16_SHIFTS] = w[NE16_SCALES] + NE16_SCALE_BYTES * (uint32_t)filters;
     w[NE16_OUTPUT_GROUP] = 32;
     w[NE16_WEIGHT_PLANE] = (uint32_t)(j->mode == NE16_1X1 ? 2 * n->weight_bits : 18);
-    w[NE16_WEIGHT_FILTER] = j->mode == NE16_DEPTHWISE ? 0 : (uint32_t)((j->mode == NE16_1X1 ? 2 : 18) * n->weight_bits * channel_steps);
+    w[NE16_WEIGHT_FILTER] =
+        j->mode == NE16_DEPTHWISE
+            ? 0
+            : (uint32_t)((j->mode == NE16_1X1 ? 2 : 18) * n->weight_bits * channel_steps);
     w[NE16_LAST_CHANNELS] = pair(last_step(filters, step), last_step(channels, NE16_CHANNELS));
     w[NE16_CHANNEL_STEPS] = pair(gap9_divide_up(filters, step), channel_steps);
     w[NE16_WEIGHT_OFFSET] = -(1U << (n->weight_bits - 1));
-    w[NE16_CONFIGURATION] = (uint32_t)(n->weight_bits - 1) | (uint32_t)j->mode << NE16_MODE_SHIFT | NE16_USE_OFFSET;
-    w[NE16_CONFIGURATION] |= n->variant & GAP9_EXACT ? NE16_WIDE_OUTPUT
-                             : NE16_REQUANTISE | 1 << NE16_SCALE_SHIFT | NE16_CHANNEL_SHIFTS | NE16_ADD_BIAS |
-                                   (n->result_is_signed ? NE16_SIGNED_OUTPUT : 0);
+    w[NE16_CONFIGURATION] =
+        (uint32_t)(n->weight_bits - 1) | (uint32_t)j->mode << NE16_MODE_SHIFT | NE16_USE_OFFSET;
+    w[NE16_CONFIGURATION] |= n->variant & GAP9_EXACT
+                                 ? NE16_WIDE_OUTPUT
+                                 : NE16_REQUANTISE | 1 << NE16_SCALE_SHIFT | NE16_CHANNEL_SHIFTS |
+                                       NE16_ADD_BIAS |
+                                       (n->result_is_signed ? NE16_SIGNED_OUTPUT : 0);
     return biases;
 }
 
 static void submit(job *j, int32_t rows, int32_t columns)
 {
     int32_t halo = j->mode == NE16_1X1 ? 0 : 2;
-    j->words[NE16_PIXEL_STEPS] = pair(gap9_divide_up(rows, NE16_SIDE), gap9_divide_up(columns, NE16_SIDE));
+    j->words[NE16_PIXEL_STEPS] =
+        pair(gap9_divide_up(rows, NE16_SIDE), gap9_divide_up(columns, NE16_SIDE));
     j->words[NE16_LAST_OUTPUT] = pair(last_step(rows, NE16_SIDE), last_step(columns, NE16_SIDE));
     j->words[NE16_LAST_INPUT] = j->words[NE16_LAST_OUTPUT] + pair(halo, halo);
     while (NE16_READ(NE16_ACQUIRE) >= NE16_NO_JOB)
@@ -93,7 +100,8 @@ static void submit_pointwise(job *j)
 {
     const k_box *box = &j->tile->box;
     int32_t pixels = box->count[K_Y] * box->count[K_X];
-    if (!is_run(&j->input, box) || !is_run(&j->output, box) || !ne16_prefers_run(box->count[K_Y], box->count[K_X])) {
+    if (!is_run(&j->input, box) || !is_run(&j->output, box) ||
+        !ne16_prefers_run(box->count[K_Y], box->count[K_X])) {
         set_images(j, j->input, j->output);
         submit(j, box->count[K_Y], box->count[K_X]);
         return;
@@ -110,7 +118,8 @@ static void submit_pointwise(job *j)
 
 /* The padding at the two ends of `count` windows from output `first` on. The far end counts back
  * from the edge of the last step's whole buffer. */
-static void padding_of(const k_window_axis *axis, int32_t first, int32_t count, uint32_t *near, uint32_t *far)
+static void padding_of(const k_window_axis *axis, int32_t first, int32_t count, uint32_t *near,
+                       uint32_t *far)
 {
     int32_t start = first * axis->stride - axis->before;
     int32_t beyond = start + count + 2 - axis->input;
@@ -143,7 +152,8 @@ static void submit_3x3(job *j)
     set_images(j, j->input, (image){j->output.data, j->output.row / 2, j->output.pixel / 2});
     for (int32_t row = 0; row < count[K_Y]; row += 2)
         for (int32_t column = 0; column < count[K_X]; column += 2)
-            submit_windows(j, row, column, row + 1 < count[K_Y] ? 3 : 1, column + 1 < count[K_X] ? 3 : 1);
+            submit_windows(j, row, column, row + 1 < count[K_Y] ? 3 : 1,
+                           column + 1 < count[K_X] ? 3 : 1);
 }
 
 void gap9_ne16_start(const k_tile *tile)
@@ -170,10 +180,17 @@ void gap9_ne16(const k_tile *tile)
     const k_block *out = &tile->blocks[K_RESULT];
     int is_depthwise = n->variant & GAP9_DEPTHWISE;
     int32_t channels = is_depthwise ? count[K_FILTER] : n->channels;
-    job j = {tile, is_depthwise ? NE16_DEPTHWISE : n->y.taps == 3 && !(n->variant & GAP9_GATHERED) ? NE16_3X3 : NE16_1X1,
-             {k_block_at(in, first[K_Y] * n->y.stride - n->y.before, first[K_X] * n->x.stride - n->x.before, is_depthwise ? first[K_FILTER] : 0),
-              in->strides[0], in->strides[1]},
-             {k_block_at(out, first[K_Y], first[K_X], first[K_FILTER]), out->strides[0], out->strides[1]}, {0}};
+    job j = {
+        tile,
+        is_depthwise                                      ? NE16_DEPTHWISE
+        : n->y.taps == 3 && !(n->variant & GAP9_GATHERED) ? NE16_3X3
+                                                          : NE16_1X1,
+        {k_block_at(in, first[K_Y] * n->y.stride - n->y.before,
+                    first[K_X] * n->x.stride - n->x.before, is_depthwise ? first[K_FILTER] : 0),
+         in->strides[0], in->strides[1]},
+        {k_block_at(out, first[K_Y], first[K_X], first[K_FILTER]), out->strides[0],
+         out->strides[1]},
+        {0}};
     uint8_t *spare = tile->reserve;
     GAP9_SPEND(GAP9_TILE_CYCLES);
     if (n->variant & GAP9_EXACT) {

@@ -2,14 +2,31 @@
 #ifndef GAP9_REGISTERS_H
 #define GAP9_REGISTERS_H
 
-enum { NE16_TRIGGER = 0x00, NE16_ACQUIRE = 0x04, NE16_STATUS = 0x0c, NE16_SOFT_CLEAR = 0x14, NE16_JOB = 0x20 };
+enum {
+    NE16_TRIGGER = 0x00,
+    NE16_ACQUIRE = 0x04,
+    NE16_STATUS = 0x0c,
+    NE16_SOFT_CLEAR = 0x14,
+    NE16_JOB = 0x20
+};
 
 /* A pair has its first number in the upper half of the word. */
 enum {
-    NE16_WEIGHTS, NE16_INPUT, NE16_OUTPUT, NE16_SCALES, NE16_SHIFTS, NE16_BIASES,
-    NE16_INPUT_PIXEL, NE16_INPUT_ROW, NE16_INPUT_UNUSED,
-    NE16_OUTPUT_GROUP, NE16_OUTPUT_PIXEL, NE16_OUTPUT_ROW,
-    NE16_WEIGHT_PLANE, NE16_WEIGHT_FILTER, NE16_WEIGHT_UNUSED,
+    NE16_WEIGHTS,
+    NE16_INPUT,
+    NE16_OUTPUT,
+    NE16_SCALES,
+    NE16_SHIFTS,
+    NE16_BIASES,
+    NE16_INPUT_PIXEL,
+    NE16_INPUT_ROW,
+    NE16_INPUT_UNUSED,
+    NE16_OUTPUT_GROUP,
+    NE16_OUTPUT_PIXEL,
+    NE16_OUTPUT_ROW,
+    NE16_WEIGHT_PLANE,
+    NE16_WEIGHT_FILTER,
+    NE16_WEIGHT_UNUSED,
     NE16_LAST_CHANNELS, /* filters and channels of the last step */
     NE16_LAST_OUTPUT,   /* its rows and columns */
     NE16_LAST_INPUT,
@@ -37,7 +54,8 @@ enum {
 };
 
 enum { NE16_QUEUE = 2, NE16_NO_JOB = 256 };
-/* In the cluster's control unit: NE16's clock, its priority in L1, and how long it may stall a core. */
+/* In the cluster's control unit: NE16's clock, its priority in L1, and how long it may stall a
+ * core. */
 enum { NE16_ENABLE = 1 << 11 | 1 << 8 | 8 };
 
 #endif

@@ -99,7 +99,8 @@ int gap9_load(gap9_state *state, const k_memory_needs *needs, char **levels)
 {
     state->needs = *needs;
 #ifdef GAP9_SIMULATOR
-    sim_attach(needs->weights, needs->main_weight_bytes + needs->far_weight_bytes, needs->main_bytes);
+    sim_attach(needs->weights, needs->main_weight_bytes + needs->far_weight_bytes,
+               needs->main_bytes);
 #endif
     pi_freq_set(PI_FREQ_DOMAIN_FC, needs->megahertz * 1000000);
     pi_freq_set(PI_FREQ_DOMAIN_CL, needs->megahertz * 1000000);
@@ -172,8 +173,10 @@ void gap9_start_dma(void *state, const k_transfer *t, int channel)
         for (size_t row = 0; row < t->rows; row += rows_at_once) {
             size_t rows = t->rows - row < rows_at_once ? t->rows - row : rows_at_once;
             for (size_t done = 0; done < t->row_bytes; done += MAX_DMA_BYTES, copy = &merged) {
-                size_t length = t->row_bytes - done < MAX_DMA_BYTES ? t->row_bytes - done : MAX_DMA_BYTES;
-                copy->ext = (uintptr_t)(t->further + (ptrdiff_t)plane * t->plane_stride + (ptrdiff_t)row * t->row_stride + done);
+                size_t length =
+                    t->row_bytes - done < MAX_DMA_BYTES ? t->row_bytes - done : MAX_DMA_BYTES;
+                copy->ext = (uintptr_t)(t->further + (ptrdiff_t)plane * t->plane_stride +
+                                        (ptrdiff_t)row * t->row_stride + done);
                 copy->loc = (uintptr_t)(t->nearer + (plane * t->rows + row) * t->row_bytes + done);
                 copy->size = (uint16_t)(length * rows);
                 copy->stride = (uint32_t)t->row_stride;
@@ -205,9 +208,11 @@ void gap9_start_l3(void *argument, const k_transfer *t, int channel)
         pi_task_t *request = pi_task_block(&state->requests[channel]);
         if (t->rows > 1)
             pi_ram_copy_2d_async(&state->ram, address, t->nearer + plane * plane_bytes, plane_bytes,
-                                 (uint32_t)t->row_stride, (uint32_t)t->row_bytes, t->is_inward, request);
+                                 (uint32_t)t->row_stride, (uint32_t)t->row_bytes, t->is_inward,
+                                 request);
         else
-            pi_ram_copy_async(&state->ram, address, t->nearer + plane * plane_bytes, plane_bytes, t->is_inward, request);
+            pi_ram_copy_async(&state->ram, address, t->nearer + plane * plane_bytes, plane_bytes,
+                              t->is_inward, request);
     }
 }
 

@@ -41,7 +41,8 @@ static int run_once(void)
     status = status ? status : model->run((const void *const *)tensors, outputs, NULL, NULL);
     printf("status %d, %u cycles\n", status, (unsigned)pi_perf_read(PI_PERF_CYCLES));
     if (status != 0)
-        printf("the model did not run; if this chip has less L1 or L3, compile with a smaller --budget\n");
+        printf("the model did not run; if this chip has less L1 or L3, compile with a smaller "
+               "--budget\n");
     for (size_t i = 0; status == 0 && i < model->output_count; i++) {
         printf("output %d: ", (int)i);
         for (size_t k = 0; k < model->output_bytes[i]; k++)
@@ -52,7 +53,8 @@ static int run_once(void)
     return status;
 }
 
-/* PulpOS fixes this core's stack at 2 KiB and does not notice an overflow. Host layers can need more. */
+/* PulpOS fixes this core's stack at 2 KiB and does not notice an overflow. Host layers can need
+ * more. */
 int main(void)
 {
 #ifdef __PULPOS2__
@@ -61,7 +63,8 @@ int main(void)
     __asm__ volatile("mv s1, sp; mv sp, %1; jalr %2; mv sp, s1"
                      : "=&r"(status)
                      : "r"(stack + STACK_BYTES), "r"(run_once)
-                     : "ra", "s1", "t0", "t1", "t2", "t3", "t4", "t5", "t6", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "memory");
+                     : "ra", "s1", "t0", "t1", "t2", "t3", "t4", "t5", "t6", "a1", "a2", "a3", "a4",
+                       "a5", "a6", "a7", "memory");
     return status;
 #else
     return run_once();

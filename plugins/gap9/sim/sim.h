@@ -1,8 +1,8 @@
 /* The part of PMSIS that the runtime uses, on a simulated GAP9.
  *
  * Memories have their sizes. A transfer's destination is spoiled when it starts, and its data lands
- * only at its wait; an NE16 job likewise runs when it is waited for. Whatever the chip would get wrong
- * silently ends the program with a message. Addresses are as wide as this machine's. */
+ * only at its wait; an NE16 job likewise runs when it is waited for. Whatever the chip would get
+ * wrong silently ends the program with a message. Addresses are as wide as this machine's. */
 #ifndef GAP9_SIM_H
 #define GAP9_SIM_H
 
@@ -33,7 +33,8 @@ void pi_l2_free(void *chunk, int bytes);
 void pi_cluster_conf_init(struct pi_cluster_conf *conf);
 int pi_cluster_open(struct pi_device *device);
 int pi_cluster_close(struct pi_device *device);
-struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *), void *arg);
+struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *),
+                                        void *arg);
 int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task *task);
 void pi_cl_team_fork(int cores, void (*entry)(void *), void *arg);
 uint32_t pi_core_id(void);
@@ -94,7 +95,8 @@ void pi_ram_close(struct pi_device *device);
 int pi_ram_alloc(struct pi_device *device, uint32_t *address, uint32_t bytes);
 int pi_ram_free(struct pi_device *device, uint32_t address, uint32_t bytes);
 void pi_ram_write(struct pi_device *device, uint32_t address, void *data, uint32_t bytes);
-void pi_ram_copy_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes, int is_inward, pi_task_t *task);
+void pi_ram_copy_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes,
+                       int is_inward, pi_task_t *task);
 void pi_ram_copy_2d_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes,
                           uint32_t stride, uint32_t length, int is_inward, pi_task_t *task);
 void pi_hyperflash_conf_init(struct pi_hyperflash_conf *conf);

@@ -57,7 +57,8 @@ void *pi_cl_l1_malloc(struct pi_device *device, uint32_t bytes)
 
 void pi_cl_l1_free(struct pi_device *device, void *chunk, int bytes)
 {
-    sim_require(device->is_open && chunk == l1 && (size_t)bytes == l1_bytes, "L1 is not freed as it was allocated");
+    sim_require(device->is_open && chunk == l1 && (size_t)bytes == l1_bytes,
+                "L1 is not freed as it was allocated");
     free(l1);
     l1 = NULL;
     l1_bytes = 0;
@@ -71,7 +72,8 @@ int sim_touches_l1(const void *data, size_t bytes)
 void sim_check_l1(const void *data, size_t bytes)
 {
     uintptr_t offset = (uintptr_t)data - (uintptr_t)l1;
-    sim_require(bytes == 0 || (offset >= GAP9_L1_MARGIN && offset <= l1_bytes && offset + bytes + GAP9_L1_MARGIN <= l1_bytes),
+    sim_require(bytes == 0 || (offset >= GAP9_L1_MARGIN && offset <= l1_bytes &&
+                               offset + bytes + GAP9_L1_MARGIN <= l1_bytes),
                 "an operand lies outside the L1 that was planned");
 }
 
@@ -102,7 +104,8 @@ int pi_cluster_close(struct pi_device *device)
     return 0;
 }
 
-struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *), void *arg)
+struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *),
+                                        void *arg)
 {
     *task = (struct pi_cluster_task){entry, arg, 2048, 1024};
     return task;
@@ -118,7 +121,8 @@ int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task 
     sim_running = SIM_CONTROLLER;
     task->entry(task->arg);
     sim_running = SIM_FABRIC_CONTROLLER;
-    sim_require(!sim_dma_is_busy() && !sim_ne16_is_busy(), "a task ends without waiting for a transfer or a job");
+    sim_require(!sim_dma_is_busy() && !sim_ne16_is_busy(),
+                "a task ends without waiting for a transfer or a job");
     return 0;
 }
 

@@ -1,5 +1,5 @@
-/* What lies outside the chip: the L3 RAM, which is one bus with one transfer at a time, and the flash,
- * whose one file is the weights. */
+/* What lies outside the chip: the L3 RAM, which is one bus with one transfer at a time, and the
+ * flash, whose one file is the weights. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,7 +60,8 @@ int pi_ram_alloc(struct pi_device *device, uint32_t *address, uint32_t bytes)
 /* The room comes back when the last block does. */
 int pi_ram_free(struct pi_device *device, uint32_t address, uint32_t bytes)
 {
-    sim_require(device->is_open && address - L3_BASE + bytes <= l3_used, "L3 is not freed as it was allocated");
+    sim_require(device->is_open && address - L3_BASE + bytes <= l3_used,
+                "L3 is not freed as it was allocated");
     if (--l3_blocks == 0) {
         free(l3);
         l3 = NULL;
@@ -78,9 +79,11 @@ pi_task_t *pi_task_block(pi_task_t *task)
 void pi_ram_copy_2d_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes,
                           uint32_t stride, uint32_t length, int is_inward, pi_task_t *task)
 {
-    sim_require(device->is_open && sim_running == SIM_FABRIC_CONTROLLER && !sim_touches_l1(data, bytes),
+    sim_require(device->is_open && sim_running == SIM_FABRIC_CONTROLLER &&
+                    !sim_touches_l1(data, bytes),
                 "L3 is reached only from L2, by the fabric controller");
-    sim_require(length && address >= L3_BASE && address - L3_BASE + (size_t)(bytes / length - 1) * stride + length <= l3_used,
+    sim_require(length && address >= L3_BASE &&
+                    address - L3_BASE + (size_t)(bytes / length - 1) * stride + length <= l3_used,
                 "a transfer leaves the L3 that was allocated");
     task->copy = (sim_copy){l3 + (address - L3_BASE), data, bytes, stride, length, is_inward};
     size_t rows = sim_start_copy(&task->copy);
@@ -90,7 +93,8 @@ void pi_ram_copy_2d_async(struct pi_device *device, uint32_t address, void *data
     task->is_pending = 1;
 }
 
-void pi_ram_copy_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes, int is_inward, pi_task_t *task)
+void pi_ram_copy_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes,
+                       int is_inward, pi_task_t *task)
 {
     pi_ram_copy_2d_async(device, address, data, bytes, 0, bytes, is_inward, task);
 }

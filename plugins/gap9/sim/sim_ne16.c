@@ -1,5 +1,5 @@
-/* NE16, from its registers alone. A job is timed when it is triggered, and computed when a read shows
- * that it is done. Modes that the runtime does not use are refused, not guessed. */
+/* NE16, from its registers alone. A job is timed when it is triggered, and computed when a read
+ * shows that it is done. Modes that the runtime does not use are refused, not guessed. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,29 +38,40 @@ static int32_t half(const uint32_t *words, int index, int lower)
 
 static int32_t counted(int32_t steps, int32_t step, int32_t last)
 {
-    sim_require(steps >= 1 && last >= 1 && last <= step, "an NE16 job has no steps, or a last one out of range");
+    sim_require(steps >= 1 && last >= 1 && last <= step,
+                "an NE16 job has no steps, or a last one out of range");
     return (steps - 1) * step + last;
 }
 
 static job decode(const uint32_t *w)
 {
-    const uint32_t known = 7 | NE16_REQUANTISE | 3 << NE16_MODE_SHIFT | NE16_STRIDE_TWO | 3 << NE16_SCALE_SHIFT | NE16_USE_OFFSET |
-                           31 << NE16_LAYER_SHIFT | NE16_WIDE_OUTPUT | NE16_SIGNED_OUTPUT | NE16_CHANNEL_SHIFTS | NE16_ADD_BIAS;
+    const uint32_t known = 7 | NE16_REQUANTISE | 3 << NE16_MODE_SHIFT | NE16_STRIDE_TWO |
+                           3 << NE16_SCALE_SHIFT | NE16_USE_OFFSET | 31 << NE16_LAYER_SHIFT |
+                           NE16_WIDE_OUTPUT | NE16_SIGNED_OUTPUT | NE16_CHANNEL_SHIFTS |
+                           NE16_ADD_BIAS;
     uint32_t flags = w[NE16_CONFIGURATION];
     ne16_mode mode = (ne16_mode)(flags >> NE16_MODE_SHIFT & 3);
     int rescales = (flags & NE16_REQUANTISE) != 0;
-    sim_require(!(flags & ~known) && mode <= NE16_1X1 && (flags & 7) > 0 && (flags & NE16_USE_OFFSET) && !w[NE16_FILTER_MASK] &&
-                    rescales == !(flags & NE16_WIDE_OUTPUT) && (!rescales || (flags & NE16_ADD_BIAS)) && w[NE16_OUTPUT_GROUP] == 32,
+    sim_require(!(flags & ~known) && mode <= NE16_1X1 && (flags & 7) > 0 &&
+                    (flags & NE16_USE_OFFSET) && !w[NE16_FILTER_MASK] &&
+                    rescales == !(flags & NE16_WIDE_OUTPUT) &&
+                    (!rescales || (flags & NE16_ADD_BIAS)) && w[NE16_OUTPUT_GROUP] == 32,
                 "an NE16 job asks for a mode that is not simulated");
-    job j = {w, flags,
-             {mode, half(w, NE16_CHANNEL_STEPS, 1), (int32_t)(flags & 7) + 1, rescales << (flags >> NE16_SCALE_SHIFT & 3),
-              (flags & NE16_ADD_BIAS) != 0, (flags & NE16_CHANNEL_SHIFTS) != 0},
-             mode == NE16_1X1 ? 1 : 3, .filter_step = mode == NE16_DEPTHWISE ? NE16_CHANNELS : NE16_FILTERS};
-    j.filters = counted(half(w, NE16_CHANNEL_STEPS, 0), j.filter_step, half(w, NE16_LAST_CHANNELS, 0));
+    job j = {w,
+             flags,
+             {mode, half(w, NE16_CHANNEL_STEPS, 1), (int32_t)(flags & 7) + 1,
+              rescales << (flags >> NE16_SCALE_SHIFT & 3), (flags & NE16_ADD_BIAS) != 0,
+              (flags & NE16_CHANNEL_SHIFTS) != 0},
+             mode == NE16_1X1 ? 1 : 3,
+             .filter_step = mode == NE16_DEPTHWISE ? NE16_CHANNELS : NE16_FILTERS};
+    j.filters =
+        counted(half(w, NE16_CHANNEL_STEPS, 0), j.filter_step, half(w, NE16_LAST_CHANNELS, 0));
     j.channels = counted(j.shape.channel_steps, NE16_CHANNELS, half(w, NE16_LAST_CHANNELS, 1));
-    sim_require(mode != NE16_DEPTHWISE || j.channels == j.filters, "a depthwise NE16 job has more channels in than out");
+    sim_require(mode != NE16_DEPTHWISE || j.channels == j.filters,
+                "a depthwise NE16 job has more channels in than out");
     for (int axis = 0; axis < 2; axis++)
-        counted(j.steps[axis] = half(w, NE16_PIXEL_STEPS, axis), NE16_SIDE, j.last[axis] = half(w, NE16_LAST_OUTPUT, axis));
+        counted(j.steps[axis] = half(w, NE16_PIXEL_STEPS, axis), NE16_SIDE,
+                j.last[axis] = half(w, NE16_LAST_OUTPUT, axis));
     return j;
 }
 
@@ -77,12 +88,16 @@ static void unpack_group(const job *j, int32_t filter, int32_t step, int32_t tap
 {
     const uint32_t *w = j->words;
     uint32_t group_bytes = 2 * (uint32_t)(j->shape.bits * j->side * j->side);
-    uint32_t start = w[NE16_WEIGHTS] + (uint32_t)(filter / NE16_FILTERS * NE16_FILTERS * j->shape.channel_steps + step) * group_bytes +
-                     (uint32_t)(filter % NE16_FILTERS) * w[NE16_WEIGHT_FILTER] + 2 * (uint32_t)tap;
+    uint32_t start =
+        w[NE16_WEIGHTS] +
+        (uint32_t)(filter / NE16_FILTERS * NE16_FILTERS * j->shape.channel_steps + step) *
+            group_bytes +
+        (uint32_t)(filter % NE16_FILTERS) * w[NE16_WEIGHT_FILTER] + 2 * (uint32_t)tap;
     for (int c = 0; c < NE16_CHANNELS; c++)
         weights[c] = (int16_t)w[NE16_WEIGHT_OFFSET];
     for (int32_t bit = 0; bit < j->shape.bits; bit++) {
-        const uint8_t *plane = sim_l1_at(start + (uint32_t)bit * (j->side == 1 ? 2 : w[NE16_WEIGHT_PLANE]), 2);
+        const uint8_t *plane =
+            sim_l1_at(start + (uint32_t)bit * (j->side == 1 ? 2 : w[NE16_WEIGHT_PLANE]), 2);
         unsigned lanes = plane[0] | (unsigned)plane[1] << 8;
         for (int c = 0; c < NE16_CHANNELS; c++)
             weights[c] = (int16_t)(weights[c] + (int)((lanes >> c & 1) << bit));
@@ -108,11 +123,15 @@ static void load_buffer(const job *j, const int32_t *step, int16_t *buffer)
     for (int32_t y = 0; y < NE16_SIDE + j->side - 1; y++) {
         for (int32_t x = 0; x < NE16_SIDE + j->side - 1; x++) {
             int kind = gap9_min(line_kind(j, 0, step[0], y), line_kind(j, 1, step[1], x));
-            uint32_t address = j->words[NE16_INPUT] + (uint32_t)(NE16_SIDE * step[0] + y) * j->words[NE16_INPUT_ROW] +
+            uint32_t address = j->words[NE16_INPUT] +
+                               (uint32_t)(NE16_SIDE * step[0] + y) * j->words[NE16_INPUT_ROW] +
                                (uint32_t)(NE16_SIDE * step[1] + x) * j->words[NE16_INPUT_PIXEL];
             const uint8_t *pixel = kind > 0 ? sim_l1_at(address, (size_t)j->channels) : NULL;
             for (int32_t c = 0; c < j->channels; c++)
-                buffer[(y * BUFFER_SIDE + x) * pitch + c] = (int16_t)(pixel ? pixel[c] : kind ? 0 : j->words[NE16_PADDING] & 0xff);
+                buffer[(y * BUFFER_SIDE + x) * pitch + c] =
+                    (int16_t)(pixel  ? pixel[c]
+                              : kind ? 0
+                                     : j->words[NE16_PADDING] & 0xff);
         }
     }
 }
@@ -132,17 +151,24 @@ static void store_result(const job *j, uint32_t pixel, int32_t filter, int32_t s
         memcpy(sim_l1_at(pixel + 4 * f, 4), &sum, 4);
         return;
     }
-    int64_t scaled = (int64_t)sum * little_endian(w[NE16_SCALES] + f * (uint32_t)j->shape.scale_bytes, j->shape.scale_bytes) +
-                     (int32_t)little_endian(w[NE16_BIASES] + 4 * f, 4);
-    uint32_t shift = j->shape.shifts_by_channel ? little_endian(w[NE16_SHIFTS] + f, 1) : j->flags >> NE16_LAYER_SHIFT & 31;
-    sim_require(scaled == (int32_t)scaled && shift < 32, "an NE16 result wraps at 32 bits, or is shifted by more");
+    int64_t scaled =
+        (int64_t)sum * little_endian(w[NE16_SCALES] + f * (uint32_t)j->shape.scale_bytes,
+                                     j->shape.scale_bytes) +
+        (int32_t)little_endian(w[NE16_BIASES] + 4 * f, 4);
+    uint32_t shift = j->shape.shifts_by_channel ? little_endian(w[NE16_SHIFTS] + f, 1)
+                                                : j->flags >> NE16_LAYER_SHIFT & 31;
+    sim_require(scaled == (int32_t)scaled && shift < 32,
+                "an NE16 result wraps at 32 bits, or is shifted by more");
     int64_t lowest = j->flags & NE16_SIGNED_OUTPUT ? -128 : 0;
     int64_t result = scaled >> shift;
-    *sim_l1_at(pixel + f, 1) = (uint8_t)(result < lowest ? lowest : result > lowest + 255 ? lowest + 255 : result);
+    *sim_l1_at(pixel + f, 1) = (uint8_t)(result < lowest         ? lowest
+                                         : result > lowest + 255 ? lowest + 255
+                                                                 : result);
 }
 
 /* `weights` is [filter][tap][channel], or for a depthwise job [tap][channel]. */
-static int32_t sum_window(const job *j, const int16_t *corner, const int16_t *weights, int32_t filter)
+static int32_t sum_window(const job *j, const int16_t *corner, const int16_t *weights,
+                          int32_t filter)
 {
     int32_t pitch = j->shape.channel_steps * NE16_CHANNELS;
     int is_depthwise = j->shape.mode == NE16_DEPTHWISE;
@@ -167,9 +193,11 @@ static void compute_step(const job *j, const int32_t *step, const int16_t *weigh
     load_buffer(j, step, buffer);
     for (int32_t y = 0; y < counts[0]; y += apart) {
         for (int32_t x = 0; x < counts[1]; x += apart) {
-            uint32_t pixel = j->words[NE16_OUTPUT] + (uint32_t)(NE16_SIDE * step[0] + y) * j->words[NE16_OUTPUT_ROW] +
+            uint32_t pixel = j->words[NE16_OUTPUT] +
+                             (uint32_t)(NE16_SIDE * step[0] + y) * j->words[NE16_OUTPUT_ROW] +
                              (uint32_t)(NE16_SIDE * step[1] + x) * j->words[NE16_OUTPUT_PIXEL];
-            const int16_t *corner = buffer + (y * BUFFER_SIDE + x) * j->shape.channel_steps * NE16_CHANNELS;
+            const int16_t *corner =
+                buffer + (y * BUFFER_SIDE + x) * j->shape.channel_steps * NE16_CHANNELS;
             for (int32_t filter = 0; filter < j->filters; filter++)
                 store_result(j, pixel, filter, sum_window(j, corner, weights, filter));
         }
@@ -181,7 +209,8 @@ static void compute(const job *j)
     int32_t pitch = j->shape.channel_steps * NE16_CHANNELS;
     int32_t taps = j->side * j->side;
     int32_t filters = j->shape.mode == NE16_DEPTHWISE ? 1 : j->filters;
-    int16_t *buffer = calloc((size_t)pitch * (size_t)(BUFFER_SIDE * BUFFER_SIDE + filters * taps), sizeof *buffer);
+    int16_t *buffer = calloc((size_t)pitch * (size_t)(BUFFER_SIDE * BUFFER_SIDE + filters * taps),
+                             sizeof *buffer);
     if (!buffer)
         abort();
     int16_t *weights = buffer + BUFFER_SIDE * BUFFER_SIDE * pitch;
@@ -204,7 +233,8 @@ static void finish_oldest(void)
 
 static void check_access(void)
 {
-    sim_require(sim_running != SIM_FABRIC_CONTROLLER && (sim_hwpe_control & NE16_ENABLE) == NE16_ENABLE,
+    sim_require(sim_running != SIM_FABRIC_CONTROLLER &&
+                    (sim_hwpe_control & NE16_ENABLE) == NE16_ENABLE,
                 "NE16 is used from outside the cluster, or before it is enabled");
 }
 
@@ -212,7 +242,8 @@ static void check_access(void)
 uint32_t sim_ne16_read(uint32_t offset)
 {
     check_access();
-    sim_require(offset == NE16_STATUS || offset == NE16_ACQUIRE, "an NE16 register is read that is not simulated");
+    sim_require(offset == NE16_STATUS || offset == NE16_ACQUIRE,
+                "an NE16 register is read that is not simulated");
     if (queued > (offset == NE16_STATUS ? 0 : NE16_QUEUE - 1))
         finish_oldest();
     if (offset == NE16_ACQUIRE)
@@ -234,7 +265,8 @@ void sim_ne16_write(uint32_t offset, uint32_t word)
         words_written = 0;
     } else {
         uint32_t index = (offset - NE16_JOB) / 4;
-        sim_require(offset % 4 == 0 && index < NE16_JOB_WORDS && words_written, "an NE16 register is written that is no acquired job's");
+        sim_require(offset % 4 == 0 && index < NE16_JOB_WORDS && words_written,
+                    "an NE16 register is written that is no acquired job's");
         acquired.words[index % NE16_JOB_WORDS] = word;
         words_written |= 1U << index % NE16_JOB_WORDS;
     }

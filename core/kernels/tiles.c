@@ -1,18 +1,18 @@
+/* This runs between tiles on a small core, so it touches only the operands that move. */
 #include "tiles.h"
 
-/* A tile, and where its operands are buffered. */
+/* An operand that is buffered. */
 typedef struct {
-    k_tile tile;
-    uint8_t slots[K_OPERANDS];
-    uint8_t is_new[K_OPERANDS]; /* the tile before had another part of it */
-} placed_tile;
+    k_block further, next;
+    int index, slot, is_new; /* the last two are the next tile's */
+} stream;
 
 typedef struct {
-    const k_tiled_layer *layer;
+    k_pass *pass;
     const k_stage *stage;
-    const k_tile *parent;
-    int depth;
-    int prefetches;
+    k_box whole, next;
+    stream streams[K_OPERANDS];
+    stream *end;
     unsigned pending; /* channels */
 } loop;
 
@@ -21,193 +21,227 @@ static int32_t smaller(int32_t left, int32_t right)
     return left < right ? left : right;
 }
 
-static k_box part_read(const k_operand *operand, const k_box *loops)
+static void make_dense(k_block *block, void *data, int32_t bytes)
 {
-    k_box box;
+    block->data = data;
+    block->strides[2] = bytes;
+    block->strides[1] = block->strides[2] * block->box.count[2];
+    block->strides[0] = block->strides[1] * block->box.count[1];
+}
+
+/* Finds the part of the operand that the next tile needs, and gives it a buffer. */
+static void place(const loop *l, stream *s)
+{
+    const k_buffering *buffering = &l->stage->operands[s->index];
+    const k_operand *operand = &l->pass->tile.nest->operands[s->index];
     for (int i = 0; i < 3; i++) {
         const k_access *a = &operand->axes[i];
         int32_t first = 0;
         int32_t end = a->size;
         if (a->dim != K_WHOLE) {
-            int32_t last = loops->first[a->dim] + loops->count[a->dim] - 1;
-            first = loops->first[a->dim] / a->granule * a->stride - a->before;
-            end = smaller(end, last / a->granule * a->stride - a->before + a->extent);
+            const k_box *loops = buffering->follows >> a->dim & 1 ? &l->next : &l->whole;
+            int32_t ends[] = {loops->first[a->dim],
+                              loops->first[a->dim] + loops->count[a->dim] - 1};
+            if (a->granule > 1)
+                ends[0] /= a->granule, ends[1] /= a->granule;
+            first = ends[0] * a->stride - a->before;
+            first = first < 0 ? 0 : smaller(first, end);
+            end = smaller(end, ends[1] * a->stride - a->before + a->extent);
         }
-        box.first[i] = first < 0 ? 0 : smaller(first, a->size);
-        box.count[i] = end > box.first[i] ? end - box.first[i] : 0;
+        s->next.box.first[i] = first;
+        s->next.box.count[i] = end > first ? end - first : 0;
     }
-    return box;
+    s->slot = buffering->buffers == 2 && !s->slot;
+    make_dense(&s->next, l->pass->buffers + buffering->offset + (s->slot ? buffering->bytes : 0),
+               operand->bytes);
 }
 
-static k_block dense_block(k_box box, void *data, int32_t bytes)
+/* Returns a bit for each loop that has changed, or 0 after the last tile. */
+static unsigned advance(loop *l)
 {
-    ptrdiff_t pixel = (ptrdiff_t)box.count[2] * bytes;
-    return (k_block){box, data, {box.count[1] * pixel, pixel, bytes}};
-}
-
-static int32_t tiles_along(const loop *l, int dim)
-{
-    return (l->parent->box.count[dim] + l->stage->tile[dim] - 1) / l->stage->tile[dim];
-}
-
-static int same_box(const k_box *left, const k_box *right)
-{
-    int same = 1;
-    for (int i = 0; i < 3; i++)
-        same &= left->first[i] == right->first[i] && left->count[i] == right->count[i];
-    return same;
-}
-
-/* `placed` holds the tile before, unless this is the first. */
-static void place(const loop *l, int32_t step, placed_tile *placed)
-{
-    const k_stage *stage = l->stage;
-    const k_box *whole = &l->parent->box;
-    k_tile *tile = &placed->tile;
-    for (int32_t position = K_DIMS - 1, rest = step; position >= 0; position--) {
-        int dim = stage->order[position];
-        int32_t start = rest % tiles_along(l, dim) * stage->tile[dim];
-        tile->box.first[dim] = whole->first[dim] + start;
-        tile->box.count[dim] = smaller(stage->tile[dim], whole->count[dim] - start);
-        rest /= tiles_along(l, dim);
+    unsigned changed = 0;
+    for (int position = K_DIMS - 1; position >= 0; position--) {
+        int dim = l->stage->order[position];
+        int32_t end = l->whole.first[dim] + l->whole.count[dim];
+        int32_t first = l->next.first[dim] + l->next.count[dim];
+        int wraps = first == end;
+        first = wraps ? l->whole.first[dim] : first;
+        changed |= (unsigned)(first != l->next.first[dim]) << dim;
+        l->next.first[dim] = first;
+        l->next.count[dim] = smaller(l->stage->tile[dim], end - first);
+        if (!wraps)
+            return changed;
     }
-    for (int i = 0; i < K_OPERANDS; i++) {
-        const k_buffering *buffering = &stage->operands[i];
-        if (!buffering->buffers)
-            continue;
-        k_box spanned = tile->box;
-        for (int dim = 0; dim < K_DIMS; dim++)
-            if (buffering->whole >> dim & 1)
-                spanned.first[dim] = whole->first[dim], spanned.count[dim] = whole->count[dim];
-        k_box box = part_read(&tile->nest->operands[i], &spanned);
-        placed->is_new[i] = step == 0 || !same_box(&box, &tile->blocks[i].box);
-        if (!placed->is_new[i])
-            continue;
-        placed->slots[i] = step > 0 && buffering->buffers == 2 && !placed->slots[i];
-        uint8_t *buffer = (uint8_t *)l->layer->buffers[l->depth] + buffering->offset +
-                          placed->slots[i] * buffering->bytes;
-        tile->blocks[i] = dense_block(box, buffer, tile->nest->operands[i].bytes);
-    }
+    return 0;
 }
 
 static void start(loop *l, const k_transfer *transfer, int channel)
 {
-    l->stage->start(l->layer->state, transfer, channel);
+    l->stage->start(l->pass->tile.state, transfer, channel);
     l->pending |= 1U << channel;
 }
 
-static void await(loop *l, int channel)
+static void await(loop *l, unsigned channels)
 {
-    if (l->pending >> channel & 1)
-        l->stage->wait(l->layer->state, channel);
-    l->pending &= ~(1U << channel);
+    channels &= l->pending;
+    l->pending &= ~channels;
+    for (int channel = 0; channels; channel++, channels >>= 1)
+        if (channels & 1)
+            l->stage->wait(l->pass->tile.state, channel);
 }
 
-static void move(loop *l, const placed_tile *placed, int operand)
+static void move(loop *l, const stream *s, const k_block *nearer, int slot)
 {
-    const k_block *nearer = &placed->tile.blocks[operand];
-    const k_block *further = &l->parent->blocks[operand];
     const int32_t *first = nearer->box.first;
-    k_transfer t = {k_block_at(further, first[0], first[1], first[2]),
+    k_transfer t = {k_block_at(&s->further, first[0], first[1], first[2]),
                     nearer->data,
                     (size_t)nearer->strides[1],
                     (size_t)nearer->box.count[1],
                     (size_t)nearer->box.count[0],
-                    further->strides[1],
-                    further->strides[0],
-                    operand != K_RESULT};
+                    s->further.strides[1],
+                    s->further.strides[0],
+                    s->index != K_RESULT};
     /* Whatever lies together is one row. */
-    for (int merge = 0; merge < 2; merge++)
-        if (t.rows == 1 || (ptrdiff_t)t.row_bytes == t.row_stride)
-            t = (k_transfer){t.further,      t.nearer, t.row_bytes * t.rows, t.planes, 1,
-                             t.plane_stride, 0,        t.is_inward};
-    if (t.row_bytes && t.rows && t.planes)
-        start(l, &t, 2 * operand + placed->slots[operand]);
-}
-
-static void load(loop *l, const placed_tile *placed)
-{
-    for (int i = 0; i < K_RESULT; i++)
-        if (placed->is_new[i])
-            move(l, placed, i);
-}
-
-static void run_stage(void *argument);
-
-static void enter_stage(loop l)
-{
-    if (l.stage->enter)
-        l.stage->enter(l.layer->state, run_stage, &l);
-    else
-        run_stage(&l);
-}
-
-static void compute(const loop *l, const k_tile *tile)
-{
-    const k_stage *stage = l->stage;
-    if (stage->inner)
-        enter_stage((loop){l->layer, stage->inner, tile, l->depth + 1, 0, 0});
-    else
-        stage->compute(tile);
-    if (stage->finish)
-        stage->finish(tile);
-}
-
-static void run_stage(void *argument)
-{
-    loop *l = argument;
-    const k_stage *stage = l->stage;
-    const k_tiled_layer *layer = l->layer;
-    int32_t steps = tiles_along(l, K_Y) * tiles_along(l, K_X) * tiles_along(l, K_FILTER);
-    placed_tile now = {*l->parent, {0}, {0}};
-    now.tile.reserve = layer->buffers[l->depth]
-                           ? (uint8_t *)layer->buffers[l->depth] + stage->reserve_offset
-                           : NULL;
-    place(l, 0, &now);
-    load(l, &now);
-    if (stage->setup)
-        stage->setup(&now.tile);
-    for (int32_t step = 0; step < steps; step++) {
-        int is_last = step + 1 == steps;
-        placed_tile next = now;
-        if (!is_last)
-            place(l, step + 1, &next);
-        for (int i = 0; i < K_OPERANDS; i++)
-            if (now.is_new[i])
-                await(l, 2 * i + now.slots[i]);
-        if (!is_last && stage->overlaps)
-            load(l, &next);
-        if (l->prefetches && step == stage->prefetch_step)
-            start(l,
-                  &(k_transfer){layer->prefetch_from, layer->prefetch_to, layer->prefetch_bytes, 1,
-                                1, 0, 0, 1},
-                  K_PREFETCH_CHANNEL);
-        compute(l, &now.tile);
-        if (stage->operands[K_RESULT].buffers && (is_last || next.is_new[K_RESULT]))
-            move(l, &now, K_RESULT);
-        if (!is_last && !stage->overlaps)
-            load(l, &next);
-        now = next;
+    for (int merge = 0; merge < 2 && (t.rows == 1 || (ptrdiff_t)t.row_bytes == t.row_stride);
+         merge++) {
+        t.row_bytes *= t.rows;
+        t.rows = t.planes;
+        t.row_stride = t.plane_stride;
+        t.planes = 1;
     }
-    for (int channel = 0; channel < K_CHANNELS; channel++)
-        await(l, channel);
+    if (t.row_bytes && t.rows && t.planes)
+        start(l, &t, 2 * s->index + slot);
+}
+
+static void load(loop *l)
+{
+    for (const stream *s = l->streams; s < l->end; s++)
+        if (s->is_new && s->index != K_RESULT)
+            move(l, s, &s->next, s->slot);
+}
+
+static void begin(loop *l, k_pass *pass)
+{
+    const k_stage *stage = pass->stage;
+    l->pass = pass;
+    l->stage = stage;
+    l->whole = l->next = pass->tile.box;
+    l->end = l->streams;
+    l->pending = 0;
+    for (int dim = 0; dim < K_DIMS; dim++)
+        l->next.count[dim] = smaller(stage->tile[dim], l->whole.count[dim]);
+    for (int i = 0; i < K_OPERANDS; i++) {
+        if (!stage->operands[i].buffers)
+            continue;
+        stream *s = l->end++;
+        s->further = pass->tile.blocks[i];
+        s->index = i;
+        s->slot = s->is_new = 1;
+        place(l, s);
+    }
+    pass->tile.reserve = pass->buffers ? pass->buffers + stage->reserve_offset : NULL;
+    load(l);
+}
+
+/* Makes the next tile the current one, once its buffers are ready. */
+static void arrive(loop *l)
+{
+    k_tile *tile = &l->pass->tile;
+    unsigned channels = 0;
+    tile->box = l->next;
+    for (const stream *s = l->streams; s < l->end; s++) {
+        if (s->is_new) {
+            tile->blocks[s->index] = s->next;
+            channels |= 1U << (2 * s->index + s->slot);
+        }
+    }
+    await(l, channels);
+}
+
+/* What can be done while a tile is computed. Returns 0 if that is the last. */
+static int look_ahead(loop *l, int32_t step)
+{
+    unsigned changed = advance(l);
+    for (stream *s = l->streams; s < l->end; s++)
+        if ((s->is_new = (changed & l->stage->operands[s->index].follows) != 0))
+            place(l, s);
+    if (l->stage->overlaps)
+        load(l);
+    if (l->pass->prefetch.row_bytes && step == l->stage->prefetch_step)
+        start(l, &l->pass->prefetch, K_PREFETCH_CHANNEL);
+    return changed != 0;
+}
+
+static void run_pass(k_pass *pass);
+
+static void enter_pass(k_pass *pass)
+{
+    if (pass->stage->enter)
+        pass->stage->enter(run_pass, pass);
+    else
+        run_pass(pass);
+}
+
+static void run_inner(const k_pass *outer)
+{
+    k_pass inner = {outer->tile, outer->stage->inner, outer->inner_buffers};
+    enter_pass(&inner);
+}
+
+static void run_pass(k_pass *pass)
+{
+    const k_stage *stage = pass->stage;
+    loop l;
+    begin(&l, pass);
+    const stream *result = stage->operands[K_RESULT].buffers ? l.end - 1 : NULL;
+    if (stage->setup)
+        stage->setup(&pass->tile);
+    for (int32_t step = 0, goes_on = 1; goes_on; step++) {
+        int slot = result ? result->slot : 0;
+        arrive(&l);
+        /* A module that is waited for leaves this core free meanwhile. */
+        if (stage->finish)
+            stage->compute(&pass->tile);
+        goes_on = look_ahead(&l, step);
+        if (stage->inner)
+            run_inner(pass);
+        else
+            (stage->finish ? stage->finish : stage->compute)(&pass->tile);
+        if (result && (result->is_new || !goes_on))
+            move(&l, result, &pass->tile.blocks[K_RESULT], slot);
+        if (!stage->overlaps)
+            load(&l);
+    }
+    await(&l, ~0U);
 }
 
 void k_run_tiles(const k_tiled_layer *layer)
 {
     const k_nest *nest = layer->nest;
-    k_tile whole = {
-        nest, {{0}, {nest->sizes[0], nest->sizes[1], nest->sizes[2]}}, .state = layer->state};
     for (int32_t image = 0; image < nest->batch; image++) {
+        k_pass pass; /* set field by field: some C libraries clear memory a byte at a time */
+        pass.tile.nest = nest;
+        pass.tile.state = layer->state;
+        pass.tile.box = (k_box){{0, 0, 0}, {nest->sizes[0], nest->sizes[1], nest->sizes[2]}};
         for (int i = 0; i < K_OPERANDS; i++) {
             const k_access *axes = nest->operands[i].axes;
-            k_block *block = &whole.blocks[i];
-            *block = dense_block((k_box){{0}, {axes[0].size, axes[1].size, axes[2].size}},
-                                 layer->operands[i], nest->operands[i].bytes);
-            if (block->data && i != K_WEIGHTS)
+            k_block *block = &pass.tile.blocks[i];
+            block->box = (k_box){{0, 0, 0}, {axes[0].size, axes[1].size, axes[2].size}};
+            make_dense(block, layer->operands[i], nest->operands[i].bytes);
+            if (image > 0 && block->data && i != K_WEIGHTS)
                 block->data += image * axes[0].size * block->strides[0];
         }
-        enter_stage((loop){layer, layer->stage, &whole, 0,
-                           layer->prefetch_bytes && image + 1 == nest->batch, 0});
+        pass.stage = layer->stage;
+        pass.buffers = layer->buffers[0];
+        pass.inner_buffers = layer->buffers[1];
+        pass.prefetch = (k_transfer){layer->prefetch_from,
+                                     layer->prefetch_to,
+                                     image + 1 == nest->batch ? layer->prefetch_bytes : 0,
+                                     1,
+                                     1,
+                                     0,
+                                     0,
+                                     1};
+        enter_pass(&pass);
     }
 }

@@ -69,13 +69,22 @@ typedef struct {
 /* A channel has one transfer at a time. */
 enum { K_PREFETCH_CHANNEL = 2 * K_OPERANDS, K_CHANNELS };
 
+/* One stage's run over a box. */
+typedef struct {
+    k_tile tile; /* the whole box at first, and then each of its tiles */
+    const struct k_stage *stage;
+    uint8_t *buffers, *inner_buffers;
+    k_transfer prefetch; /* of the next layer's weights, unless its rows have no bytes */
+} k_pass;
+
 typedef void k_tile_step(const k_tile *tile);
 typedef void k_transfer_start(void *state, const k_transfer *transfer, int channel);
 typedef void k_transfer_wait(void *state, int channel);
-typedef void k_enter(void *state, void (*function)(void *), void *argument);
+/* It may run a copy of the pass, with copies of its nest and its stage, and another state. */
+typedef void k_enter(void (*run)(k_pass *), k_pass *pass);
 
 typedef struct {
-    uint8_t whole;   /* bit `dim` is set if a buffer spans that whole loop */
+    uint8_t follows; /* bit `dim` is set if a buffer holds only the tile's part of that loop */
     uint8_t buffers; /* 0 if the operand stays where it is */
     uint32_t offset, bytes;
 } k_buffering;

@@ -25,7 +25,7 @@ typedef struct {
 
 /* One operand, with one cut. */
 typedef struct {
-    uint8_t cut, whole;
+    uint8_t cut, follows;
     size_t bytes;
     double moves;
     onncc_cost each;
@@ -104,15 +104,16 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
     if (!operand->bytes || t->p->residences[index] == IN_PLACE)
         return found;
     cut = t->p->residences[index] == PRELOADED ? 0 : cut;
+    unsigned spanned = 0;
     for (int position = cut; position < K_DIMS; position++)
-        found.whole |= 1U << order[position];
+        spanned |= 1U << order[position];
     double largest = operand->bytes;
     double mean[3];
     double full[3];
     unsigned cut_loops = 0;
     for (int i = 0; i < 3; i++) {
         const k_access *a = &operand->axes[i];
-        bool is_cut = a->dim != K_WHOLE && !(found.whole >> a->dim & 1) && t->counts[a->dim] > 1;
+        bool is_cut = a->dim != K_WHOLE && !(spanned >> a->dim & 1) && t->counts[a->dim] > 1;
         mean[i] = full[i] = a->dim == K_WHOLE ? a->size : extent_of(a, t->p->sizes[a->dim]);
         largest *= is_cut ? extent_of(a, t->tile[a->dim]) : full[i];
         if (is_cut)
@@ -120,6 +121,7 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
                 (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) / t->counts[a->dim];
         cut_loops |= is_cut ? 1U << a->dim : 0;
     }
+    found.follows = (uint8_t)cut_loops;
     found.bytes = align_up((size_t)fmin(largest, 0x1p40), BUFFER_ALIGNMENT);
     if (t->p->residences[index] == PRELOADED)
         return found;
@@ -163,7 +165,7 @@ void mapping_evaluate(const problem *p, mapping *m)
     m->streams = false;
     for (int i = 0; i < K_OPERANDS; i++) {
         found[i] = traffic_of(&t, i, m->order, m->cuts[i]);
-        m->buffers[i] = (k_buffering){found[i].whole,
+        m->buffers[i] = (k_buffering){found[i].follows,
                                       found[i].moves == 0                 ? 0
                                       : m->overlaps && found[i].moves > 1 ? 2
                                                                           : 1,

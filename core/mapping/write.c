@@ -65,7 +65,8 @@ static void write_stage(onncc_writer *w, const onncc_node *node, onncc_distance 
          offset += b->buffers * b->bytes, b++)
         if (b->buffers)
             onncc_write_line(w, "    .operands[%s] = {%d, %d, %u, %u},",
-                             operand_names[b - m->buffers], b->whole, b->buffers, offset, b->bytes);
+                             operand_names[b - m->buffers], b->follows, b->buffers, offset,
+                             b->bytes);
     /* A prefetch waits until the layer's own last load has started. */
     onncc_write_line(w, "    .reserve_offset = %u, .prefetch_step = %d,", offset,
                      m->streams ? m->steps - 1 - m->overlaps : 0);

@@ -51,7 +51,7 @@ static onncc_cost conv_cost(const onncc_layer *layer, onncc_tile tile)
     double pixels = pixels_of(tile) > 1 ? 2 : 1;
     double item =
         pixels * (window_cycles(layer) + gap9_min(4 * quads, tile.filters) * GAP9_RESCALE_CYCLES) +
-        (double)quads * gap9_dot_cycles(padded_depth(layer));
+        (double)quads * gap9_dot_cycles(padded_depth(layer), (int32_t)pixels);
     /* A core's items beyond the last filter are empty. */
     double busy = parts == 1 ? 1 : (double)gap9_divide_up(gap9_divide_up(tile.filters, 4), quads);
     double items = own_items(pairs * parts);
@@ -92,8 +92,9 @@ static void pack_filters(const onncc_layer *layer, int32_t first, int32_t filter
     ptrdiff_t depth = window_taps(layer) * (is_depthwise ? 1 : layer->channels);
     for (ptrdiff_t f = 0; f < filters; f++)
         for (ptrdiff_t i = 0; i < depth; i++)
-            packed[is_depthwise ? (f / 4 * depth + i) * 4 + f % 4 : f * padded_depth(layer) + i] =
-                layer->weights[(first + f) * depth + i];
+            packed[is_depthwise ? (f / 4 * depth + i) * 4 + f % 4
+                                : f / 4 * 4 * padded_depth(layer) + i / 4 * 16 + f % 4 * 4 +
+                                      i % 4] = layer->weights[(first + f) * depth + i];
     memcpy(packed + weight_bytes(layer, filters), layer->rescales + first,
            (size_t)filters * sizeof(onncc_rescale));
 }

@@ -25,7 +25,7 @@ static onncc_cost l3_cost(double row_bytes, double rows, double planes)
 static const onncc_store stores[] = {
     [ONNCC_NEAR] = {sizeof(onncc_store), "L1", L1_BUDGET,
                     GAP9_L1_BYTES - GAP9_CONTROLLER_STACK - GAP9_CORES *GAP9_WORKER_STACK -
-                        2 * GAP9_L1_MARGIN,
+                        2 * GAP9_L1_MARGIN - GAP9_CONTEXT_BYTES,
                     dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster",
                     GAP9_TASK_CYCLES, GAP9_TILE_CYCLES},
     [ONNCC_MAIN] = {sizeof(onncc_store), "L2", L2_BUDGET, GAP9_L2_BYTES},

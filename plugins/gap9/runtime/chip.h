@@ -13,6 +13,7 @@ enum {
     GAP9_L3_BYTES = 8 * 1000 * 1000,
     GAP9_CONTROLLER_STACK = 2048,
     GAP9_WORKER_STACK = 1024,
+    GAP9_CONTEXT_BYTES = 1536, /* of L1, for the running layer's description */
     GAP9_STATE_BYTES = 4096,
 };
 
@@ -90,6 +91,8 @@ static inline int32_t ne16_step_cycles(const ne16_shape *s, int32_t filters)
 
 enum {
     GAP9_TASK_CYCLES = 760, /* from the fabric controller to the cluster and back */
+    GAP9_PASS_CYCLES = 700, /* describing a layer, and starting its loop */
+    GAP9_MOVE_CYCLES = 250, /* placing an operand, and working out its transfer */
     GAP9_FORK_CYCLES = 30,
     GAP9_TILE_CYCLES = 500, /* the tile loop's own work, for each tile */
     GAP9_CORE_CYCLES = 60,  /* a kernel's own set-up */
@@ -117,6 +120,8 @@ enum {
     GAP9_RESCALE_CYCLES = 20, /* one result, in 64 bits */
     GAP9_ADD_CYCLES = 10,     /* one result, in 32 bits */
     GAP9_PIXEL_CYCLES = 20,   /* finding a pixel's window */
+    GAP9_WINDOW_CYCLES = 20,  /* stepping to the next window */
+    GAP9_EDGE_CYCLES = 40,    /* more for each run of a window with padding or dilation */
     GAP9_LOOKUP_CYCLES = 4,
 };
 
@@ -125,10 +130,10 @@ static inline int32_t gap9_copy_cycles(int32_t bytes)
     return 12 + 3 * gap9_divide_up(bytes, 4);
 }
 
-/* Two pixels by four filters: six loads and eight dot products for each word. */
-static inline int32_t gap9_dot_cycles(int32_t depth)
+/* One or two pixels by four filters. */
+static inline int32_t gap9_dot_cycles(int32_t depth, int32_t pixels)
 {
-    return 30 + 14 * gap9_divide_up(depth, 4);
+    return 30 + (7 + 5 * pixels) * gap9_divide_up(depth, 4);
 }
 
 /* Four channels of one pixel. */

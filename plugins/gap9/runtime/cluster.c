@@ -31,19 +31,6 @@ static void fork_team(void (*kernel)(void *), work w)
     for (int i = 0; i < K_OPERANDS; i++)
         GAP9_CHECK_L1(w.tile->blocks[i].data,
                       w.tile->blocks[i].box.count[0] * w.tile->blocks[i].strides[0]);
-    /* The layer's description is in L2, where a load takes a worker 15 cycles; this stack is in L1.
-     */
-    const k_nest *far = w.tile->nest;
-    k_nest
-        near; /* only what kernels read: copying the operands' axes would cost more than it saves */
-    near.operands[K_WEIGHTS].axes[2].granule = far->operands[K_WEIGHTS].axes[2].granule;
-    for (int i = 0; i < K_OPERANDS; i++)
-        near.operands[i].bytes = far->operands[i].bytes;
-    for (size_t i = offsetof(k_nest, y); i < sizeof near; i += 4)
-        *(gap9_word *)((char *)&near + i) = gap9_word_at((const char *)far + i);
-    k_tile tile = *w.tile;
-    tile.nest = &near;
-    w.tile = &tile;
     pi_cl_team_fork(GAP9_CORES, kernel, &w);
 }
 
@@ -118,8 +105,7 @@ INLINED void finish(const k_nest *n, narrowing to, uint8_t *results, int32_t ind
     }
     int32_t result = (r->shift & 32 ? high : low) >> (r->shift & 31);
     GAP9_SPEND(GAP9_RESCALE_CYCLES);
-    results[index] =
-        (uint8_t)(to.zero + (result < to.lowest ? to.lowest : gap9_min(result, to.highest)));
+    results[index] = (uint8_t)(to.zero + gap9_clamp(result, to.lowest, to.highest));
 }
 
 /* Convolutions */
@@ -129,12 +115,16 @@ static int32_t depth_of(const k_nest *n)
     return n->y.taps * n->x.taps * n->channels;
 }
 
-/* These two return where they end. */
+/* These two return where they end. The last word may overlap the one before it. */
 INLINED uint8_t *copy(uint8_t *to, const uint8_t *from, int32_t count)
 {
     uint8_t *end = to + count;
-    for (uint8_t *words_end = to + (count & ~3); to != words_end; to += 4, from += 4)
-        *(gap9_word *)to = gap9_word_at(from);
+    if (count >= 4) {
+        *(gap9_word *)(end - 4) = gap9_word_at(from + count - 4);
+        for (; to < end - 4; to += 4, from += 4)
+            *(gap9_word *)to = gap9_word_at(from);
+        return end;
+    }
     while (to != end)
         *to++ = *from++;
     return end;
@@ -150,28 +140,44 @@ INLINED uint8_t *pad(uint8_t *to, int32_t count, uint8_t padding)
     return end;
 }
 
-/* Without dilation, the taps of a row that are inside the image are one run. */
-static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
+/* What gathering needs of a tile, few enough to stay in registers. */
+typedef struct {
+    const k_tile *tile;
+    const uint8_t *origin;
+    ptrdiff_t row, pixel, tap_row;
+    int32_t rows, run_bytes;
+    uint32_t tops,
+        lefts; /* a window that starts below these is one run in each row, with no padding */
+} window_shape;
+
+INLINED window_shape shape_of(const k_tile *tile)
 {
     const k_nest *n = tile->nest;
-    int32_t run = n->x.dilation == 1 ? n->x.taps : 1;
-    if (run == n->x.taps && is_inside(n, p.top, p.left) &&
-        is_inside(n, p.top + (n->y.taps - 1) * n->y.dilation, p.left + run - 1)) {
-        const uint8_t *from = k_block_at(&tile->blocks[K_INPUT], p.top, p.left, 0);
-        const ptrdiff_t pitch = tile->blocks[K_INPUT].strides[0] * n->y.dilation;
-        const int32_t bytes = run * n->channels;
-        for (int32_t rows = n->y.taps; rows > 0; rows--, from += pitch) {
-            GAP9_SPEND(gap9_copy_cycles(bytes));
-            to = copy(to, from, bytes);
-        }
-        return;
-    }
-    for (int32_t row = 0, y = p.top; row < n->y.taps; row++, y += n->y.dilation) {
-        for (int32_t tap = 0, x = p.left; tap < n->x.taps; tap += run, x += n->x.dilation) {
+    const k_block *in = &tile->blocks[K_INPUT];
+    int32_t tops = n->y.input - (n->y.taps - 1) * n->y.dilation;
+    int32_t lefts = n->x.dilation == 1 ? n->x.input - n->x.taps + 1 : 0;
+    return (window_shape){tile,
+                          in->data,
+                          in->strides[0],
+                          in->strides[1],
+                          in->strides[0] * n->y.dilation,
+                          n->y.taps,
+                          n->x.taps * n->channels,
+                          tops > 0 ? (uint32_t)tops : 0,
+                          lefts > 0 ? (uint32_t)lefts : 0};
+}
+
+/* Without dilation, the taps of a row that are inside the image are one run. */
+static void gather_at_edge(const k_tile *tile, int32_t top, int32_t left, uint8_t *to)
+{
+    const k_nest *n = tile->nest;
+    const int32_t run = n->x.dilation == 1 ? n->x.taps : 1;
+    for (int32_t row = 0, y = top; row < n->y.taps; row++, y += n->y.dilation) {
+        for (int32_t tap = 0, x = left; tap < n->x.taps; tap += run, x += n->x.dilation) {
             int32_t before = x < 0 ? gap9_min(-x, run) : 0;
             int32_t inside =
                 is_inside(n, y, x + before) ? gap9_min(run, n->x.input - x) - before : 0;
-            GAP9_SPEND(gap9_copy_cycles(run * n->channels));
+            GAP9_SPEND(GAP9_EDGE_CYCLES + gap9_copy_cycles(run * n->channels));
             to = pad(to, before * n->channels, n->padding);
             if (inside > 0)
                 to = copy(to, k_block_at(&tile->blocks[K_INPUT], y, x + before, 0),
@@ -181,55 +187,103 @@ static void gather_window(const k_tile *tile, pixel p, uint8_t *to)
     }
 }
 
-static void two_by_four(const uint8_t *windows, const uint8_t *weights, int32_t depth,
-                        int32_t (*sums)[4])
+/* Returns where the window lies as one run: at `to`, or if `may_stay`, perhaps where it was. */
+INLINED const uint8_t *gather_window(const window_shape *s, int32_t top, int32_t left, uint8_t *to,
+                                     int may_stay)
+{
+    if ((uint32_t)top >= s->tops || (uint32_t)left >= s->lefts) {
+        gather_at_edge(s->tile, top, left, to);
+        return to;
+    }
+    const int32_t *first = s->tile->blocks[K_INPUT].box.first;
+    const uint8_t *from = s->origin + (top - first[0]) * s->row + (left - first[1]) * s->pixel;
+    if (may_stay && s->rows == 1)
+        return from;
+    uint8_t *at = to;
+    for (int32_t rows = s->rows; rows > 0; rows--, from += s->tap_row) {
+        GAP9_SPEND(gap9_copy_cycles(s->run_bytes));
+        at = copy(at, from, s->run_bytes);
+    }
+    return to;
+}
+
+/* The sums of one or two windows with four filters. */
+INLINED void dot_four(const uint8_t *const *windows, const int count, const uint8_t *weights,
+                      int32_t depth, int32_t (*sums)[4])
 {
     int32_t left[4] = {0};
     int32_t right[4] = {0};
-    GAP9_SPEND(gap9_dot_cycles(depth));
-    for (int32_t i = 0; i < depth; i += 4) {
-        uint32_t first = gap9_word_at(windows + i);
-        uint32_t second = gap9_word_at(windows + depth + i);
+    const uint8_t *first = windows[0];
+    const uint8_t *second = windows[count - 1];
+    GAP9_SPEND(gap9_dot_cycles(depth, count));
+#pragma GCC unroll 2
+    for (const uint8_t *end = first + depth; first != end; first += 4, second += 4, weights += 16) {
+        uint32_t bytes[] = {gap9_word_at(first), gap9_word_at(second)};
+        uint32_t words[] = {gap9_word_at(weights), gap9_word_at(weights + 4),
+                            gap9_word_at(weights + 8), gap9_word_at(weights + 12)};
 #pragma GCC unroll 4
         for (int f = 0; f < 4; f++) {
-            uint32_t word = gap9_word_at(weights + f * depth + i);
-            left[f] = gap9_dot(first, word, left[f]);
-            right[f] = gap9_dot(second, word, right[f]);
+            left[f] = gap9_dot(bytes[0], words[f], left[f]);
+            right[f] = count > 1 ? gap9_dot(bytes[1], words[f], right[f]) : 0;
         }
     }
+#pragma GCC unroll 4
     for (int f = 0; f < 4; f++)
         sums[0][f] = left[f], sums[1][f] = right[f];
 }
 
-/* A block is [filters, padded to fours][depth, padded to fours], and then the rescalings. */
+static __attribute__((noinline)) void dot_windows(const uint8_t *const *windows, int count,
+                                                  const uint8_t *weights, int32_t depth,
+                                                  int32_t (*sums)[4])
+{
+    if (count == 1)
+        dot_four(windows, 1, weights, depth, sums);
+    else
+        dot_four(windows, 2, weights, depth, sums);
+}
+
+static __attribute__((noinline)) void finish_run(const k_nest *n, const narrowing *how,
+                                                 uint8_t *results, const int32_t *sums,
+                                                 const k_rescale *rescales, int32_t count)
+{
+    const narrowing to = *how;
+    for (int32_t i = 0; i < count; i++)
+        finish(n, to, results, i, sums[i], &rescales[i]);
+}
+
+/* A block is [fours of filters][fours of the depth][filter][4], and then the rescalings. */
 static void convolve(void *argument)
 {
     const k_tile *tile = ((const work *)argument)->tile;
-    const int32_t depth = gap9_round_up(depth_of(tile->nest), 4);
+    const k_nest *n = tile->nest;
+    const int32_t depth = gap9_round_up(depth_of(n), 4);
     const int32_t filters = tile->box.count[K_FILTER];
     const int32_t quads = gap9_divide_up(filters, 4);
     const int32_t pairs = gap9_divide_up(pixels_of(tile), 2);
     const int32_t parts = gap9_filter_shares(pairs);
     const uint8_t *weights = k_tile_weights(tile);
     const k_rescale *rescales = (const void *)(weights + quads * 4 * depth);
-    uint8_t *windows = (uint8_t *)tile->reserve + pi_core_id() * 2 * (size_t)depth;
-    const k_nest *n = tile->nest;
     const narrowing to = narrowing_of(n);
+    const window_shape shape = shape_of(tile);
+    uint8_t *room = (uint8_t *)tile->reserve + pi_core_id() * 2 * (size_t)depth;
     share own = own_share(pairs * parts);
     for (int32_t item = own.first; item < own.end; item++) {
         share own_quads = share_of(quads, item % parts, parts);
         int32_t count =
             own_quads.first < own_quads.end ? gap9_min(2, pixels_of(tile) - item / parts * 2) : 0;
-        pixel pixels[2] = {{0}};
-        for (int32_t i = 0; i < count; i++)
-            gather_window(tile, pixels[i] = pixel_at(tile, item / parts * 2 + i),
-                          windows + i * depth);
-        for (int32_t f = 4 * own_quads.first; f < 4 * own_quads.end; f += 4) {
+        const uint8_t *windows[2] = {NULL, NULL};
+        uint8_t *results[2] = {NULL, NULL};
+        for (int32_t i = 0; i < count; i++) {
+            pixel p = pixel_at(tile, item / parts * 2 + i);
+            windows[i] = gather_window(&shape, p.top, p.left, room + i * depth, 1);
+            results[i] = p.result;
+        }
+        for (int32_t f = 4 * own_quads.first; count > 0 && f < 4 * own_quads.end; f += 4) {
             int32_t sums[2][4];
-            two_by_four(windows, weights + f * depth, depth, sums);
+            dot_windows(windows, count, weights + f * depth, depth, sums);
             for (int32_t i = 0; i < count; i++)
-                for (int32_t k = 0; k < gap9_min(4, filters - f); k++)
-                    finish(n, to, pixels[i].result, f + k, sums[i][k], &rescales[f + k]);
+                finish_run(n, &to, results[i] + f * n->operands[K_RESULT].bytes, sums[i],
+                           rescales + f, gap9_min(4, filters - f));
         }
     }
 }
@@ -237,10 +291,22 @@ static void convolve(void *argument)
 static void gather(void *argument)
 {
     const work *w = argument;
+    const k_box *box = &w->tile->box;
+    const k_nest *n = w->tile->nest;
+    const window_shape shape = shape_of(w->tile);
+    const int32_t depth = depth_of(n);
+    const int32_t stride = n->x.stride;
+    const int32_t start = box->first[K_X] * stride - n->x.before;
+    const int32_t end = start + box->count[K_X] * stride;
     share own = own_share(pixels_of(w->tile));
-    for (int32_t i = own.first; i < own.end; i++)
-        gather_window(w->tile, pixel_at(w->tile, i),
-                      (uint8_t *)w->extra + i * depth_of(w->tile->nest));
+    pixel p = pixel_at(w->tile, own.first < own.end ? own.first : 0);
+    uint8_t *to = (uint8_t *)w->extra + own.first * depth;
+    for (int32_t left = own.end - own.first; left > 0; left--, to += depth) {
+        GAP9_SPEND(GAP9_WINDOW_CYCLES);
+        gather_window(&shape, p.top, p.left, to, 0);
+        if ((p.left += stride) == end)
+            p.left = start, p.top += n->y.stride;
+    }
 }
 
 /* Layers that treat each channel by itself. An item is four channels of one pixel. */
@@ -359,12 +425,14 @@ static run own_run(const k_tile *tile)
 
 static void flip_bytes(run r)
 {
-    int32_t i = r.own.first;
-    GAP9_SPEND(gap9_copy_cycles(r.own.end - i));
-    for (; i + 4 <= r.own.end; i += 4)
-        *(gap9_word *)(r.results + i) = gap9_word_at(r.inputs[0] + i) ^ 128 * GAP9_EVERY_BYTE;
-    for (; i < r.own.end; i++)
-        r.results[i] = r.inputs[0][i] ^ 128;
+    const uint8_t *from = r.inputs[0] + r.own.first;
+    uint8_t *to = r.results + r.own.first;
+    uint8_t *end = r.results + r.own.end;
+    GAP9_SPEND(gap9_copy_cycles(r.own.end - r.own.first));
+    for (; end - to >= 4; to += 4, from += 4)
+        *(gap9_word *)to = gap9_word_at(from) ^ 128 * GAP9_EVERY_BYTE;
+    while (to != end)
+        *to++ = *from++ ^ 128;
 }
 
 /* The compiler has made every number fit 32 bits, and the result a byte that rounds down. */
@@ -373,15 +441,24 @@ static void add_in_words(const k_nest *n, run r)
     const int32_t shift = n->rescale.shift;
     const int32_t offset = (int32_t)(n->rescale.offset + n->narrowing.zero * ((int64_t)1 << shift));
     const int32_t multipliers[] = {n->rescale.multiplier, n->second_multiplier};
-    const int32_t flips[] = {n->flips[0], n->flips[1]};
+    const uint32_t flips[] = {n->flips[0] * GAP9_EVERY_BYTE, n->flips[1] * GAP9_EVERY_BYTE};
     const int32_t min = (int32_t)n->narrowing.min;
     const int32_t max = (int32_t)n->narrowing.max;
-    GAP9_SPEND((r.own.end - r.own.first) * (GAP9_ADD_CYCLES + (flips[0] || flips[1] ? 2 : 0)));
-    for (int32_t i = r.own.first; i < r.own.end; i++) {
-        int32_t result = (offset + (r.inputs[0][i] ^ flips[0]) * multipliers[0] +
-                          (r.inputs[1][i] ^ flips[1]) * multipliers[1]) >>
-                         shift;
-        r.results[i] = (uint8_t)(result < min ? min : result > max ? max : result);
+    GAP9_SPEND((r.own.end - r.own.first) * GAP9_ADD_CYCLES);
+    for (int32_t i = r.own.first; i < r.own.end; i += 4) {
+        uint32_t left = gap9_word_at(r.inputs[0] + i) ^ flips[0];
+        uint32_t right = gap9_word_at(r.inputs[1] + i) ^ flips[1];
+        uint8_t spare[4];
+        uint8_t *to = r.own.end - i >= 4 ? r.results + i : spare;
+#pragma GCC unroll 4
+        for (int lane = 0; lane < 4; lane++) {
+            int32_t sum =
+                gap9_add_product(gap9_add_product(offset, gap9_lane(left, lane), multipliers[0]),
+                                 gap9_lane(right, lane), multipliers[1]);
+            to[lane] = (uint8_t)gap9_clamp(sum >> shift, min, max);
+        }
+        if (to == spare)
+            copy(r.results + i, spare, r.own.end - i);
     }
 }
 
@@ -424,8 +501,15 @@ static void transpose(void *argument)
             k_block_at(&tile->blocks[K_INPUT], tile->box.first[K_FILTER] + i, 0, y);
         uint8_t *to = k_block_at(&tile->blocks[K_RESULT], y, 0, tile->box.first[K_FILTER] + i);
         GAP9_SPEND(gap9_transpose_cycles(own.end - own.first));
-        for (int32_t k = 0; k < own.end - own.first; k++)
-            to[k * stride] = from[k];
+        const uint8_t *end = from + (own.end - own.first);
+        for (; end - from >= 4; from += 4) {
+            uint32_t bytes = gap9_word_at(from);
+#pragma GCC unroll 4
+            for (int lane = 0; lane < 4; lane++, to += stride)
+                *to = (uint8_t)(bytes >> 8 * lane);
+        }
+        for (; from != end; to += stride)
+            *to = *from++;
     }
 }
 

@@ -31,7 +31,6 @@ typedef struct gap9_state {
     void *l1;
     uint32_t l3;
     int has_l3;
-    pi_cl_dma_copy_t copies[K_CHANNELS];
     pi_task_t requests[K_CHANNELS];
 } gap9_state;
 
@@ -44,7 +43,7 @@ RUNTIME_API void gap9_end(gap9_state *state);
 RUNTIME_API int gap9_use_threads(gap9_state *state, int threads);
 RUNTIME_API void gap9_close(gap9_state *state);
 
-RUNTIME_API void gap9_on_cluster(void *state, void (*function)(void *), void *argument);
+RUNTIME_API void gap9_on_cluster(void (*run)(k_pass *), k_pass *pass);
 RUNTIME_API void gap9_start_dma(void *state, const k_transfer *transfer, int channel);
 RUNTIME_API void gap9_wait_dma(void *state, int channel);
 RUNTIME_API void gap9_start_l3(void *state, const k_transfer *transfer, int channel);

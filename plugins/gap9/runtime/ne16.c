@@ -22,9 +22,15 @@ static uint32_t pair(int32_t high, int32_t low)
     return (uint32_t)high << 16 | (uint32_t)low;
 }
 
-static int32_t last_step(int32_t count, int32_t step)
+/* Some rows, columns or channels, in steps. */
+typedef struct {
+    int32_t steps, last;
+} stepped;
+
+static stepped in_steps(int32_t count, int32_t step)
 {
-    return (count - 1) % step + 1;
+    int32_t full = count <= step ? 0 : (count - 1) / step;
+    return (stepped){full + 1, count - full * step};
 }
 
 static uint32_t address(const image *at, int32_t row, int32_t column)
@@ -32,13 +38,28 @@ static uint32_t address(const image *at, int32_t row, int32_t column)
     return (uint32_t)((uintptr_t)at->data + (uintptr_t)(row * at->row + column * at->pixel));
 }
 
-/* Everything but where the pixels are. Returns where the block's rescalings start. */
-static const uint8_t *describe_filters(job *j, int32_t channels)
+static int32_t channels_read(const k_tile *tile)
+{
+    const k_nest *n = tile->nest;
+    return n->variant & GAP9_DEPTHWISE
+               ? tile->box.count[K_FILTER]
+               : n->channels * (n->variant & GAP9_GATHERED ? n->y.taps * n->x.taps : 1);
+}
+
+static ne16_mode mode_of(const k_nest *n)
+{
+    return n->variant & GAP9_DEPTHWISE                       ? NE16_DEPTHWISE
+           : n->y.taps == 3 && !(n->variant & GAP9_GATHERED) ? NE16_3X3
+                                                             : NE16_1X1;
+}
+
+/* Everything but where the pixels are. */
+static void describe_filters(job *j, int32_t channels)
 {
     const k_nest *n = j->tile->nest;
     int32_t filters = j->tile->box.count[K_FILTER];
-    int32_t step = j->mode == NE16_DEPTHWISE ? NE16_CHANNELS : NE16_FILTERS;
-    int32_t channel_steps = gap9_divide_up(channels, NE16_CHANNELS);
+    stepped out = in_steps(filters, j->mode == NE16_DEPTHWISE ? NE16_CHANNELS : NE16_FILTERS);
+    stepped in = in_steps(channels, NE16_CHANNELS);
     const uint8_t *weights = k_tile_weights(j->tile);
     const uint8_t *biases = weights + ne16_weight_bytes(j->mode, channels, filters, n->weight_bits);
     uint32_t *w = j->words;
@@ -51,9 +72,10 @@ static const uint8_t *describe_filters(job *j, int32_t channels)
     w[NE16_WEIGHT_FILTER] =
         j->mode == NE16_DEPTHWISE
             ? 0
-            : (uint32_t)((j->mode == NE16_1X1 ? 2 : 18) * n->weight_bits * channel_steps);
-    w[NE16_LAST_CHANNELS] = pair(last_step(filters, step), last_step(channels, NE16_CHANNELS));
-    w[NE16_CHANNEL_STEPS] = pair(gap9_divide_up(filters, step), channel_steps);
+            : (uint32_t)((j->mode == NE16_1X1 ? 2 : 18) * n->weight_bits * in.steps);
+    w[NE16_LAST_CHANNELS] = pair(out.last, in.last);
+    w[NE16_CHANNEL_STEPS] = pair(out.steps, in.steps);
+    w[NE16_INPUT_UNUSED] = w[NE16_WEIGHT_UNUSED] = w[NE16_PADDING] = w[NE16_FILTER_MASK] = 0;
     w[NE16_WEIGHT_OFFSET] = -(1U << (n->weight_bits - 1));
     w[NE16_CONFIGURATION] =
         (uint32_t)(n->weight_bits - 1) | (uint32_t)j->mode << NE16_MODE_SHIFT | NE16_USE_OFFSET;
@@ -62,15 +84,13 @@ static const uint8_t *describe_filters(job *j, int32_t channels)
                                  : NE16_REQUANTISE | 1 << NE16_SCALE_SHIFT | NE16_CHANNEL_SHIFTS |
                                        NE16_ADD_BIAS |
                                        (n->result_is_signed ? NE16_SIGNED_OUTPUT : 0);
-    return biases;
 }
 
-static void submit(job *j, int32_t rows, int32_t columns)
+static void submit(job *j, stepped rows, stepped columns)
 {
     int32_t halo = j->mode == NE16_1X1 ? 0 : 2;
-    j->words[NE16_PIXEL_STEPS] =
-        pair(gap9_divide_up(rows, NE16_SIDE), gap9_divide_up(columns, NE16_SIDE));
-    j->words[NE16_LAST_OUTPUT] = pair(last_step(rows, NE16_SIDE), last_step(columns, NE16_SIDE));
+    j->words[NE16_PIXEL_STEPS] = pair(rows.steps, columns.steps);
+    j->words[NE16_LAST_OUTPUT] = pair(rows.last, columns.last);
     j->words[NE16_LAST_INPUT] = j->words[NE16_LAST_OUTPUT] + pair(halo, halo);
     while (NE16_READ(NE16_ACQUIRE) >= NE16_NO_JOB)
         continue;
@@ -103,57 +123,65 @@ static void submit_pointwise(job *j)
     if (!is_run(&j->input, box) || !is_run(&j->output, box) ||
         !ne16_prefers_run(box->count[K_Y], box->count[K_X])) {
         set_images(j, j->input, j->output);
-        submit(j, box->count[K_Y], box->count[K_X]);
+        submit(j, in_steps(box->count[K_Y], NE16_SIDE), in_steps(box->count[K_X], NE16_SIDE));
         return;
     }
     j->input.row = NE16_SIDE * j->input.pixel;
     j->output.row = NE16_SIDE * j->output.pixel;
     set_images(j, j->input, j->output);
-    submit(j, pixels / NE16_SIDE, NE16_SIDE);
+    submit(j, in_steps(pixels / NE16_SIDE, NE16_SIDE), (stepped){1, NE16_SIDE});
     j->words[NE16_INPUT] = address(&j->input, pixels / NE16_SIDE, 0);
     j->words[NE16_OUTPUT] = address(&j->output, pixels / NE16_SIDE, 0);
     if (pixels % NE16_SIDE)
-        submit(j, 1, pixels % NE16_SIDE);
+        submit(j, (stepped){1, 1}, (stepped){1, pixels % NE16_SIDE});
 }
 
-/* The padding at the two ends of `count` windows from output `first` on. The far end counts back
- * from the edge of the last step's whole buffer. */
-static void padding_of(const k_window_axis *axis, int32_t first, int32_t count, uint32_t *near,
-                       uint32_t *far)
+/* A job's windows along one axis. */
+typedef struct {
+    stepped count;
+    uint32_t padding; /* in the bits of the left and the right side */
+} windows;
+
+/* They lie one pixel apart, from output `first` on. The far end's padding counts back from the edge
+ * of the last step's whole buffer. */
+static inline windows windows_from(const k_window_axis *axis, int32_t first, int32_t count)
 {
     int32_t start = first * axis->stride - axis->before;
     int32_t beyond = start + count + 2 - axis->input;
-    *near = start < 0;
-    *far = beyond > 0 ? (uint32_t)(NE16_SIDE - last_step(count, NE16_SIDE) + beyond) : 0;
+    stepped steps = in_steps(count, NE16_SIDE);
+    return (windows){steps,
+                     (uint32_t)(start < 0) |
+                         (beyond > 0 ? (uint32_t)(NE16_SIDE - steps.last + beyond) << 8 : 0)};
 }
 
-/* The counts are of windows one pixel apart, from this output of the tile on. */
-static void submit_windows(job *j, int32_t row, int32_t column, int32_t rows, int32_t columns)
+static inline void submit_windows(job *j, windows rows, windows columns)
 {
-    const k_nest *n = j->tile->nest;
-    uint32_t top, right, bottom, left; /* NOLINT(readability-isolate-declaration) */
-    padding_of(&n->y, j->tile->box.first[K_Y] + row, rows, &top, &bottom);
-    padding_of(&n->x, j->tile->box.first[K_X] + column, columns, &left, &right);
-    j->words[NE16_PADDING] = top << 28 | right << 24 | bottom << 20 | left << 16 | n->padding;
-    j->words[NE16_INPUT] = address(&j->input, row * n->y.stride, column * n->x.stride);
-    j->words[NE16_OUTPUT] = address(&j->output, row, column);
-    submit(j, rows, columns);
+    j->words[NE16_PADDING] = rows.padding << 28 | rows.padding >> 8 << 20 | columns.padding << 16 |
+                             j->tile->nest->padding;
+    submit(j, rows.count, columns.count);
 }
 
 static void submit_3x3(job *j)
 {
-    const int32_t *count = j->tile->box.count;
-    if (j->tile->nest->y.stride == 1) {
+    const k_nest *n = j->tile->nest;
+    const k_box box = j->tile->box;
+    if (n->y.stride == 1) {
         set_images(j, j->input, j->output);
-        submit_windows(j, 0, 0, count[K_Y], count[K_X]);
+        submit_windows(j, windows_from(&n->y, box.first[K_Y], box.count[K_Y]),
+                       windows_from(&n->x, box.first[K_X], box.count[K_X]));
         return;
     }
     j->words[NE16_CONFIGURATION] |= NE16_STRIDE_TWO;
     set_images(j, j->input, (image){j->output.data, j->output.row / 2, j->output.pixel / 2});
-    for (int32_t row = 0; row < count[K_Y]; row += 2)
-        for (int32_t column = 0; column < count[K_X]; column += 2)
-            submit_windows(j, row, column, row + 1 < count[K_Y] ? 3 : 1,
-                           column + 1 < count[K_X] ? 3 : 1);
+    for (int32_t y = 0; y < box.count[K_Y]; y += 2) {
+        windows rows = windows_from(&n->y, box.first[K_Y] + y, y + 1 < box.count[K_Y] ? 3 : 1);
+        for (int32_t x = 0; x < box.count[K_X]; x += 2) {
+            j->words[NE16_INPUT] = address(&j->input, 2 * y, 2 * x);
+            j->words[NE16_OUTPUT] = address(&j->output, y, x);
+            submit_windows(j, rows,
+                           windows_from(&n->x, box.first[K_X] + x, x + 1 < box.count[K_X] ? 3 : 1));
+        }
+    }
 }
 
 void gap9_ne16_start(const k_tile *tile)
@@ -165,9 +193,14 @@ void gap9_ne16_start(const k_tile *tile)
 
 void gap9_ne16_wait(const k_tile *tile)
 {
-    (void)tile;
+    const k_nest *n = tile->nest;
     while (NE16_READ(NE16_STATUS) != 0)
         continue;
+    if (n->variant & GAP9_EXACT) {
+        int32_t planes = ne16_weight_bytes(mode_of(n), channels_read(tile),
+                                           tile->box.count[K_FILTER], n->weight_bits);
+        gap9_cluster_finish(tile, tile->reserve, (const void *)(k_tile_weights(tile) + planes));
+    }
 }
 
 /* The reserve holds the sums of an exact layer, and then the windows of a gathered one. */
@@ -179,18 +212,16 @@ void gap9_ne16(const k_tile *tile)
     const k_block *in = &tile->blocks[K_INPUT];
     const k_block *out = &tile->blocks[K_RESULT];
     int is_depthwise = n->variant & GAP9_DEPTHWISE;
-    int32_t channels = is_depthwise ? count[K_FILTER] : n->channels;
-    job j = {
-        tile,
-        is_depthwise                                      ? NE16_DEPTHWISE
-        : n->y.taps == 3 && !(n->variant & GAP9_GATHERED) ? NE16_3X3
-                                                          : NE16_1X1,
-        {k_block_at(in, first[K_Y] * n->y.stride - n->y.before,
-                    first[K_X] * n->x.stride - n->x.before, is_depthwise ? first[K_FILTER] : 0),
-         in->strides[0], in->strides[1]},
-        {k_block_at(out, first[K_Y], first[K_X], first[K_FILTER]), out->strides[0],
-         out->strides[1]},
-        {0}};
+    int32_t channels = channels_read(tile);
+    job j; /* not cleared, which would take longer than all the rest */
+    j.tile = tile;
+    j.mode = mode_of(n);
+    j.input = (image){k_block_at(in, first[K_Y] * n->y.stride - n->y.before,
+                                 first[K_X] * n->x.stride - n->x.before,
+                                 is_depthwise ? first[K_FILTER] : 0),
+                      in->strides[0], in->strides[1]};
+    j.output = (image){k_block_at(out, first[K_Y], first[K_X], first[K_FILTER]), out->strides[0],
+                       out->strides[1]};
     uint8_t *spare = tile->reserve;
     GAP9_SPEND(GAP9_TILE_CYCLES);
     if (n->variant & GAP9_EXACT) {
@@ -198,16 +229,11 @@ void gap9_ne16(const k_tile *tile)
         spare += j.output.row * count[K_Y];
     }
     if (n->variant & GAP9_GATHERED) {
-        channels *= n->y.taps * n->x.taps;
         j.input = (image){spare, channels * count[K_X], channels};
         gap9_cluster_gather(tile, spare);
     } else if (j.mode == NE16_1X1) {
         j.input = (image){j.input.data, j.input.row * n->y.stride, j.input.pixel * n->x.stride};
     }
-    const void *rescales = describe_filters(&j, channels);
+    describe_filters(&j, channels);
     (j.mode == NE16_1X1 ? submit_pointwise : submit_3x3)(&j);
-    if (n->variant & GAP9_EXACT) {
-        gap9_ne16_wait(tile);
-        gap9_cluster_finish(tile, tile->reserve, rescales);
-    }
 }

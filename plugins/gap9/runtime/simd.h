@@ -18,6 +18,11 @@ static inline uint32_t gap9_word_at(const void *address)
     return *(const gap9_word *)address;
 }
 
+static inline int32_t gap9_lane(uint32_t bytes, int lane)
+{
+    return (int32_t)(bytes >> 8 * lane & 0xff);
+}
+
 #if defined(__pulp__) || defined(GAP9_XPULP)
 
 static inline int32_t gap9_dot(uint32_t bytes, uint32_t weights, int32_t sum)
@@ -30,7 +35,27 @@ static inline uint32_t gap9_larger(uint32_t left, uint32_t right)
     return (uint32_t)__builtin_pulp_maxu4((gap9_bytes)left, (gap9_bytes)right);
 }
 
+static inline int32_t gap9_add_product(int32_t sum, int32_t left, int32_t right)
+{
+    return __builtin_pulp_mac(left, right, sum);
+}
+
+static inline int32_t gap9_clamp(int32_t number, int32_t min, int32_t max)
+{
+    return __builtin_pulp_minsi(__builtin_pulp_maxsi(number, min), max);
+}
+
 #else
+
+static inline int32_t gap9_add_product(int32_t sum, int32_t left, int32_t right)
+{
+    return (int32_t)((uint32_t)sum + (uint32_t)left * (uint32_t)right);
+}
+
+static inline int32_t gap9_clamp(int32_t number, int32_t min, int32_t max)
+{
+    return number < min ? min : number > max ? max : number;
+}
 
 static inline int32_t gap9_dot(uint32_t bytes, uint32_t weights, int32_t sum)
 {

@@ -123,14 +123,14 @@ int gap9_load(gap9_state *state, const k_memory_needs *needs, char **levels)
 
 static uint32_t l1_bytes(const gap9_state *state)
 {
-    return (uint32_t)state->needs.near_bytes + 2 * GAP9_L1_MARGIN;
+    return (uint32_t)state->needs.near_bytes + GAP9_CONTEXT_BYTES + 2 * GAP9_L1_MARGIN;
 }
 
 int gap9_begin(gap9_state *state, char **levels)
 {
     state->l1 = pi_cl_l1_malloc(&state->cluster, l1_bytes(state));
     if (state->l1)
-        levels[state->needs.near_level] = (char *)state->l1 + GAP9_L1_MARGIN;
+        levels[state->needs.near_level] = (char *)state->l1 + GAP9_L1_MARGIN + GAP9_CONTEXT_BYTES;
     return !state->l1;
 }
 
@@ -154,47 +154,95 @@ void gap9_close(gap9_state *state)
     pi_cluster_close(&state->cluster);
 }
 
+/* A load from L2 takes a core of the cluster 15 cycles, so a layer's description moves to L1 first.
+ */
+typedef struct {
+    pi_cl_dma_copy_t copies[K_CHANNELS];
+    k_pass pass;
+    k_nest nest;
+    k_stage stage;
+} context;
+
+typedef char context_fits[sizeof(context) <= GAP9_CONTEXT_BYTES ? 1 : -1];
+
+typedef struct {
+    void (*run)(k_pass *);
+    context *near;
+    const void *pass, *nest, *stage;
+} handover;
+
+static void fetch(pi_cl_dma_copy_t *copy, void *to, const void *from, size_t bytes, int merges)
+{
+    copy->ext = (uintptr_t)from;
+    copy->loc = (uintptr_t)to;
+    copy->size = (uint16_t)bytes;
+    copy->dir = PI_CL_DMA_DIR_EXT2LOC;
+    copy->merge = (uint8_t)merges;
+    pi_cl_dma_memcpy(copy);
+}
+
+static void take_over(void *argument)
+{
+    const handover *given = argument;
+    context *c = given->near;
+    fetch(&c->copies[0], &c->nest, given->nest, sizeof c->nest, 0);
+    fetch(&c->copies[1], &c->stage, given->stage, sizeof c->stage, 1);
+    fetch(&c->copies[1], &c->pass, given->pass, sizeof c->pass, 1);
+    pi_cl_dma_wait(&c->copies[0]);
+    c->pass.tile.nest = &c->nest;
+    c->pass.tile.state = c;
+    c->pass.stage = &c->stage;
+    GAP9_SPEND(GAP9_PASS_CYCLES);
+    given->run(&c->pass);
+}
+
 /* It fails only if the program's own tasks have since taken the stacks' room. A layer has no way to
  * return that, and skipping it would give wrong outputs. */
-void gap9_on_cluster(void *state, void (*function)(void *), void *argument)
+void gap9_on_cluster(void (*run)(k_pass *), k_pass *pass)
 {
-    if (send_task(state, function, argument) != 0)
+    gap9_state *state = pass->tile.state;
+    handover given = {run, (void *)((char *)state->l1 + GAP9_L1_MARGIN), pass, pass->tile.nest,
+                      pass->stage};
+    if (send_task(state, take_over, &given) != 0)
         __builtin_abort();
 }
 
 /* The DMA has two dimensions, and PMSIS counts its bytes in 16 bits. So a transfer is several
  * commands, of which the later ones share the first's counter. */
-void gap9_start_dma(void *state, const k_transfer *t, int channel)
+void gap9_start_dma(void *near, const k_transfer *t, int channel)
 {
     pi_cl_dma_copy_t merged;
-    pi_cl_dma_copy_t *copy = &((gap9_state *)state)->copies[channel];
-    size_t rows_at_once = t->row_bytes <= MAX_DMA_BYTES ? MAX_DMA_BYTES / t->row_bytes : 1;
+    pi_cl_dma_copy_t *copy = &((context *)near)->copies[channel];
+    uintptr_t nearer = (uintptr_t)t->nearer;
+    GAP9_SPEND(GAP9_MOVE_CYCLES);
     for (size_t plane = 0; plane < t->planes; plane++) {
-        for (size_t row = 0; row < t->rows; row += rows_at_once) {
-            size_t rows = t->rows - row < rows_at_once ? t->rows - row : rows_at_once;
-            for (size_t done = 0; done < t->row_bytes; done += MAX_DMA_BYTES, copy = &merged) {
-                size_t length =
-                    t->row_bytes - done < MAX_DMA_BYTES ? t->row_bytes - done : MAX_DMA_BYTES;
-                copy->ext = (uintptr_t)(t->further + (ptrdiff_t)plane * t->plane_stride +
-                                        (ptrdiff_t)row * t->row_stride + done);
-                copy->loc = (uintptr_t)(t->nearer + (plane * t->rows + row) * t->row_bytes + done);
-                copy->size = (uint16_t)(length * rows);
-                copy->stride = (uint32_t)t->row_stride;
-                copy->length = (uint32_t)length;
-                copy->dir = t->is_inward ? PI_CL_DMA_DIR_EXT2LOC : PI_CL_DMA_DIR_LOC2EXT;
-                copy->merge = copy == &merged;
-                if (rows > 1)
-                    pi_cl_dma_memcpy_2d(copy);
-                else
-                    pi_cl_dma_memcpy(copy);
-            }
+        uintptr_t further = (uintptr_t)(t->further + (ptrdiff_t)plane * t->plane_stride);
+        for (size_t row = 0, done = 0; row < t->rows; copy = &merged) {
+            size_t length =
+                t->row_bytes - done < MAX_DMA_BYTES ? t->row_bytes - done : MAX_DMA_BYTES;
+            size_t rows = length < t->row_bytes ? 1 : t->rows - row;
+            rows = rows * length > MAX_DMA_BYTES ? MAX_DMA_BYTES / length : rows;
+            copy->ext = further + row * (size_t)t->row_stride + done;
+            copy->loc = nearer;
+            copy->size = (uint16_t)(length * rows);
+            copy->stride = (uint32_t)t->row_stride;
+            copy->length = (uint32_t)length;
+            copy->dir = t->is_inward ? PI_CL_DMA_DIR_EXT2LOC : PI_CL_DMA_DIR_LOC2EXT;
+            copy->merge = copy == &merged;
+            if (rows > 1)
+                pi_cl_dma_memcpy_2d(copy);
+            else
+                pi_cl_dma_memcpy(copy);
+            nearer += length * rows;
+            done = done + length < t->row_bytes ? done + length : 0;
+            row += done ? 0 : rows;
         }
     }
 }
 
-void gap9_wait_dma(void *state, int channel)
+void gap9_wait_dma(void *near, int channel)
 {
-    pi_cl_dma_wait(&((gap9_state *)state)->copies[channel]);
+    pi_cl_dma_wait(&((context *)near)->copies[channel]);
 }
 
 void gap9_start_l3(void *argument, const k_transfer *t, int channel)

@@ -27,6 +27,7 @@ typedef struct {
 
 typedef struct fitting {
     onncc_graph *unsplit;
+    split_options *options;
     enum { SURVEYING, AIMING, SETTLED } stage;
     size_t rounds; /* of this stage */
     recipe current, best;
@@ -67,7 +68,7 @@ static onncc_outcome split_to_goal(onncc_job *job)
     graph_clear(ir->graph);
     ir->graph = graph_copy(f->unsplit, node_inputs(f->unsplit->end));
     if (f->current.goal != UNLIMITED && plan_for(job, UNLIMITED))
-        split_layers(job, f->current.goal, f->current.style);
+        split_layers(job, f->current.goal, f->current.style, &f->options);
     return ONNCC_CHANGED;
 }
 
@@ -133,8 +134,9 @@ static onncc_outcome start(onncc_job *job, const memory_plan *plan)
         return finish(job, plan);
     const onncc_graph *graph = job->module->graph;
     fitting *f = job->memories->fitting = NEW(job, fitting);
-    *f = (fitting){graph_copy(graph, node_inputs(graph->end)), SURVEYING, .best = {UNLIMITED},
-                   .best_bytes = plan_main_bytes(job, plan), .best_fits = fits};
+    *f =
+        (fitting){graph_copy(graph, node_inputs(graph->end)), .stage = SURVEYING,
+                  .best = {UNLIMITED}, .best_bytes = plan_main_bytes(job, plan), .best_fits = fits};
     return retry_with(f, (recipe){0, surveyed[0]});
 }
 

@@ -8,7 +8,7 @@
 #include "memory/timeline.h"
 
 /* These bound the search, and the code that a split adds. */
-enum { MAX_CUTS = 64, MAX_SEGMENT_LAYERS = 1024, FINEST = 32 };
+enum { MAX_CUTS = 64, SHORT_SEGMENT_LAYERS = 192, MAX_SEGMENT_LAYERS = 1024, FINEST = 32 };
 static const int64_t band_counts[] = {2, 3, 4, 6, 8, 12, 16, 24, FINEST};
 enum { SLACK_DIVISOR = 32 };
 
@@ -18,6 +18,13 @@ typedef struct {
     size_t peak, added;
 } option;
 
+typedef VECTOR(option) option_list;
+
+struct split_options {
+    option_list list;
+    size_t lowest;
+};
+
 typedef struct {
     onncc_job *job;
     row_layers layers;
@@ -25,8 +32,8 @@ typedef struct {
     size_t *crossing; /* bytes live between each layer and the one before */
     size_t goal;      /* no option needs to go below it */
     VECTOR(size_t) cuts;
-    size_t *unsplit;        /* the peak from each cut to the next */
-    VECTOR(option) options; /* by their first cut */
+    size_t *unsplit;     /* the peak from each cut to the next */
+    option_list options; /* by their first cut */
 } chooser;
 
 static void measure_crossings(chooser *c, const memory_plan *plan)
@@ -104,6 +111,14 @@ static size_t with_slack(size_t peak)
     return peak + peak / SLACK_DIVISOR;
 }
 
+/* Long segments differ little from their neighbours, and cost the most to try. */
+static bool is_worth_trying(const chooser *c, size_t from, size_t to)
+{
+    size_t stretches = to - from;
+    return c->cuts.items[to] - c->cuts.items[from] <= SHORT_SEGMENT_LAYERS ||
+           (stretches & (stretches - 1)) == 0 || !is_local(c, c->cuts.items[to]);
+}
+
 /* Each with the most bands, if that is any better than no split. */
 static void list_options_from(chooser *c, size_t from, size_t ceiling)
 {
@@ -115,7 +130,7 @@ static void list_options_from(chooser *c, size_t from, size_t ceiling)
          to++) {
         unsplit = max_size(unsplit, c->unsplit[to - 1]);
         size_t ends = max_size(c->crossing[first], c->crossing[c->cuts.items[to]]);
-        if (unsplit <= max_size(c->goal, ends))
+        if (unsplit <= max_size(c->goal, ends) || !is_worth_trying(c, from, to))
             continue;
         size_t limit = min_size(ceiling, unsplit - 1);
         option finest = streamed(c, from, to, FINEST, limit);
@@ -165,7 +180,20 @@ static const option **find_ways(const chooser *c, size_t aim)
     return ways;
 }
 
-size_t split_layers(onncc_job *job, size_t goal, split_style style)
+/* Returns the lowest peak. Finding ways changes the options, so those that are kept are a copy. */
+static size_t recall_options(chooser *c, split_options **kept)
+{
+    if (!*kept) {
+        *kept = NEW(c->job, split_options);
+        (*kept)->lowest = list_options(c);
+        (*kept)->list = c->options;
+    }
+    c->options = (*kept)->list;
+    c->options.items = memory_copy(c->job, c->options.items, c->options.count * sizeof(option));
+    return (*kept)->lowest;
+}
+
+size_t split_layers(onncc_job *job, size_t goal, split_style style, split_options **kept)
 {
     const memory_plan *plan = onncc_analysis_result(job, "arena");
     chooser c = {job, .layers = find_row_layers(job->module->graph), .goal = goal};
@@ -173,7 +201,7 @@ size_t split_layers(onncc_job *job, size_t goal, split_style style)
     measure_crossings(&c, plan);
     choose_cuts(&c);
     measure_unsplit(&c, plan_loads(job, plan), onncc_analysis_result(job, "order"));
-    size_t lowest = list_options(&c);
+    size_t lowest = goal ? list_options(&c) : recall_options(&c, kept);
     size_t aim = max_size(goal, style == NEAR_LOWEST ? with_slack(lowest) : lowest);
     const option **ways = find_ways(&c, aim);
     for (const option *o = ways[c.cuts.count - 1]; o; o = ways[o->from])

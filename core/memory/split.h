@@ -10,7 +10,11 @@ typedef enum {
     MOST_BANDS,   /* in the stretches that FEWEST_BANDS would split */
 } split_style;
 
-/* Splits the main graph, and returns the peak that it aimed at. Needs the analysis "arena". */
-size_t split_layers(onncc_job *job, size_t goal, split_style style);
+typedef struct split_options split_options;
+
+/* Splits the main graph, and returns the peak that it aimed at. Needs the analysis "arena".
+ * `kept` starts as NULL, and saves the search for a goal of 0 for other copies of the same graph.
+ */
+size_t split_layers(onncc_job *job, size_t goal, split_style style, split_options **kept);
 
 #endif

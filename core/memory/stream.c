@@ -9,8 +9,9 @@ typedef struct {
     size_t last_use;
     size_t last_reader; /* within the segment; the layer itself if there is none */
     bool is_returned;
-    value *rows;  /* those that are held */
-    value *whole; /* all of them so far, if a later layer reads it */
+    bool is_waiting; /* for rows of its inputs */
+    value *rows;     /* those that are held */
+    value *whole;    /* all of them so far, if a later layer reads it */
 } flow;
 
 struct streamer {
@@ -183,14 +184,22 @@ static value *compute(streamer *s, size_t at, row_range band)
     return inputs ? build_band(s->b, layer, band, (onncc_values){node->input_count, inputs}) : NULL;
 }
 
-/* Whether the layer has rows left to compute. */
-static bool advance(streamer *s, size_t at)
+static void wake_readers(streamer *s, size_t at)
+{
+    for (const use *edge = s->layers[at].node->outputs[0]->first_use; edge; edge = edge->next)
+        if (position_of(s, edge->user) < s->part.end)
+            s->flows[position_of(s, edge->user)].is_waiting = false;
+}
+
+static void advance(streamer *s, size_t at)
 {
     const row_layer *layer = &s->layers[at];
     flow *own = &s->flows[at];
     row_range band = next_band(s, at);
-    if (band.first == band.end)
-        return band.end < layer->rows;
+    own->is_waiting = band.first == band.end;
+    if (own->is_waiting)
+        return;
+    wake_readers(s, at);
     if (s->b)
         s->b->origins = layer->node->origins;
     value *piece = compute(s, at, band);
@@ -208,7 +217,6 @@ static bool advance(streamer *s, size_t at)
     deliver(s, at, piece, band);
     if (own->last_reader == at)
         drop_used_rows(s, own);
-    return band.end < layer->rows;
 }
 
 stream_cost stream_measure(streamer *s, segment part, size_t ceiling)
@@ -219,15 +227,18 @@ stream_cost stream_measure(streamer *s, segment part, size_t ceiling)
     for (size_t at = part.first; at < part.end; at++) {
         s->cost.peak += whole_bytes(s, at);
         s->flows[at].held = (row_range){0};
+        s->flows[at].is_waiting = false;
         s->flows[at].last_reader = at;
         for (size_t i = 0; i < s->layers[at].node->input_count; i++)
             if (flow_of(s, s->layers[at].node->inputs[i].value))
                 flow_of(s, s->layers[at].node->inputs[i].value)->last_reader = at;
     }
-    for (bool unfinished = true; unfinished && s->cost.peak <= ceiling;) {
-        unfinished = false;
-        for (size_t at = part.first; at < part.end; at++)
-            unfinished |= advance(s, at);
+    for (size_t unfinished = part.first; unfinished < part.end && s->cost.peak <= ceiling;) {
+        for (size_t at = unfinished; at < part.end; at++)
+            if (!s->flows[at].is_waiting)
+                advance(s, at);
+        while (unfinished < part.end && s->flows[unfinished].held.end == s->layers[unfinished].rows)
+            unfinished++;
     }
     return s->cost;
 }

@@ -158,6 +158,68 @@ END
     [ $((4 * $(arena model.ir --optimize memory))) -lt "$(arena model.ir)" ]
 }
 
+# shrinks_by FACTOR: splitting model.ir keeps its results, and divides its arena by more than that.
+shrinks_by() {
+    local least whole
+    least=$(arena model.ir --optimize memory --atol 0.0001)
+    whole=$(arena model.ir)
+    [ $(($1 * least)) -lt "$whole" ] || fail "$whole bytes became $least"
+}
+
+test_padding_before_a_pool_streams_too() {
+    model <<'END'
+graph(%x: f32[1,2,64,6]) {
+  %w = const f32[16,2,3,3] WEIGHTS(288, 0.5)
+  %c = onnx.Conv:17 %x, %w
+  %pads = const i64[8] [0, 0, 9, 1, 0, 0, 5, 0]
+  %p = onnx.Pad:17 %c, %pads
+  %m = onnx.MaxPool:17 %p {kernel_shape = [3, 3], strides = [2, 2]}
+  %v = const f32[1,16,1,1] WEIGHTS(16, 0.5)
+  %y = onnx.Conv:17 %m, %v
+  return %y
+}
+END
+    shrinks_by 4
+}
+
+test_a_single_row_streams_along_its_width() {
+    model <<'END'
+graph(%x: f32[1,2,1,200]) {
+  %w = const f32[16,2,1,5] WEIGHTS(160, 0.5)
+  %c = onnx.Conv:17 %x, %w {pads = [0, 8, 0, 0], dilations = [1, 2]}
+  %m = onnx.MaxPool:17 %c {kernel_shape = [1, 2], strides = [1, 2]}
+  %v = const f32[1,16,1,3] WEIGHTS(48, 0.5)
+  %y = onnx.Conv:17 %m, %v {pads = [0, 1, 0, 1]}
+  return %y
+}
+END
+    shrinks_by 4
+}
+
+test_a_deep_chain_is_split_from_end_to_end() {
+    {
+        echo 'graph(%v0: f32[1,1,32,8]) {'
+        echo '%w = const f32[16,1,3,1] WEIGHTS(48, 0.5)'
+        echo '%u = const f32[1,16,1,1] WEIGHTS(16, 0.5)'
+        for i in $(seq 150); do
+            echo "%c$i = onnx.Conv:17 %v$((i - 1)), %w {pads = [1, 0, 1, 0]}"
+            echo "%v$i = onnx.Conv:17 %c$i, %u"
+        done
+        echo 'return %v150 }'
+    } | model
+    exits 0 onncc inspect model.ir -t c --optimize memory --json
+    holds '.memory.arena_bytes < 16 * 32 * 8 * 4 / 4'
+}
+
+test_a_target_says_that_its_own_layers_are_not_split() {
+    with_weights <"$top/tests/networks/float.ir" >model.ir
+    exits 0 onncc inspect model.ir -t x86 --optimize memory
+    contains err "[memory.not-split]"
+    refuses 1 memory.over-budget "x86 runs with its own operators are not split" inspect model.ir -t x86 --budget arena=1K
+    exits 0 onncc inspect model.ir -t x86 --budget arena=1M
+    ! grep -F not-split err || fail "a budget that is met needs no warning"
+}
+
 test_a_near_level_takes_what_fits() {
     with_weights <"$top/tests/networks/float.ir" >model.ir
     arena model.ir --budget tcm=24KiB

@@ -169,6 +169,18 @@ START_TEST(an_impossible_capacity_still_gets_the_best_packing)
                           7 * ALIGNMENT);
 }
 
+/* On a tiling that takes the harder searches. */
+START_TEST(a_larger_capacity_never_does_worse)
+{
+    uint64_t seed = 10;
+    size_t count = 500;
+    buffer *buffers = random_tiling(&seed, count);
+    size_t brief = checked_pack(buffers, count, 0);
+    ck_assert_uint_gt(brief, TILING_BYTES + 2 * ALIGNMENT);
+    for (size_t capacity = TILING_BYTES; capacity < brief; capacity += 2 * (size_t)ALIGNMENT)
+        ck_assert_uint_le(checked_pack(buffers, count, capacity), capacity);
+}
+
 START_TEST(the_search_stops_when_its_steps_run_out)
 {
     uint64_t seed = 5;
@@ -242,6 +254,7 @@ void add_pack_tests(TCase *tests)
     tcase_add_test(tests, the_search_fits_what_greedy_packing_cannot);
     tcase_add_test(tests, concatenation_chains_reach_the_lower_bound);
     tcase_add_test(tests, an_impossible_capacity_still_gets_the_best_packing);
+    tcase_add_test(tests, a_larger_capacity_never_does_worse);
     tcase_add_test(tests, the_search_stops_when_its_steps_run_out);
     tcase_add_test(tests, packing_is_reproducible);
 

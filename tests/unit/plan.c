@@ -1,6 +1,8 @@
-/* The plan's checker must accept the planner's work, and refuse each way of spoiling it. */
+/* The plan's checker must accept the planner's work, and refuse each way of spoiling it. The
+ * splitter's aim is tested here too. */
 #include "memory/plan.h"
 #include "driver/pipeline.h"
+#include "memory/split.h"
 #include "support/text.h"
 #include "unit.h"
 
@@ -66,7 +68,30 @@ START_TEST(a_spoiled_plan_is_caught)
     ck_assert(!plan_check(job, plan));
 }
 
+static size_t aim_for(size_t goal)
+{
+    restart_job();
+    must_import("onncc-ir 1 graph(%x: f32[1,8,64,8]) {\n"
+                "  %a = onnx.MaxPool:17 %x {kernel_shape = [3, 3]}\n"
+                "  %b = onnx.MaxPool:17 %a {kernel_shape = [3, 3]}\n"
+                "  %y = onnx.MaxPool:17 %b {kernel_shape = [3, 3]}\n"
+                "  return %y\n"
+                "}");
+    ck_assert(pipeline_legalise(job) && analyses_require(job, "arena"));
+    return split_layers(job, goal, FEWEST_BANDS, &(split_options *){NULL});
+}
+
+START_TEST(a_lower_goal_never_aims_higher)
+{
+    size_t lowest = aim_for(0);
+    ck_assert_uint_eq(aim_for(lowest / 2), lowest);
+    ck_assert_uint_eq(aim_for(lowest - 1), lowest);
+    ck_assert_uint_eq(aim_for(lowest), lowest);
+    ck_assert_uint_eq(aim_for(lowest + 1), lowest + 1);
+}
+
 void add_plan_tests(TCase *tests)
 {
+    tcase_add_test(tests, a_lower_goal_never_aims_higher);
     tcase_add_loop_test(tests, a_spoiled_plan_is_caught, 0, COUNT_OF(faults));
 }

@@ -184,7 +184,8 @@ static void enter_pass(k_pass *pass)
 
 static void run_inner(const k_pass *outer)
 {
-    k_pass inner = {outer->tile, outer->stage->inner, outer->inner_buffers};
+    k_pass inner = {
+        .tile = outer->tile, .stage = outer->stage->inner, .buffers = outer->inner_buffers};
     enter_pass(&inner);
 }
 

@@ -134,7 +134,7 @@ static const char *memory_needs(const bundle *out)
 static void describe_platform(bundle *out, const onncc_runtime *runtime)
 {
     onncc_job *job = out->job;
-    static const char *const parts[] = {"load", "begin", "end", "clock_include"};
+    static const char *const parts[] = {"load", "begin", "drain", "end", "clock_include"};
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         set(out, parts[i], "");
     set(out, "clock", "NULL, 0");
@@ -153,7 +153,10 @@ static void describe_platform(bundle *out, const onncc_runtime *runtime)
             job,
             "    if (%s_begin(f.state, context->levels) != 0)\n        return %s_NO_RESOURCE;\n",
             chip, macro));
-    set(out, "end", onncc_format(job, "    %s_end(f.state);\n", chip));
+    const char *drain = platform_drain(job->platform);
+    const char *waiting = drain ? onncc_format(job, "    %s(f.state);\n", drain) : "";
+    set(out, "drain", drain ? onncc_format(job, "    %s", waiting) : "");
+    set(out, "end", onncc_format(job, "%s    %s_end(f.state);\n", waiting, chip));
     set(out, "clock_include", onncc_format(job, "#include \"../runtime/%s\"\n", runtime->header));
     set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
 }
@@ -250,8 +253,8 @@ static void write_harness(bundle *out, const host_cpu *cpu)
     onncc_job *job = out->job;
     size_t bytes = out->plan->arena_bytes + out->plan->weight_bytes + plan_port_bytes(job);
     if (cpu && bytes > INT32_MAX)
-        onncc_report(job, MEMORY_BOARD, NULL, "the model needs %zu bytes, and %s is limited to 2 GiB",
-                     bytes, cpu->name);
+        onncc_report(job, MEMORY_BOARD, NULL,
+                     "the model needs %zu bytes, and %s is limited to 2 GiB", bytes, cpu->name);
     if (cpu) {
         set(out, "cpu", cpu->name);
         set(out, "toolchain", cpu->toolchain);

@@ -217,6 +217,9 @@ static void write_loop(onncc_writer *w, const onncc_node *node)
 
 static void write_body(onncc_writer *w, const onncc_node *node)
 {
+    const char *drain = platform_drain(w->job->platform);
+    if (drain && !is_queued(node))
+        onncc_write_line(w, "%s(%s);", drain, onncc_write_state(w));
     if (node->op == &tiled_op)
         table_put(w->job, &w->code.kernel_files, "tiles.c", node);
     else if (w->job->platform && node->op->class != OP_CONTROL)

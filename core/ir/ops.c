@@ -87,7 +87,7 @@ KERNEL_WITH(round_to, "round.c", requantise);
 
 #define SLIDE "strides dilations before after"
 #define ZEROS " zero weight_zero"
-#define OR_INTEGER(runner) .integer_kernel = &integer_##runner##_kernel
+#define OR_INTEGER(runner) .integer_kernel = (&integer_##runner##_kernel)
 
 static const op ops[] = {
     K_FUNCTIONS(FUNCTION)

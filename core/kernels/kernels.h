@@ -192,6 +192,8 @@ typedef struct {
 
 /* integer_softmax gives this many bits after the point. */
 #define K_SOFTMAX_BITS 30
+/* requantise has a faster way with bytes, from this shift on. */
+#define K_MIN_BYTE_SHIFT 12
 
 typedef struct {
     int64_t bins[2];

@@ -3,7 +3,7 @@
 #include "walk.h"
 
 /* Two bytes times 31-bit multipliers, and an offset of that size, stay below 2^42. */
-enum { SUM_BITS = 41, MIN_BYTE_SHIFT = 12 };
+enum { SUM_BITS = 41 };
 enum { X, MULTIPLIER, OFFSET, SHIFT, Y, Y_MULTIPLIER };
 
 static int is_byte_image(const k_tensor *tensor, const k_type *result)
@@ -24,6 +24,23 @@ static byte_term term_of(const k_tensor *operands)
                        (int32_t)k_get_integer(&operands[1], 0)};
 }
 
+/* Between i8 and u8, where a module multiplies only one of them. */
+static int flip_bytes(const k_call *call)
+{
+    const k_requantise_params *params = call->params;
+    const k_tensor *in = call->inputs;
+    if (!is_byte_image(&in[X], call->output.type) || !is_byte_image(&call->output, in[X].type) ||
+        in[X].type->dtype == call->output.type->dtype || params->max - params->min != 255 ||
+        k_get_integer(&in[MULTIPLIER], 0) != 1 || k_get_integer(&in[SHIFT], 0) != 0 ||
+        k_get_integer(&in[OFFSET], 0) != (params->min ? -128 : 128) - params->zero)
+        return 0;
+    const uint8_t *from = in[X].data;
+    uint8_t *to = call->output.data;
+    for (const uint8_t *end = to + k_elements(call->output.type); to != end;)
+        *to++ = *from++ ^ 128;
+    return 1;
+}
+
 /* Residual additions: bytes in and out, one scale each, and a shift that leaves one word. */
 static int requantise_bytes(const k_call *call)
 {
@@ -35,7 +52,7 @@ static int requantise_bytes(const k_call *call)
                                    (i != OFFSET && i != SHIFT && in[i].type->dtype != K_I32))
             return 0;
     int shift = (int)(k_get_integer(&in[SHIFT], 0) & 63);
-    if (k_dtype_bytes(call->output.type->dtype) != 1 || shift < MIN_BYTE_SHIFT ||
+    if (k_dtype_bytes(call->output.type->dtype) != 1 || shift < K_MIN_BYTE_SHIFT ||
         shift > SUM_BITS || (params->rounding != K_DOWN && params->rounding != K_HALF_UP))
         return 0;
     byte_term x = term_of(&in[X]);
@@ -52,7 +69,7 @@ static int requantise_bytes(const k_call *call)
     for (const uint8_t *end = out + k_elements(call->output.type); out != end;) {
         int64_t sum = (int64_t)offset + (int64_t)(*x.bytes++ ^ x.flip) * x.multiplier +
                       (int64_t)(*y.bytes++ ^ y.flip) * y.multiplier;
-        int32_t rounded = (int32_t)(sum >> MIN_BYTE_SHIFT) >> (shift - MIN_BYTE_SHIFT);
+        int32_t rounded = (int32_t)(sum >> K_MIN_BYTE_SHIFT) >> (shift - K_MIN_BYTE_SHIFT);
         *out++ = (uint8_t)((rounded < min ? min : rounded > max ? max : rounded) + zero);
     }
     return 1;
@@ -65,6 +82,8 @@ static int requantise_alike(const k_call *call)
     if (call->input_count > Y || k_elements(in[MULTIPLIER].type) != 1 ||
         k_elements(in[OFFSET].type) != 1 || k_elements(in[SHIFT].type) != 1)
         return 0;
+    if (flip_bytes(call))
+        return 1;
     const uint64_t multiplier = (uint64_t)k_get_integer(&in[MULTIPLIER], 0);
     const uint64_t offset = (uint64_t)k_get_integer(&in[OFFSET], 0);
     const int64_t shift = k_get_integer(&in[SHIFT], 0);

@@ -187,6 +187,8 @@ static void run_inner(const k_pass *outer)
     k_pass inner = {
         .tile = outer->tile, .stage = outer->stage->inner, .buffers = outer->inner_buffers};
     enter_pass(&inner);
+    if (inner.stage->drain)
+        inner.stage->drain(outer->tile.state);
 }
 
 static void run_pass(k_pass *pass)

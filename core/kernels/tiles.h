@@ -80,8 +80,11 @@ typedef struct {
 typedef void k_tile_step(const k_tile *tile);
 typedef void k_transfer_start(void *state, const k_transfer *transfer, int channel);
 typedef void k_transfer_wait(void *state, int channel);
-/* It may run a copy of the pass, with copies of its nest and its stage, and another state. */
+/* It may run a copy of the pass, with copies of its nest and its stage, and another state. If the
+ * stage has a k_drain, it may only queue that copy. Queued passes run in order. */
 typedef void k_enter(void (*run)(k_pass *), k_pass *pass);
+/* Waits for every queued pass. */
+typedef void k_drain(void *state);
 
 typedef struct {
     uint8_t follows; /* bit `dim` is set if a buffer holds only the tile's part of that loop */
@@ -99,6 +102,7 @@ typedef struct k_stage {
     k_transfer_start *start;
     k_transfer_wait *wait;
     k_enter *enter;
+    k_drain *drain;
     const struct k_stage *inner;
     k_tile_step *setup, *compute, *finish;
 } k_stage;

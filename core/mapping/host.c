@@ -30,7 +30,11 @@ static double requantise_cycles(const onncc_node *node, double results)
         bytes &= dtype_is_byte(input_type(node, i)->dtype) &&
                  (double)onncc_type_elements(input_type(node, i)) == results;
     int64_t rounding = narrowing_of(node).params.rounding;
-    if (alike && bytes && (rounding == K_DOWN || rounding == K_HALF_UP))
+    const value *shift = node->inputs[RQ_SHIFT].value;
+    if (is_flip(node))
+        return CALL_CYCLES + 6 * results;
+    if (alike && bytes && shift->constant && constant_int(shift, 0) >= K_MIN_BYTE_SHIFT &&
+        (rounding == K_DOWN || rounding == K_HALF_UP))
         return CALL_CYCLES + 35 * results;
     return alike && node->input_count == RQ_Y ? CALL_CYCLES + 100 * results
                                               : WALK_CYCLES + 175 * results;
@@ -79,11 +83,27 @@ double host_cycles(const onncc_node *node)
     return cycles;
 }
 
+bool is_queued(const onncc_node *node)
+{
+    return node->op == &tiled_op && !has_far_operand(node->assignment);
+}
+
+static bool restarts_queue(const onncc_node *node)
+{
+    const onncc_node *before = node->previous;
+    while (before && before->op->traits & (ALIAS | NO_CODE))
+        before = before->previous;
+    return is_queued(node) && !(before && is_queued(before));
+}
+
 onncc_cost node_cost(const onncc_node *node)
 {
+    const onncc_platform *platform = onncc_node_job(node)->platform;
     onncc_cost own =
         node->op == &tiled_op ? node->assignment->cost : (onncc_cost){host_cycles(node), 0};
-    return platform_total(onncc_node_job(node)->platform, own);
+    if (restarts_queue(node))
+        own.cycles += platform->memories[ONNCC_NEAR].store->restart_cycles;
+    return platform_total(platform, own);
 }
 
 const char *host_reason(const onncc_node *node)

@@ -135,7 +135,7 @@ static void read_rescaling(onncc_job *job, const onncc_node *node, int64_t surpl
         r = (k_rescale){constant_int(node->inputs[RQ_OFFSET].value, 0),
                         (int32_t)constant_int(node->inputs[RQ_MULTIPLIER].value, 0),
                         (int32_t)(constant_int(node->inputs[RQ_SHIFT].value, 0) & 63)};
-    if (layer->input_count == 2) {
+    if (node && layer->input_count == 2) {
         layer->second_multiplier = (int32_t)constant_int(node->inputs[RQ_Y_MULTIPLIER].value, 0);
         r.offset -= (int64_t)layer->second_multiplier * flip_of(layer->input_types[1]);
     }

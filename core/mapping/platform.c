@@ -57,7 +57,8 @@ void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
     const onncc_store *store = copy_sized(platform->job, given, sizeof *given);
     bool moves = store->transfer && is_function(platform, store->start, false) &&
                  is_function(platform, store->wait, false) &&
-                 is_function(platform, store->enter, true);
+                 is_function(platform, store->enter, true) &&
+                 is_function(platform, store->drain, true);
     if (require(platform,
                 distance <= ONNCC_FAR && is_function(platform, store->name, false) &&
                     (distance == ONNCC_MAIN || moves),
@@ -95,6 +96,11 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     job->memories->holds_everything = true;
     table_put(job, &job->module->ops, tiled_op.name, &tiled_op);
     table_put(job, &job->module->ops, reserve_op.name, &reserve_op);
+}
+
+const char *platform_drain(const onncc_platform *platform)
+{
+    return platform ? platform->memories[ONNCC_NEAR].store->drain : NULL;
 }
 
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance)

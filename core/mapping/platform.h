@@ -27,6 +27,8 @@ struct onncc_platform {
 /* Sets the job's platform, and adds its memories to the job's. Reports a bad description. */
 void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *));
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance);
+/* The function that waits for queued layers. NULL if there is no queue, or no platform. */
+const char *platform_drain(const onncc_platform *platform);
 
 /* The cost with what the chip draws meanwhile. */
 onncc_cost platform_total(const onncc_platform *platform, onncc_cost cost);

@@ -129,6 +129,7 @@ static onncc_cost inner_cost(const problem *p, const int32_t *tile)
         m.tile[dim] = m.tile[dim] < tile[dim] ? m.tile[dim] : tile[dim];
     }
     mapping_evaluate(&part, &m);
+    m.cost.cycles += part.store->restart_cycles;
     return m.cost;
 }
 

@@ -73,6 +73,7 @@ static void write_stage(onncc_writer *w, const onncc_node *node, onncc_distance 
     const char *const moves[][2] = {{"start", store->start},
                                     {"wait", store->wait},
                                     {"enter", store->enter},
+                                    {"drain", store->drain},
                                     {"inner", is_near ? NULL : "&near"}};
     const char *const steps[][2] = {{"setup", layer->taken.module->setup},
                                     {"compute", layer->taken.pattern->compute},

@@ -227,3 +227,17 @@ narrowing narrowing_of(const onncc_node *node)
                         onncc_node_int(node, "zero", 0), onncc_node_int(node, "min", 0),
                         onncc_node_int(node, "max", 0)}};
 }
+
+bool is_flip(const onncc_node *node)
+{
+    if (!onncc_node_is(node, "requantise") || node->input_count != RQ_Y)
+        return false;
+    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
+        if (!node->inputs[i].value->constant || input_type(node, i)->rank > 0 ||
+            constant_int(node->inputs[i].value, 0) != (i == RQ_MULTIPLIER))
+            return false;
+    onncc_dtype from = input_type(node, RQ_X)->dtype;
+    k_requantise_params p = narrowing_of(node).params;
+    return dtype_is_byte(from) && p.zero == (from == ONNCC_U8 ? -128 : 128) &&
+           p.min == dtype_min(from) + p.zero && p.max == dtype_max(from) + p.zero;
+}

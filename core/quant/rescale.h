@@ -59,6 +59,8 @@ value *rescale_constant(builder *b, size_t input, const onncc_type *shape);
 value *build_requantise(builder *b, onncc_values inputs, narrowing how);
 
 narrowing narrowing_of(const onncc_node *requantise);
+/* Whether the node only turns i8 to u8 by adding 128, or back. */
+bool is_flip(const onncc_node *node);
 
 /* Shrinks to length 1 each axis along which a constant does not vary. */
 value *compact(builder *b, value *constant);

@@ -23,15 +23,8 @@ static value *flipped(builder *b, value *x)
 /* The u8 tensor that `node` does nothing but flip, or NULL. */
 static value *unflipped(const onncc_node *node)
 {
-    if (!onncc_node_is(node, "requantise") || node->input_count != 4 ||
-        input_type(node, RQ_X)->dtype != ONNCC_U8)
-        return NULL;
-    k_requantise_params p = narrowing_of(node).params;
-    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
-        if (!node->inputs[i].value->constant || input_type(node, i)->rank > 0 ||
-            constant_int(node->inputs[i].value, 0) != (i == RQ_MULTIPLIER))
-            return NULL;
-    return p.zero == -HALF && p.max - p.min == 255 ? node->inputs[RQ_X].value : NULL;
+    return is_flip(node) && input_type(node, RQ_X)->dtype == ONNCC_U8 ? node->inputs[RQ_X].value
+                                                                      : NULL;
 }
 
 /* A rescaling reads the u8 tensor just as well, with another offset. */

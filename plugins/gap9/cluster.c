@@ -31,16 +31,28 @@ static int32_t padded_depth(const onncc_layer *layer)
     return gap9_round_up(window_taps(layer) * layer->channels, 4);
 }
 
-static double window_cycles(const onncc_layer *layer)
+static double share_inside(onncc_axis a)
+{
+    int32_t first = gap9_divide_up(a.before, a.stride);
+    int32_t room = a.input + a.before - (a.taps - 1) * a.dilation;
+    int32_t end = room > 0 ? gap9_min(a.output, gap9_divide_up(room, a.stride)) : 0;
+    return end > first ? (double)(end - first) / a.output : 0;
+}
+
+/* The mean over a layer's windows. One that is a single run is used where it lies, if it may be. */
+static double window_cycles(const onncc_layer *layer, bool may_stay)
 {
     int32_t run = layer->x.dilation == 1 ? layer->x.taps : 1;
-    return GAP9_PIXEL_CYCLES +
-           (double)window_taps(layer) / run * gap9_copy_cycles(run * layer->channels);
+    double inside = layer->x.dilation == 1 ? share_inside(layer->y) * share_inside(layer->x) : 0;
+    double copied = may_stay && layer->y.taps == 1 ? 1 - inside : 1;
+    return (double)window_taps(layer) / run *
+           (copied * gap9_copy_cycles(run * layer->channels) + (1 - inside) * GAP9_EDGE_CYCLES);
 }
 
 double gather_cycles(const onncc_layer *layer, onncc_tile tile)
 {
-    return forked(own_items(pixels_of(tile)) * window_cycles(layer));
+    return forked(GAP9_PIXEL_CYCLES +
+                  own_items(pixels_of(tile)) * (GAP9_WINDOW_CYCLES + window_cycles(layer, false)));
 }
 
 static onncc_cost conv_cost(const onncc_layer *layer, onncc_tile tile)
@@ -49,9 +61,9 @@ static onncc_cost conv_cost(const onncc_layer *layer, onncc_tile tile)
     int32_t parts = gap9_filter_shares(pairs);
     int32_t quads = gap9_divide_up(gap9_divide_up(tile.filters, 4), parts);
     double pixels = pixels_of(tile) > 1 ? 2 : 1;
-    double item =
-        pixels * (window_cycles(layer) + gap9_min(4 * quads, tile.filters) * GAP9_RESCALE_CYCLES) +
-        (double)quads * gap9_dot_cycles(padded_depth(layer), (int32_t)pixels);
+    double item = pixels * (GAP9_PIXEL_CYCLES + window_cycles(layer, true) +
+                            gap9_min(4 * quads, tile.filters) * GAP9_RESCALE_CYCLES) +
+                  (double)quads * gap9_dot_cycles(padded_depth(layer), (int32_t)pixels);
     /* A core's items beyond the last filter are empty. */
     double busy = parts == 1 ? 1 : (double)gap9_divide_up(gap9_divide_up(tile.filters, 4), quads);
     double items = own_items(pairs * parts);
@@ -131,14 +143,13 @@ static onncc_cost window_cost(const onncc_layer *layer, onncc_tile tile)
 static onncc_cost run_cost(const onncc_layer *layer, onncc_tile tile)
 {
     int32_t count = 4 * own_items(gap9_divide_up(tile.rows * tile.filters, 4));
-    bool flips = layer->input_types[0] == ONNCC_I8 || layer->input_types[1] == ONNCC_I8;
     if (layer->kind == ONNCC_LOOKUP)
         return on_cluster(forked(count * GAP9_LOOKUP_CYCLES));
     if (layer->variant == GAP9_FLIP)
         return on_cluster(forked(gap9_copy_cycles(count)));
     return on_cluster(
-        forked((double)count * (GAP9_ADD_CYCLES +
-                                (layer->variant == GAP9_EXACT ? GAP9_RESCALE_CYCLES : 2 * flips))));
+        forked((double)count *
+               (GAP9_ADD_CYCLES + (layer->variant == GAP9_EXACT ? GAP9_RESCALE_CYCLES : 0))));
 }
 
 static const char *refuses_wide_results(const onncc_layer *layer)

@@ -107,6 +107,7 @@ test_the_simulator_stops_what_the_chip_would_get_wrong() {
 overrun 16|outside the L1 that was planned
 counters 8|all sixteen DMA counters
 unwaited 8|ends without waiting
+undrained 8|before a task has been waited for
 from_fc 8|the fabric controller uses the cluster's DMA
 stacks 8|the stacks do not fit
 from_l2 0 16 8 0|an address outside L1

@@ -87,6 +87,11 @@ int main(int count, char **arguments)
     l1 = (uint8_t *)pi_cl_l1_malloc(&cluster, bytes) + GAP9_L1_MARGIN;
     if (plays("from_fc"))
         transfer(NULL);
-    return pi_cluster_send_task_to_cl(&cluster,
-                                      pi_cluster_task(&task, count > 3 ? run_job : transfer, NULL));
+    pi_task_t done = {.is_pending = 0};
+    pi_cluster_task(&task, count > 3 ? run_job : transfer, NULL);
+    pi_cluster_send_task_to_cl_async(&cluster, &task, &done);
+    if (plays("undrained"))
+        pi_cl_l1_free(&cluster, l1 - GAP9_L1_MARGIN, (int)bytes);
+    pi_task_wait_on(&done);
+    return 0;
 }

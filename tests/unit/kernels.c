@@ -97,11 +97,41 @@ START_TEST(the_taps_inside_are_exactly_those_in_range)
     }
 }
 
+/* The first two are flips, which have a loop of their own. The others only look like one. */
+START_TEST(rescaled_bytes_are_moved_and_clamped)
+{
+    static const struct {
+        k_dtype from, to;
+        k_requantise_params params;
+    } cases[] = {{K_I8, K_U8, {K_DOWN, 128, 0, 255}},
+                 {K_U8, K_I8, {K_DOWN, -128, -128, 127}},
+                 {K_I8, K_U8, {K_DOWN, 127, 0, 255}},
+                 {K_I8, K_U8, {K_DOWN, 128, 1, 255}},
+                 {K_U8, K_U8, {K_DOWN, 128, 0, 255}}};
+    uint8_t bytes[256];
+    uint8_t results[256];
+    for (int i = 0; i < 256; i++)
+        bytes[i] = (uint8_t)i;
+    const k_type word = {.dtype = K_I32};
+    const k_tensor none = {&(int32_t){0}, &word};
+    for (size_t c = 0; c < COUNT_OF(cases); c++) {
+        const k_requantise_params *p = &cases[c].params;
+        const k_tensor inputs[] = {
+            {bytes, &(k_type){cases[c].from, 1, {256}}}, {&(int32_t){1}, &word}, none, none};
+        const k_tensor output = {results, &(k_type){cases[c].to, 1, {256}}};
+        k_requantise(&(k_call){.params = p, .input_count = 4, .inputs = inputs, .output = output});
+        for (int i = 0; i < 256; i++)
+            ck_assert_int_eq(k_get_integer(&output, i),
+                             k_max(p->min, k_min(p->max, k_get_integer(inputs, i) + p->zero)));
+    }
+}
+
 void add_kernel_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, every_minifloat_code_survives_widening, 0, COUNT_OF(minifloats));
     tcase_add_test(tests, f16_rounds_ties_to_even_and_overflows_to_infinity);
     tcase_add_test(tests, integer_functions_are_defined_everywhere);
+    tcase_add_test(tests, rescaled_bytes_are_moved_and_clamped);
     tcase_add_test(tests, the_first_nan_is_both_the_smallest_and_the_largest);
     tcase_add_test(tests, the_taps_inside_are_exactly_those_in_range);
 }

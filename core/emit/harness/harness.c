@@ -126,9 +126,13 @@ static int measure(const settings *chosen, const void *const *inputs, void *cons
     profile times = {allocate(model->layer_count * sizeof(double), 0), 0};
     int status = chosen->taps ? model->run(inputs, outputs, write_tap, (void *)chosen->taps) : 0;
     for (size_t i = 0; !status && i < runs; i++) {
-        double start = times.last = read_clock();
-        status = model->run(inputs, outputs, chosen->profile ? time_layer : NULL, &times);
-        latencies[i] = read_clock() - start;
+        double start = read_clock();
+        status = model->run(inputs, outputs, NULL, NULL);
+        times.last = read_clock();
+        latencies[i] = times.last - start;
+        /* Layers that are observed do not overlap, so they are timed in a run of their own. */
+        if (!status && chosen->profile)
+            status = model->run(inputs, outputs, time_layer, &times);
     }
     qsort(latencies, runs, sizeof(double), ascending);
     printf("{\"status\": %d, ", status);

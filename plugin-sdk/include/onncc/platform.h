@@ -141,6 +141,9 @@ typedef struct onncc_store {
     const char *enter;                /* a k_enter that runs the loop where it belongs, or NULL */
     double enter_cycles, step_cycles; /* of the loop itself: once, and for each tile */
     bool waits_between_planes;        /* `start` returns only when the last plane has begun */
+    /* If `enter` only queues the loop: a k_drain, and what a loop takes more on an empty queue. */
+    const char *drain;
+    double restart_cycles;
 } onncc_store;
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,

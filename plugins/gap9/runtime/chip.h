@@ -90,9 +90,11 @@ static inline int32_t ne16_step_cycles(const ne16_shape *s, int32_t filters)
 /* Cycles of control */
 
 enum {
-    GAP9_TASK_CYCLES = 760, /* from the fabric controller to the cluster and back */
-    GAP9_PASS_CYCLES = 700, /* describing a layer, and starting its loop */
-    GAP9_MOVE_CYCLES = 250, /* placing an operand, and working out its transfer */
+    GAP9_SEND_CYCLES = 1000, /* the fabric controller describes a layer, and queues it */
+    GAP9_WAKE_CYCLES = 300,  /* it learns that a task has ended */
+    GAP9_TASK_CYCLES = 300,  /* the cluster takes a task, and reports its end */
+    GAP9_PASS_CYCLES = 700,  /* describing a layer, and starting its loop */
+    GAP9_MOVE_CYCLES = 250,  /* placing an operand, and working out its transfer */
     GAP9_FORK_CYCLES = 30,
     GAP9_TILE_CYCLES = 500, /* the tile loop's own work, for each tile */
     GAP9_CORE_CYCLES = 60,  /* a kernel's own set-up */

@@ -25,6 +25,22 @@ static inline uint64_t gap9_cycles(void)
 #include "chip.h"
 #include "tiles.h"
 
+/* A layer's description, as the cluster has it in L1. */
+typedef struct {
+    k_pass pass;
+    k_nest nest;
+    k_stage stage;
+} gap9_layer;
+
+/* The fabric controller describes one layer while the cluster runs the one before it. */
+typedef struct {
+    gap9_layer layer;
+    void (*run)(k_pass *);
+    struct pi_cluster_task task;
+    pi_task_t done;
+    int is_pending;
+} gap9_slot;
+
 typedef struct gap9_state {
     struct pi_device cluster, ram;
     k_memory_needs needs;
@@ -32,6 +48,8 @@ typedef struct gap9_state {
     uint32_t l3;
     int has_l3;
     pi_task_t requests[K_CHANNELS];
+    gap9_slot slots[2];
+    int next_slot;
 } gap9_state;
 
 /* system.c */
@@ -44,6 +62,7 @@ RUNTIME_API int gap9_use_threads(gap9_state *state, int threads);
 RUNTIME_API void gap9_close(gap9_state *state);
 
 RUNTIME_API void gap9_on_cluster(void (*run)(k_pass *), k_pass *pass);
+RUNTIME_API void gap9_drain(void *state);
 RUNTIME_API void gap9_start_dma(void *state, const k_transfer *transfer, int channel);
 RUNTIME_API void gap9_wait_dma(void *state, int channel);
 RUNTIME_API void gap9_start_l3(void *state, const k_transfer *transfer, int channel);

@@ -24,15 +24,30 @@ enum { LOAD_CHUNK = 4096, MAX_DMA_BYTES = 0xfff8 };
 #define FLASH_CONF_INIT pi_hyperflash_conf_init
 #endif
 
-static int send_task(gap9_state *state, void (*function)(void *), void *argument)
+static int send_task(gap9_state *state, gap9_slot *slot, void (*function)(void *))
 {
-    struct pi_cluster_task task;
-    pi_cluster_task(&task, function, argument);
+    pi_cluster_task(&slot->task, function, slot);
 #ifndef __GAP9__
-    task.stack_size = GAP9_CONTROLLER_STACK;
+    slot->task.stack_size = GAP9_CONTROLLER_STACK;
 #endif
-    task.slave_stack_size = GAP9_WORKER_STACK;
-    return pi_cluster_send_task_to_cl(&state->cluster, &task);
+    slot->task.slave_stack_size = GAP9_WORKER_STACK;
+    slot->is_pending = pi_cluster_send_task_to_cl_async(&state->cluster, &slot->task,
+                                                        pi_task_block(&slot->done)) == 0;
+    return !slot->is_pending;
+}
+
+static void await_task(gap9_slot *slot)
+{
+    if (slot->is_pending)
+        pi_task_wait_on(&slot->done);
+    slot->is_pending = 0;
+}
+
+void gap9_drain(void *argument)
+{
+    gap9_state *state = argument;
+    await_task(&state->slots[state->next_slot]);
+    await_task(&state->slots[!state->next_slot]);
 }
 
 static void do_nothing(void *argument)
@@ -49,7 +64,8 @@ int gap9_open(gap9_state *state)
     pi_open_from_conf(&state->cluster, &conf);
     if (pi_cluster_open(&state->cluster) != 0)
         return 1;
-    int failed = send_task(state, do_nothing, NULL) != 0;
+    int failed = send_task(state, &state->slots[0], do_nothing);
+    gap9_drain(state);
     if (failed)
         pi_cluster_close(&state->cluster);
     return failed;
@@ -158,42 +174,25 @@ void gap9_close(gap9_state *state)
  */
 typedef struct {
     pi_cl_dma_copy_t copies[K_CHANNELS];
-    k_pass pass;
-    k_nest nest;
-    k_stage stage;
+    gap9_layer layer;
 } context;
 
 typedef char context_fits[sizeof(context) <= GAP9_CONTEXT_BYTES ? 1 : -1];
 
-typedef struct {
-    void (*run)(k_pass *);
-    context *near;
-    const void *pass, *nest, *stage;
-} handover;
-
-static void fetch(pi_cl_dma_copy_t *copy, void *to, const void *from, size_t bytes, int merges)
-{
-    copy->ext = (uintptr_t)from;
-    copy->loc = (uintptr_t)to;
-    copy->size = (uint16_t)bytes;
-    copy->dir = PI_CL_DMA_DIR_EXT2LOC;
-    copy->merge = (uint8_t)merges;
-    pi_cl_dma_memcpy(copy);
-}
-
 static void take_over(void *argument)
 {
-    const handover *given = argument;
-    context *c = given->near;
-    fetch(&c->copies[0], &c->nest, given->nest, sizeof c->nest, 0);
-    fetch(&c->copies[1], &c->stage, given->stage, sizeof c->stage, 1);
-    fetch(&c->copies[1], &c->pass, given->pass, sizeof c->pass, 1);
-    pi_cl_dma_wait(&c->copies[0]);
-    c->pass.tile.nest = &c->nest;
-    c->pass.tile.state = c;
-    c->pass.stage = &c->stage;
+    const gap9_slot *slot = argument;
+    context *near = slot->layer.pass.tile.state;
+    pi_cl_dma_copy_t *copy = near->copies;
+    copy->ext = (uintptr_t)&slot->layer;
+    copy->loc = (uintptr_t)&near->layer;
+    copy->size = sizeof near->layer;
+    copy->dir = PI_CL_DMA_DIR_EXT2LOC;
+    copy->merge = 0;
+    pi_cl_dma_memcpy(copy);
+    pi_cl_dma_wait(copy);
     GAP9_SPEND(GAP9_PASS_CYCLES);
-    given->run(&c->pass);
+    slot->run(&near->layer.pass);
 }
 
 /* It fails only if the program's own tasks have since taken the stacks' room. A layer has no way to
@@ -201,9 +200,18 @@ static void take_over(void *argument)
 void gap9_on_cluster(void (*run)(k_pass *), k_pass *pass)
 {
     gap9_state *state = pass->tile.state;
-    handover given = {run, (void *)((char *)state->l1 + GAP9_L1_MARGIN), pass, pass->tile.nest,
-                      pass->stage};
-    if (send_task(state, take_over, &given) != 0)
+    gap9_slot *slot = &state->slots[state->next_slot];
+    context *near = (void *)((char *)state->l1 + GAP9_L1_MARGIN);
+    state->next_slot = !state->next_slot;
+    await_task(slot);
+    slot->run = run;
+    slot->layer.pass = *pass;
+    slot->layer.nest = *pass->tile.nest;
+    slot->layer.stage = *pass->stage;
+    slot->layer.pass.tile.nest = &near->layer.nest;
+    slot->layer.pass.tile.state = near;
+    slot->layer.pass.stage = &near->layer.stage;
+    if (send_task(state, slot, take_over) != 0)
         __builtin_abort();
 }
 

@@ -1,8 +1,9 @@
 /* The part of PMSIS that the runtime uses, on a simulated GAP9.
  *
  * Memories have their sizes. A transfer's destination is spoiled when it starts, and its data lands
- * only at its wait; an NE16 job likewise runs when it is waited for. Whatever the chip would get
- * wrong silently ends the program with a message. Addresses are as wide as this machine's. */
+ * only at its wait; an NE16 job or a task of the cluster likewise runs when it is waited for.
+ * Whatever the chip would get wrong silently ends the program with a message. Addresses are as wide
+ * as this machine's. */
 #ifndef GAP9_SIM_H
 #define GAP9_SIM_H
 
@@ -23,6 +24,24 @@ struct pi_cluster_task {
     uint32_t stack_size, slave_stack_size;
 };
 
+typedef struct {
+    uint8_t *further, *nearer;
+    size_t bytes, stride, length;
+    int is_inward;
+} sim_copy;
+
+/* A transfer with L3, or else a task of the cluster. */
+typedef struct pi_task {
+    sim_copy copy;
+    const struct pi_cluster_task *work; /* until it has run */
+    struct pi_task *next;
+    uint64_t sent_at, done_at;
+    int is_pending;
+} pi_task_t;
+
+pi_task_t *pi_task_block(pi_task_t *task);
+void pi_task_wait_on(pi_task_t *task);
+
 enum { PI_FREQ_DOMAIN_FC, PI_FREQ_DOMAIN_CL, PI_FREQ_DOMAIN_PERIPH };
 
 void pi_open_from_conf(struct pi_device *device, void *conf);
@@ -35,7 +54,8 @@ int pi_cluster_open(struct pi_device *device);
 int pi_cluster_close(struct pi_device *device);
 struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*entry)(void *),
                                         void *arg);
-int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task *task);
+int pi_cluster_send_task_to_cl_async(struct pi_device *device, struct pi_cluster_task *task,
+                                     pi_task_t *done);
 void pi_cl_team_fork(int cores, void (*entry)(void *), void *arg);
 uint32_t pi_core_id(void);
 void *pi_cl_l1_malloc(struct pi_device *device, uint32_t bytes);
@@ -59,18 +79,6 @@ void pi_cl_dma_wait(void *copy);
 
 /* L3, and the file in flash that its weights come from */
 
-typedef struct {
-    uint8_t *further, *nearer;
-    size_t bytes, stride, length;
-    int is_inward;
-} sim_copy;
-
-typedef struct {
-    sim_copy copy;
-    uint64_t done_at;
-    int is_pending;
-} pi_task_t;
-
 struct pi_hyperram_conf {
     int id;
 };
@@ -87,8 +95,6 @@ struct pi_readfs_conf {
 
 typedef struct pi_fs_file pi_fs_file_t;
 
-pi_task_t *pi_task_block(pi_task_t *task);
-void pi_task_wait_on(pi_task_t *task);
 void pi_hyperram_conf_init(struct pi_hyperram_conf *conf);
 int pi_ram_open(struct pi_device *device);
 void pi_ram_close(struct pi_device *device);

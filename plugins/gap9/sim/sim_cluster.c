@@ -11,11 +11,11 @@ sim_core sim_running;
 static uint32_t core_id;
 static uint8_t *l1;
 static size_t l1_bytes;
+static pi_task_t *queued_tasks;
+static uint64_t cluster_free_at;
 
-void sim_require(int condition, const char *what)
+void sim_fail(const char *what)
 {
-    if (condition)
-        return;
     fprintf(stderr, "GAP9 simulator, cycle %llu: %s\n", (unsigned long long)sim_now, what);
     exit(1);
 }
@@ -59,6 +59,7 @@ void pi_cl_l1_free(struct pi_device *device, void *chunk, int bytes)
 {
     sim_require(device->is_open && chunk == l1 && (size_t)bytes == l1_bytes,
                 "L1 is not freed as it was allocated");
+    sim_require(!queued_tasks, "L1 is freed before a task has been waited for");
     free(l1);
     l1 = NULL;
     l1_bytes = 0;
@@ -111,19 +112,55 @@ struct pi_cluster_task *pi_cluster_task(struct pi_cluster_task *task, void (*ent
     return task;
 }
 
-int pi_cluster_send_task_to_cl(struct pi_device *device, struct pi_cluster_task *task)
+int pi_cluster_send_task_to_cl_async(struct pi_device *device, struct pi_cluster_task *task,
+                                     pi_task_t *done)
 {
     sim_require(device->is_open && sim_running == SIM_FABRIC_CONTROLLER,
                 "a task is sent to a cluster that is off, or from the cluster");
     sim_require(l1_bytes + task->stack_size + GAP9_CORES * task->slave_stack_size <= GAP9_L1_BYTES,
                 "the stacks do not fit L1");
-    sim_now += GAP9_TASK_CYCLES;
+    sim_now += GAP9_SEND_CYCLES;
+    *done = (pi_task_t){.work = task, .sent_at = sim_now, .is_pending = 1};
+    pi_task_t **end = &queued_tasks;
+    while (*end)
+        end = &(*end)->next;
+    *end = done;
+    return 0;
+}
+
+/* The cluster's clock is put back to when it could have begun. */
+static void run_oldest_task(void)
+{
+    pi_task_t *oldest = queued_tasks;
+    uint64_t host_now = sim_now;
+    sim_now = sim_later(cluster_free_at, oldest->sent_at) + GAP9_TASK_CYCLES;
     sim_running = SIM_CONTROLLER;
-    task->entry(task->arg);
+    oldest->work->entry(oldest->work->arg);
     sim_running = SIM_FABRIC_CONTROLLER;
     sim_require(!sim_dma_is_busy() && !sim_ne16_is_busy(),
                 "a task ends without waiting for a transfer or a job");
-    return 0;
+    cluster_free_at = sim_now;
+    oldest->done_at = sim_now + GAP9_WAKE_CYCLES;
+    oldest->work = NULL;
+    queued_tasks = oldest->next;
+    sim_now = host_now;
+}
+
+pi_task_t *pi_task_block(pi_task_t *task)
+{
+    sim_require(!task->is_pending, "a request is used again before it is waited for");
+    return task;
+}
+
+void pi_task_wait_on(pi_task_t *task)
+{
+    sim_require(task->is_pending, "a request is waited for that is not under way");
+    while (task->work)
+        run_oldest_task();
+    if (task->copy.bytes)
+        sim_land_copy(&task->copy);
+    sim_now = sim_later(sim_now, task->done_at);
+    task->is_pending = 0;
 }
 
 void pi_cl_team_fork(int cores, void (*entry)(void *), void *arg)

@@ -70,12 +70,6 @@ int pi_ram_free(struct pi_device *device, uint32_t address, uint32_t bytes)
     return 0;
 }
 
-pi_task_t *pi_task_block(pi_task_t *task)
-{
-    sim_require(!task->is_pending, "a request is used again before it is waited for");
-    return task;
-}
-
 void pi_ram_copy_2d_async(struct pi_device *device, uint32_t address, void *data, uint32_t bytes,
                           uint32_t stride, uint32_t length, int is_inward, pi_task_t *task)
 {
@@ -99,17 +93,9 @@ void pi_ram_copy_async(struct pi_device *device, uint32_t address, void *data, u
     pi_ram_copy_2d_async(device, address, data, bytes, 0, bytes, is_inward, task);
 }
 
-void pi_task_wait_on(pi_task_t *task)
-{
-    sim_require(task->is_pending, "a request is waited for that is not under way");
-    sim_now = sim_later(sim_now, task->done_at);
-    sim_land_copy(&task->copy);
-    task->is_pending = 0;
-}
-
 void pi_ram_write(struct pi_device *device, uint32_t address, void *data, uint32_t bytes)
 {
-    pi_task_t task;
+    pi_task_t task = {.is_pending = 0};
     pi_ram_copy_async(device, address, data, bytes, 0, &task);
     pi_task_wait_on(&task);
 }

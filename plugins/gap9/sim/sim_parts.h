@@ -9,7 +9,14 @@ typedef enum { SIM_FABRIC_CONTROLLER, SIM_CONTROLLER, SIM_WORKER } sim_core;
 
 extern sim_core sim_running;
 
-void sim_require(int condition, const char *what);
+__attribute__((noreturn)) void sim_fail(const char *what);
+
+static inline void sim_require(int condition, const char *what)
+{
+    if (!condition)
+        sim_fail(what);
+}
+
 int sim_touches_l1(const void *data, size_t bytes);
 /* The bytes at a 32-bit address, which must lie in allocated L1. */
 uint8_t *sim_l1_at(uint32_t address, size_t bytes);

@@ -101,11 +101,13 @@ static void print_estimate(const json_t *result)
     const json_t *estimate = json_object_get(result, "estimate");
     if (!number(estimate, "megahertz"))
         return;
-    printf("%-10s %.0f cycles, %.3f ms at %.0f MHz\n", "estimate", number(estimate, "cycles"), number(estimate, "ms"), number(estimate, "megahertz"));
+    printf("%-10s %.0f cycles, %.3f ms at %.0f MHz\n", "estimate", number(estimate, "cycles"),
+           number(estimate, "ms"), number(estimate, "megahertz"));
     size_t index = 0;
     const json_t *fallback = NULL;
     json_array_foreach (json_object_get(result, "fallbacks"), index, fallback) {
-        printf("%-10s %s \"%s\"", index ? "" : "on host", field(fallback, "op"), field(fallback, "first"));
+        printf("%-10s %s \"%s\"", index ? "" : "on host", field(fallback, "op"),
+               field(fallback, "first"));
         if (number(fallback, "count") > 1)
             printf(" and %.0f more", number(fallback, "count") - 1);
         printf(", %.0f cycles: %s\n", number(fallback, "cycles"), field(fallback, "reason"));
@@ -189,7 +191,9 @@ static void print_output(const json_t *output)
 
 static void print_run(const json_t *result)
 {
-    const char *counted = json_object_get(result, "instructions") ? "instructions" : json_object_get(result, "cycles") ? "cycles" : NULL;
+    const char *counted = json_object_get(result, "instructions") ? "instructions"
+                          : json_object_get(result, "cycles")     ? "cycles"
+                                                                  : NULL;
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(result, "layers"), index, item)
@@ -203,7 +207,8 @@ static void print_run(const json_t *result)
     if (rpc_field(result, "oracle"))
         printf("%-10s the %s\n", "against", field(result, "oracle"));
     else if (json_object_get(result, "simulated_ms"))
-        printf("%-10s %.0f cycles, %.3f ms\n", "simulated", number(result, "cycles"), number(result, "simulated_ms"));
+        printf("%-10s %.0f cycles, %.3f ms\n", "simulated", number(result, "cycles"),
+               number(result, "simulated_ms"));
     else if (counted)
         printf("%-10s %.0f instructions, %.0f bytes of stack\n", "emulated",
                number(result, "instructions"), number(result, "stack_bytes"));

@@ -211,9 +211,10 @@ json_t *write_report(onncc_job *job)
     ONNCC_EACH_NODE (node, job->module->graph)
         if (is_layer(node))
             json_array_append_new(layers, describe_layer(job, node));
-    json_t *memory = json_pack(
-        "{sI sI so}", "weight_bytes", (json_int_t)(plan->weight_bytes + plan->far_weight_bytes),
-        "arena_bytes", (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
+    size_t weight_bytes = plan->weight_bytes + plan->far_weight_bytes;
+    json_t *memory =
+        json_pack("{sI sI so}", "weight_bytes", (json_int_t)weight_bytes, "arena_bytes",
+                  (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
     json_t *report = json_pack(
         "{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA, "target", job->target_name,
         "name", job->bundle_name, "inputs", report_inputs(job), "outputs", report_outputs(job),

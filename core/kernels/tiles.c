@@ -203,13 +203,16 @@ static void run_pass(k_pass *pass)
         int slot = result ? result->slot : 0;
         arrive(&l);
         /* A module that is waited for leaves this core free meanwhile. */
-        if (stage->finish)
+        int computes_first = stage->finish && !stage->loads_first;
+        if (computes_first)
             stage->compute(&pass->tile);
         goes_on = look_ahead(&l, step);
         if (stage->inner)
             run_inner(pass);
-        else
-            (stage->finish ? stage->finish : stage->compute)(&pass->tile);
+        else if (!computes_first)
+            stage->compute(&pass->tile);
+        if (stage->finish)
+            stage->finish(&pass->tile);
         if (result && (result->is_new || !goes_on))
             move(&l, result, &pass->tile.blocks[K_RESULT], slot);
         if (!stage->overlaps)

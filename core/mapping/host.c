@@ -1,5 +1,5 @@
 /* What the host's layers cost. The rates follow the portable kernels' instruction counts on
- * RV32IMAC, at one cycle each. docs/platforms.md lists them. */
+ * RV32IMAC. docs/platforms.md lists them. */
 #include <math.h>
 
 #include "mapping/work.h"
@@ -7,9 +7,14 @@
 
 /* Setting up: any kernel; one that walks strided operands; one that also converts them in blocks.
  */
-enum { CALL_CYCLES = 600, WALK_CYCLES = 4000, BLOCK_CYCLES = 9000, ROW_CYCLES = 230 };
+enum {
+    CALL_INSTRUCTIONS = 600,
+    WALK_INSTRUCTIONS = 4000,
+    BLOCK_INSTRUCTIONS = 9000,
+    ROW_INSTRUCTIONS = 230
+};
 
-static double pool_cycles(const onncc_node *node)
+static double pool_instructions(const onncc_node *node)
 {
     onncc_ints window = onncc_node_ints(node, "window");
     double taps = 1;
@@ -20,7 +25,7 @@ static double pool_cycles(const onncc_node *node)
     return placing + taps * (dtype_is_byte(input_type(node, 0)->dtype) ? byte_tap : 150);
 }
 
-static double requantise_cycles(const onncc_node *node, double results)
+static double requantise_instructions(const onncc_node *node, double results)
 {
     bool alike = true;
     for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
@@ -32,42 +37,42 @@ static double requantise_cycles(const onncc_node *node, double results)
     int64_t rounding = narrowing_of(node).params.rounding;
     const value *shift = node->inputs[RQ_SHIFT].value;
     if (is_flip(node))
-        return CALL_CYCLES + 6 * results;
+        return CALL_INSTRUCTIONS + 6 * results;
     if (alike && bytes && shift->constant && constant_int(shift, 0) >= K_MIN_BYTE_SHIFT &&
         (rounding == K_DOWN || rounding == K_HALF_UP))
-        return CALL_CYCLES + 35 * results;
-    return alike && node->input_count == RQ_Y ? CALL_CYCLES + 100 * results
-                                              : WALK_CYCLES + 175 * results;
+        return CALL_INSTRUCTIONS + 35 * results;
+    return alike && node->input_count == RQ_Y ? CALL_INSTRUCTIONS + 100 * results
+                                              : WALK_INSTRUCTIONS + 175 * results;
 }
 
-static double kernel_cycles(const onncc_node *node)
+static double kernel_instructions(const onncc_node *node)
 {
     const char *name = node->op->name;
     const onncc_type *type = output_type(node);
     double results = (double)onncc_type_elements(type);
     if (node_macs(node))
-        return CALL_CYCLES + 60 * results +
+        return CALL_INSTRUCTIONS + 60 * results +
                (double)node_macs(node) * (text_equal(name, "packed_conv") ? 6 : 12);
     if (text_has_word("copy concat insert lookup", name))
-        return CALL_CYCLES + 9 * (double)onncc_type_bytes(type);
+        return CALL_INSTRUCTIONS + 9 * (double)onncc_type_bytes(type);
     if (text_has_word("view transpose slice broadcast pad gather", name))
-        return WALK_CYCLES +
-               results *
-                   (8 + ROW_CYCLES / fmax(type->rank ? (double)type->dims[type->rank - 1] : 1, 1));
+        return WALK_INSTRUCTIONS +
+               results * (8 + ROW_INSTRUCTIONS /
+                                  fmax(type->rank ? (double)type->dims[type->rank - 1] : 1, 1));
     if (text_equal(name, "requantise"))
-        return requantise_cycles(node, results);
+        return requantise_instructions(node, results);
     if (text_equal(name, "round_to"))
-        return CALL_CYCLES +
+        return CALL_INSTRUCTIONS +
                results * (onncc_node_job(node)->platform->chip.host_has_floats ? 35 : 450);
     if (text_has_word("max_pool sum_pool", name))
-        return CALL_CYCLES + results * pool_cycles(node);
+        return CALL_INSTRUCTIONS + results * pool_instructions(node);
     if (text_equal(name, "integer_softmax"))
-        return CALL_CYCLES + 150 * results;
+        return CALL_INSTRUCTIONS + 150 * results;
     /* Floats go through double, in software. */
     double read = text_starts_with(name, "reduce_")
                       ? (double)onncc_type_elements(input_type(node, 0))
                       : results;
-    return BLOCK_CYCLES +
+    return BLOCK_INSTRUCTIONS +
            read * (text_has_word("exp log pow tanh erf sin cos sqrt", name) ? 3000 : 250);
 }
 
@@ -75,7 +80,8 @@ double host_cycles(const onncc_node *node)
 {
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
-    double cycles = kernel_cycles(node);
+    double rate = onncc_node_job(node)->platform->chip.host_cycles_per_instruction;
+    double cycles = kernel_instructions(node) * (rate > 0 ? rate : 1);
     for (size_t i = 0; i < node->attributes.count; i++)
         if (attribute_graph(&node->attributes.items[i]))
             ONNCC_EACH_NODE (inner, node->attributes.items[i].graph)

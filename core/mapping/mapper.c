@@ -152,6 +152,7 @@ static void total_up(const tiling *t, const traffic *const *operands, mapping *m
         stalls += o->moves > 1 ? fmax(o->stall, exposed) * (o->moves - 1) : 0;
         cost.picojoules += o->each.picojoules * o->moves;
     }
+    m->is_transfer_bound = m->overlaps && between > cost.cycles - cost.cycles / t->steps;
     cost.cycles = m->overlaps ? fmax(cost.cycles + stalls, between + cost.cycles / t->steps)
                               : cost.cycles + between;
     cost.cycles += ends + t->p->store->enter_cycles;

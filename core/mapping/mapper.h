@@ -46,6 +46,7 @@ typedef struct {
     onncc_cost cost; /* infinite cycles if it is forbidden */
     double idle;     /* cycles at its end in which it loads nothing */
     bool streams;    /* it loads after its first tile */
+    bool is_transfer_bound;
 } mapping;
 
 /* Fills in what follows from the choices. */

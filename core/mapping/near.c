@@ -83,6 +83,7 @@ static void try_prefetching(schedule *s, size_t index)
         onncc_cost transfer =
             s->platform->memories[ONNCC_NEAR].store->transfer((double)bytes, 1, 1);
         transfer.cycles = fmax(transfer.cycles - carrier->w->near.idle, 0);
+        carrier->w->near.is_transfer_bound |= transfer.cycles > 0 && carrier->w->near.steps == 1;
         carrier->w->cost = cost_plus(carrier->w->cost, transfer, 1);
         if (carrier->held + carrier->w->near.bytes + bytes <= s->near_bytes &&
             score_of_run(s, index - 1, index + 1) < score)

@@ -11,9 +11,9 @@ typedef struct {
     tensor data;
     encoding meaning;
     bool has_steps;
-    double snr;     /* in dB, with every earlier layer's error in it */
-    double own_snr; /* when the source layer is given the same input */
-    double steps;   /* the largest error then */
+    double snr;       /* in dB, with every earlier layer's error in it */
+    double own_snr;   /* when the source layer is given the same input */
+    double steps;     /* the largest error then */
     double added_snr; /* of the noise that it is to blame for */
     bool compared;
 } recorded_layer;

@@ -67,7 +67,8 @@ static onncc_cost conv_cost(const onncc_layer *layer, onncc_tile tile)
     /* A core's items beyond the last filter are empty. */
     double busy = parts == 1 ? 1 : (double)gap9_divide_up(gap9_divide_up(tile.filters, 4), quads);
     double items = own_items(pairs * parts);
-    return on_cluster(forked((parts == 1 || items < busy ? items : busy) * item));
+    return on_cluster(
+        forked(items * GAP9_PAIR_CYCLES + (parts == 1 || items < busy ? items : busy) * item));
 }
 
 static size_t conv_reserve(const onncc_layer *layer, onncc_tile tile)
@@ -134,7 +135,10 @@ double finish_cycles(onncc_tile tile)
 static onncc_cost window_cost(const onncc_layer *layer, onncc_tile tile)
 {
     bool sums = layer->kind != ONNCC_MAX_POOL;
-    return on_cluster(channel_cycles(tile, gap9_taps_cycles(window_taps(layer), sums),
+    int32_t tap = layer->kind == ONNCC_DEPTHWISE ? GAP9_PRODUCT_TAP_CYCLES
+                  : sums                         ? GAP9_SUM_TAP_CYCLES
+                                                 : GAP9_MAX_TAP_CYCLES;
+    return on_cluster(channel_cycles(tile, gap9_taps_cycles(window_taps(layer), tap),
                                      sums ? GAP9_RESCALE_CYCLES : 0));
 }
 

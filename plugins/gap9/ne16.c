@@ -1,5 +1,6 @@
-/* NE16's patterns: 3x3, depthwise 3x3 and 1x1 as it has them, and any other window once the cluster
- * has gathered it. Each comes with NE16's own 32-bit rescaling, and with the cluster's exact one.
+/* NE16's patterns: 3x3, depthwise 3x3 and 1x1 as it has them, dense layers as 3x3, and any other
+ * window once the cluster has gathered it. Each comes with NE16's own 32-bit rescaling, and with
+ * the cluster's exact one.
  */
 #include <math.h>
 #include <string.h>
@@ -8,13 +9,13 @@
 
 static ne16_mode mode_of(const onncc_layer *layer)
 {
-    if (layer->kind == ONNCC_DEPTHWISE)
-        return NE16_DEPTHWISE;
-    return layer->variant & GAP9_GATHERED || layer->y.taps == 1 ? NE16_1X1 : NE16_3X3;
+    return ne16_mode_of(layer->variant, layer->y.taps);
 }
 
 static int32_t channels_of(const onncc_layer *layer)
 {
+    if (layer->variant & GAP9_FOLDED)
+        return ne16_folded_channels(layer->channels);
     return layer->channels * (layer->variant & GAP9_GATHERED ? window_taps(layer) : 1);
 }
 
@@ -47,6 +48,8 @@ static const char *refuses(const onncc_layer *l)
         return "it clamps to a whole byte only";
     if (l->variant & GAP9_GATHERED)
         return is_pointwise(l) ? "there is nothing to gather" : NULL;
+    if (l->variant & GAP9_FOLDED)
+        return is_pointwise(l) && l->y.input * l->x.input == 1 ? NULL : "it takes a lone pixel";
     if (!is_native)
         return "it takes 1x1 and 3x3, with a stride of 1 or 2 and a pixel of padding";
     return mode_of(l) != NE16_1X1 && l->y.stride == 2 && l->filters % 2 &&
@@ -90,7 +93,7 @@ static onncc_cost cost(const onncc_layer *layer, onncc_tile tile)
     double steps =
         (double)gap9_divide_up(tile.rows, NE16_SIDE) * gap9_divide_up(tile.columns, NE16_SIDE);
     double busy = step * steps;
-    if (mode_of(layer) != NE16_1X1 && layer->y.stride == 2) {
+    if (layer->y.taps == 3 && mode_of(layer) != NE16_1X1 && layer->y.stride == 2) {
         steps = (double)gap9_divide_up(tile.rows, 2) * gap9_divide_up(tile.columns, 2);
         busy = tile.filters % 2 && !(layer->variant & GAP9_EXACT)
                    ? INFINITY
@@ -101,7 +104,7 @@ static onncc_cost cost(const onncc_layer *layer, onncc_tile tile)
     }
     double helping = (layer->variant & GAP9_GATHERED ? gather_cycles(layer, tile) : 0) +
                      (layer->variant & GAP9_EXACT ? finish_cycles(tile) : 0);
-    return (onncc_cost){GAP9_JOB_CYCLES + busy + helping,
+    return (onncc_cost){GAP9_NE16_CYCLES + GAP9_JOB_CYCLES + busy + helping,
                         busy * NE16_PICOJOULES + helping * CLUSTER_PICOJOULES};
 }
 
@@ -131,6 +134,16 @@ static size_t block_bytes(const onncc_layer *layer, int32_t filters)
     return plane_bytes(layer, filters) + each * (size_t)filters;
 }
 
+/* Where folded pixels overlap, a channel counts in the last that has it. */
+static int weight_at(const onncc_layer *layer, ptrdiff_t filter, ptrdiff_t tap, ptrdiff_t channel)
+{
+    ptrdiff_t depth = window_taps(layer) * (layer->kind == ONNCC_DEPTHWISE ? 1 : layer->channels);
+    ptrdiff_t apart = depth / 9;
+    return tap == 8 || channel < apart || mode_of(layer) == NE16_1X1
+               ? layer->weights[filter * depth + tap * apart + channel]
+               : 0;
+}
+
 /* [filter][sixteen channels][bit][tap][two bytes]. A depthwise block is one filter of all its
  * channels. NE16 masks the channels past the last, so their weights do not matter. */
 static void pack_planes(const onncc_layer *layer, int32_t first, int32_t filters, uint8_t *planes)
@@ -139,14 +152,14 @@ static void pack_planes(const onncc_layer *layer, int32_t first, int32_t filters
     ptrdiff_t taps = mode_of(layer) == NE16_1X1 ? 1 : 9;
     ptrdiff_t channels = is_depthwise ? 1 : channels_of(layer);
     ptrdiff_t groups = gap9_divide_up((int32_t)channels, NE16_CHANNELS);
-    const int8_t *weight = layer->weights + first * taps * channels;
     for (ptrdiff_t f = 0; f < filters; f++) {
         for (ptrdiff_t i = 0; i < taps * channels; i++) {
             ptrdiff_t lane = is_depthwise ? f : i % channels;
             ptrdiff_t group = (is_depthwise ? 0 : f * groups) + lane / NE16_CHANNELS;
             uint8_t *byte =
                 planes + 2 * (group * layer->weight_bits * taps + i / channels) + lane / 8 % 2;
-            for (unsigned stored = (unsigned)(*weight++ + (1 << (layer->weight_bits - 1))); stored;
+            int weight = weight_at(layer, first + f, i / channels, i % channels);
+            for (unsigned stored = (unsigned)(weight + (1 << (layer->weight_bits - 1))); stored;
                  stored >>= 1, byte += 2 * taps)
                 *byte |= (uint8_t)((stored & 1) << lane % 8);
         }
@@ -180,6 +193,8 @@ void describe_ne16(onncc_platform *platform, int weight_bits, bool has_cluster, 
     } variants[] = {{"convolution", 0},
                     {"depthwise", GAP9_DEPTHWISE},
                     {"gathered convolution", GAP9_GATHERED},
+                    {"dense", GAP9_FOLDED},
+                    {"exact dense", GAP9_EXACT | GAP9_FOLDED},
                     {"exact convolution", GAP9_EXACT},
                     {"exact depthwise", GAP9_EXACT | GAP9_DEPTHWISE},
                     {"exact gathered convolution", GAP9_EXACT | GAP9_GATHERED}};
@@ -201,7 +216,8 @@ void describe_ne16(onncc_platform *platform, int weight_bits, bool has_cluster, 
     for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
         int variant = variants[i].variant;
         bool is_depthwise = variant & GAP9_DEPTHWISE;
-        if (variant & (GAP9_EXACT | GAP9_GATHERED) && (!has_cluster || as_match))
+        if ((variant & (GAP9_EXACT | GAP9_GATHERED) && !has_cluster) ||
+            (as_match && variant & ~GAP9_DEPTHWISE))
             continue;
         onncc_platform_add_pattern(
             platform,

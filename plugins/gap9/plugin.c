@@ -6,6 +6,7 @@
 enum { KIB = 1024, FASTEST_MEGAHERTZ = 370 };
 /* What is left of L1 beside the stacks and margins, and of L2 beside the code. */
 enum { L1_BUDGET = 112 * KIB, L2_BUDGET = 1280 * KIB };
+#define HOST_CYCLES_PER_INSTRUCTION 2.4
 /* A task begins by fetching the layer's description. */
 enum {
     ENTER_CYCLES = GAP9_TASK_CYCLES + GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
@@ -15,10 +16,10 @@ enum {
 static onncc_cost dma_cost(double row_bytes, double rows, double planes)
 {
     double moving = gap9_dma_cycles(row_bytes, rows);
-    return (onncc_cost){GAP9_MOVE_CYCLES + GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
-                            planes *
-                                (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
-                        row_bytes * rows * planes * DMA_PICOJOULES};
+    return (onncc_cost){
+        GAP9_PLACE_CYCLES + GAP9_MOVE_CYCLES + GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
+            planes * (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
+        row_bytes * rows * planes * DMA_PICOJOULES};
 }
 
 static onncc_cost l3_cost(double row_bytes, double rows, double planes)
@@ -41,10 +42,10 @@ static const onncc_store stores[] = {
 static void describe(onncc_job *job, onncc_platform *platform)
 {
     bool as_match = strcmp(onncc_option_text(job, "strategy"), "baseline") == 0;
-    onncc_platform_set_chip(platform,
-                            &(onncc_chip){sizeof(onncc_chip),
-                                          (double)onncc_option_int(job, "clock"), IDLE_PICOJOULES,
-                                          .host_has_floats = true, .plain_mapping = as_match});
+    onncc_platform_set_chip(
+        platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
+                                IDLE_PICOJOULES, .host_has_floats = true, .plain_mapping = as_match,
+                                .host_cycles_per_instruction = HOST_CYCLES_PER_INSTRUCTION});
     for (onncc_distance distance = ONNCC_NEAR; distance <= ONNCC_FAR; distance++)
         onncc_platform_set_store(platform, distance, &stores[distance]);
     if (onncc_option_bool(job, "ne16"))

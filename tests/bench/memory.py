@@ -16,8 +16,8 @@ from pathlib import Path
 from bench.zoo import IMAGE, LIGHT, MAX_ERROR, with_random_weights
 from oracle.common import Result, run_model, session, succeeded, worst_error
 
-# ONNC's arena, and the peak of live tensors in file order when element-wise operators work in place.
-# docs/memory.md says where they come from.
+# ONNC's arena, and the peak of live tensors in file order when element-wise operators work in
+# place. docs/memory.md says where they come from.
 BASELINES = {
     "bvlc_alexnet": (2_239_488, 2_239_488),
     "densenet121": (10_436_608, 7_225_344),

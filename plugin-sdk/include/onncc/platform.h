@@ -159,6 +159,7 @@ typedef struct onncc_chip {
     /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a
      * time. */
     bool plain_mapping;
+    double host_cycles_per_instruction; /* 0 stands for 1 */
 } onncc_chip;
 
 void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip);

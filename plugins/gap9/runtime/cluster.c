@@ -271,6 +271,7 @@ static void convolve(void *argument)
         share own_quads = share_of(quads, item % parts, parts);
         int32_t count =
             own_quads.first < own_quads.end ? gap9_min(2, pixels_of(tile) - item / parts * 2) : 0;
+        GAP9_SPEND(GAP9_PAIR_CYCLES);
         const uint8_t *windows[2] = {NULL, NULL};
         uint8_t *results[2] = {NULL, NULL};
         for (int32_t i = 0; i < count; i++) {
@@ -320,7 +321,9 @@ INLINED void reduce_window(const k_tile *tile, pixel p, int32_t channel, const u
 {
     const k_nest *n = tile->nest;
     const uint32_t flip = n->flips[0] * GAP9_EVERY_BYTE;
-    GAP9_SPEND(gap9_taps_cycles(n->y.taps * n->x.taps, job != LARGEST));
+    GAP9_SPEND(gap9_taps_cycles(n->y.taps * n->x.taps, job == MULTIPLY ? GAP9_PRODUCT_TAP_CYCLES
+                                                       : job == SUM    ? GAP9_SUM_TAP_CYCLES
+                                                                       : GAP9_MAX_TAP_CYCLES));
     const k_block *in = &tile->blocks[K_INPUT];
     const uint32_t padding = n->padding * GAP9_EVERY_BYTE;
     const ptrdiff_t step = in->strides[1] * n->x.dilation;

@@ -41,16 +41,11 @@ static uint32_t address(const image *at, int32_t row, int32_t column)
 static int32_t channels_read(const k_tile *tile)
 {
     const k_nest *n = tile->nest;
+    if (n->variant & GAP9_FOLDED)
+        return ne16_folded_channels(n->channels);
     return n->variant & GAP9_DEPTHWISE
                ? tile->box.count[K_FILTER]
                : n->channels * (n->variant & GAP9_GATHERED ? n->y.taps * n->x.taps : 1);
-}
-
-static ne16_mode mode_of(const k_nest *n)
-{
-    return n->variant & GAP9_DEPTHWISE                       ? NE16_DEPTHWISE
-           : n->y.taps == 3 && !(n->variant & GAP9_GATHERED) ? NE16_3X3
-                                                             : NE16_1X1;
 }
 
 /* Everything but where the pixels are. */
@@ -184,6 +179,13 @@ static void submit_3x3(job *j)
     }
 }
 
+static void submit_folded(job *j)
+{
+    int32_t apart = j->tile->nest->channels / 9;
+    set_images(j, (image){j->input.data, NE16_SIDE * apart, apart}, j->output);
+    submit(j, (stepped){1, 1}, (stepped){1, 1});
+}
+
 void gap9_ne16_start(const k_tile *tile)
 {
     (void)tile;
@@ -197,7 +199,7 @@ void gap9_ne16_wait(const k_tile *tile)
     while (NE16_READ(NE16_STATUS) != 0)
         continue;
     if (n->variant & GAP9_EXACT) {
-        int32_t planes = ne16_weight_bytes(mode_of(n), channels_read(tile),
+        int32_t planes = ne16_weight_bytes(ne16_mode_of(n->variant, n->y.taps), channels_read(tile),
                                            tile->box.count[K_FILTER], n->weight_bits);
         gap9_cluster_finish(tile, tile->reserve, (const void *)(k_tile_weights(tile) + planes));
     }
@@ -215,7 +217,7 @@ void gap9_ne16(const k_tile *tile)
     int32_t channels = channels_read(tile);
     job j; /* not cleared, which would take longer than all the rest */
     j.tile = tile;
-    j.mode = mode_of(n);
+    j.mode = ne16_mode_of(n->variant, n->y.taps);
     j.input = (image){k_block_at(in, first[K_Y] * n->y.stride - n->y.before,
                                  first[K_X] * n->x.stride - n->x.before,
                                  is_depthwise ? first[K_FILTER] : 0),
@@ -223,7 +225,7 @@ void gap9_ne16(const k_tile *tile)
     j.output = (image){k_block_at(out, first[K_Y], first[K_X], first[K_FILTER]), out->strides[0],
                        out->strides[1]};
     uint8_t *spare = tile->reserve;
-    GAP9_SPEND(GAP9_TILE_CYCLES);
+    GAP9_SPEND(GAP9_TILE_CYCLES + GAP9_NE16_CYCLES);
     if (n->variant & GAP9_EXACT) {
         j.output = (image){spare, 4 * count[K_FILTER] * count[K_X], 4 * count[K_FILTER]};
         spare += j.output.row * count[K_Y];
@@ -235,5 +237,7 @@ void gap9_ne16(const k_tile *tile)
         j.input = (image){j.input.data, j.input.row * n->y.stride, j.input.pixel * n->x.stride};
     }
     describe_filters(&j, channels);
-    (j.mode == NE16_1X1 ? submit_pointwise : submit_3x3)(&j);
+    (n->variant & GAP9_FOLDED ? submit_folded
+     : j.mode == NE16_1X1     ? submit_pointwise
+                              : submit_3x3)(&j);
 }

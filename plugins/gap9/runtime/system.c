@@ -222,7 +222,7 @@ void gap9_start_dma(void *near, const k_transfer *t, int channel)
     pi_cl_dma_copy_t merged;
     pi_cl_dma_copy_t *copy = &((context *)near)->copies[channel];
     uintptr_t nearer = (uintptr_t)t->nearer;
-    GAP9_SPEND(GAP9_MOVE_CYCLES);
+    GAP9_SPEND(GAP9_MOVE_CYCLES + (channel == K_PREFETCH_CHANNEL ? 0 : GAP9_PLACE_CYCLES));
     for (size_t plane = 0; plane < t->planes; plane++) {
         uintptr_t further = (uintptr_t)(t->further + (ptrdiff_t)plane * t->plane_stride);
         for (size_t row = 0, done = 0; row < t->rows; copy = &merged) {

@@ -36,11 +36,15 @@ void sim_land_copy(const sim_copy *c)
     }
 }
 
+static uint8_t *pointer_of(uintptr_t address)
+{
+    return (uint8_t *)address; /* NOLINT(performance-no-int-to-ptr): PMSIS passes integers */
+}
+
 static void enqueue(pi_cl_dma_copy_t *given, size_t stride, size_t length)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): PMSIS passes addresses as integers */
-    sim_copy copy = {(uint8_t *)given->ext,
-                     (uint8_t *)given->loc,
+    sim_copy copy = {pointer_of(given->ext),
+                     pointer_of(given->loc),
                      given->size,
                      stride,
                      length,

@@ -51,19 +51,19 @@ static int32_t pool_byte_lane(const k_call *call, const placed_window *w, const 
     return total - flip * (call->function == K_MAX ? 1 : rows * columns);
 }
 
-/* The window's first tap inside the input, or NULL if pool_byte_lane cannot take it. */
-static const uint8_t *byte_corner(const k_tensor *input, const placed_window *w, int64_t first)
+/* Where the window's first tap inside the input lies, or -1 if pool_byte_lane cannot take it. */
+static int64_t byte_corner(const k_tensor *input, const placed_window *w, int64_t first)
 {
     const k_slide *s = w->slides;
     if ((input->type->dtype != K_I8 && input->type->dtype != K_U8) || s[0].input > 1 ||
         s[1].taps * s[2].taps > INT32_MAX / 256)
-        return NULL;
+        return -1;
     for (int i = 0; i < K_MAX_SPATIAL; i++)
         if (w->taps[i].first == w->taps[i].end)
-            return NULL;
+            return -1;
     int64_t y = w->start[1] + w->taps[1].first * s[1].dilation;
     int64_t x = w->start[2] + w->taps[2].first * s[2].dilation;
-    return (const uint8_t *)input->data + first + (y * s[2].input + x) * w->lanes;
+    return first + (y * s[2].input + x) * w->lanes;
 }
 
 static int64_t lowest(k_dtype dtype)
@@ -81,13 +81,14 @@ int k_integer_pool(const k_call *call)
     k_slides(w.slides, params, params->window, call->inputs[0].type, type);
     int64_t plane_size = w.slides[0].input * w.slides[1].input * w.slides[2].input * w.lanes;
     int64_t empty = call->function == K_MAX ? lowest(type->dtype) : 0;
+    const uint8_t *bytes = call->inputs[0].data;
     for (int64_t written = 0, count = k_elements(type); written < count;) {
         int64_t plane = k_place_window(w.slides, written / w.lanes, w.start, w.taps);
-        const uint8_t *corner = byte_corner(&call->inputs[0], &w, plane * plane_size);
+        int64_t corner = byte_corner(&call->inputs[0], &w, plane * plane_size);
         for (int64_t lane = 0; lane < w.lanes; lane++)
             k_set_integer(&call->output, written++,
-                          corner ? pool_byte_lane(call, &w, corner + lane)
-                                 : pool_lane(call, &w, plane * plane_size + lane, empty));
+                          corner >= 0 ? pool_byte_lane(call, &w, bytes + corner + lane)
+                                      : pool_lane(call, &w, plane * plane_size + lane, empty));
     }
     return K_OK;
 }

@@ -88,6 +88,28 @@ test_layers_hand_on_tensors_and_weights_in_l1() {
     holds 'any(.layers[].mapping; .operands.result == "L1" or .weights_prefetched) | not' baseline.json
 }
 
+test_the_program_for_the_chip_prints_what_the_harness_gives() {
+    network
+    exits 0 onncc submit model.ir -t gap9 "${int8[@]}" --integer-io -o bundle
+    exits 0 make -s -C bundle CFLAGS=-O1
+    cc -DGAP9_SIMULATOR -o program bundle/main/{gap9_main,describe}.c bundle/build/libmodel.a -lm
+    exits 0 ./program
+    printf '%b' "$(awk 'BEGIN { for (i = 0; i < 3 * 33 * 20; i++) printf "\\x%02x", i * 151 % 251 }')" >input_0.raw
+    contains out "status 0, $(bundle/build/harness --in . --out . | jq .cycles) cycles"
+    contains out "output 0: $(od -An -v -tx1 output_0.raw | tr -d ' \n')"
+}
+
+# NE16 reads the channels as nine pixels, which overlap unless there is a multiple of nine.
+dense_layer() {
+    ir_model "%x: f32[1,$1]" <<END
+%w = const f32[$1,96] WEIGHTS($(($1 * 96)), 0.2)
+%y = matmul %x, %w
+END
+    tensor samples/stack.pb 1 '2 * noise() - 1' 8 "$1"
+    exits 0 onncc verify model.ir -t gap9 "${int8[@]}" --integer-io -X cluster=false --min-snr 25 -o bundle
+    holds 'any(.layers[]; .mapping.pattern == "dense")' bundle/report.json
+}
+
 build_scenes() {
     local plugin=$top/plugins/gap9
     # shellcheck disable=SC2086 # CFLAGS is a list
@@ -136,6 +158,9 @@ test_transfers_and_jobs_take_about_as_long_as_on_gvsoc() {
 END
 }
 
+for channels in 128 135 416; do
+    run_test "a dense layer of $channels channels" dense_layer "$channels"
+done
 for seed in $(seq "${GAP9_SEEDS:-16}"); do
     run_test "random layers $seed" random_layers "$seed"
 done

@@ -1,7 +1,8 @@
 /* Runs the model once on the chip, and prints its cycles and the bytes of its outputs. Input `n`
  * starts as the bytes 0, 1, 2... times 151 modulo 251; replace fill_input with your own data. */
-#include <pmsis.h>
+#include <stdio.h>
 
+#include "../runtime/gap9.h"
 #include "harness.h"
 
 enum { MAX_TENSORS = 32, STACK_BYTES = 16 * 1024 };
@@ -36,10 +37,10 @@ static int run_once(void)
         outputs[i] = allocate(model->output_bytes[i]);
     int status = model->start(allocate(model->arena_bytes), 1);
     pi_perf_conf(1 << PI_PERF_CYCLES);
-    pi_perf_reset();
     pi_perf_start();
+    uint64_t start = gap9_cycles();
     status = status ? status : model->run((const void *const *)tensors, outputs, NULL, NULL);
-    printf("status %d, %u cycles\n", status, (unsigned)pi_perf_read(PI_PERF_CYCLES));
+    printf("status %d, %u cycles\n", status, (unsigned)(gap9_cycles() - start));
     if (status != 0)
         printf("the model did not run; if this chip has less L1 or L3, compile with a smaller "
                "--budget\n");

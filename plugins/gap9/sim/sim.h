@@ -9,6 +9,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdlib.h>
 
 struct pi_device {
     int is_open;
@@ -48,6 +49,11 @@ void pi_open_from_conf(struct pi_device *device, void *conf);
 int pi_freq_set(int domain, uint32_t hertz);
 void *pi_l2_malloc(int bytes);
 void pi_l2_free(void *chunk, int bytes);
+
+/* The clock always runs. */
+#define pi_perf_conf(events) ((void)0)
+#define pi_perf_start() ((void)0)
+#define pmsis_exit exit
 
 void pi_cluster_conf_init(struct pi_cluster_conf *conf);
 int pi_cluster_open(struct pi_device *device);

@@ -21,6 +21,7 @@ from oracle.common import ONNCC, Result, save_inputs, succeeded
 from oracle.runtime_quantiser import quantise
 
 TINY = ["resnet8", "dscnn", "vww", "autoencoder"]
+TARGET = ["-t", "gap9", "--integer-io"]
 OPTIONS = ["strategy=best", "strategy=baseline", "ne16=false"]
 MAX_DECIBELS_LOST = 3
 HEADINGS = ["Baseline", "Cluster only", "Estimate", "Compile, s", "SNR, dB", "On `reference`"]
@@ -39,10 +40,10 @@ def noisiest_layers(model: Path, data: Path, samples: Path) -> list[float]:
 
 def measure(name: str, model: Path, data: Path, noise: list[float]) -> tuple[float, float]:
     """Prints a row. Returns our share of the baseline's cycles, and the decibels lost."""
-    cycles = [verify(model, data, "-t", "gap9", "-X", option)["cycles"] for option in OPTIONS]
+    cycles = [verify(model, data, *TARGET, "-X", option)["cycles"] for option in OPTIONS]
     with tempfile.TemporaryDirectory() as bundle:
         start = time.perf_counter()
-        report = succeeded("submit", model, "-t", "gap9", "--no-daemon", "-o", bundle)
+        report = succeeded("submit", model, *TARGET, "--no-daemon", "-o", bundle)
         seconds = time.perf_counter() - start
     cells = " | ".join(f"{count:,}" for count in (*cycles, report["estimate"]["cycles"]))
     print(f"| {name} | {cells} | {seconds:.2f} | {noise[0]:.1f} | {noise[1]:.1f} |", flush=True)

@@ -2,8 +2,8 @@
  * starts as the bytes 0, 1, 2... times 151 modulo 251; replace fill_input with your own data. */
 #include <stdio.h>
 
-#include "../runtime/gap9.h"
 #include "harness.h"
+#include "runtime/gap9.h"
 
 enum { MAX_TENSORS = 32, STACK_BYTES = 16 * 1024 };
 

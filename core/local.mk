@@ -210,6 +210,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/layer.c \
     %D%/mapping/mapper.c \
     %D%/mapping/mapper.h \
+    %D%/mapping/narrow.c \
     %D%/mapping/near.c \
     %D%/mapping/offload.c \
     %D%/mapping/partition.c \

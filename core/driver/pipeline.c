@@ -19,9 +19,9 @@ static const onncc_pass *const core_passes[] = {
     &meet_budget_pass,
 };
 
-static const onncc_pass *const platform_passes[] = {&ungroup_pass, &partition_pass,
-                                                    &offload_windows_pass, &offload_rest_pass,
-                                                    &schedule_tiles_pass};
+static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungroup_pass,
+                                                    &partition_pass,      &offload_windows_pass,
+                                                    &offload_rest_pass,   &schedule_tiles_pass};
 
 #define RUN(job, ...)                                                            \
     passes_run(job,                                                              \
@@ -113,6 +113,7 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
                                      && lower_integers(job) && has_precision(job, target)
         && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))
         && check_integer_ports(job)
+        && (!job->platform || RUN(job, &narrow_weights_pass, &remove_dead_pass))
         && (!job->platform || !job->platform->unsigned_inputs || RUN(job, &unsign_inputs_pass, &remove_dead_pass))
         && (!job->platform || RUN(job, &ungroup_pass, &remove_dead_pass, &partition_pass, &remove_dead_pass));
 }

@@ -136,6 +136,24 @@ static void pool_channels_last(onncc_node *pool)
     onncc_node_replace(pool, channels_first(b, rebuild(b, &recipe, ONNCC_VALUES(x))));
 }
 
+/* A table takes one pass, and no floating point. Fewer elements than it has are not worth it. */
+static bool dequantise_by_table(onncc_node *node)
+{
+    enum { ENTRIES = 256 };
+    if (!onncc_node_is(node, "dequantise") || !dtype_is_byte(input_type(node, 0)->dtype) ||
+        output_type(node)->dtype != ONNCC_F32 || onncc_type_elements(input_type(node, 0)) < ENTRIES)
+        return false;
+    for (size_t i = 1; i < node->input_count; i++)
+        if (!node->inputs[i].value->constant || onncc_type_elements(input_type(node, i)) != 1)
+            return false;
+    builder *b = onncc_builder_before(node);
+    value *bytes = cast(b, cast(b, iota(b, ENTRIES, 0), input_type(node, 0)->dtype), ONNCC_F32);
+    value *steps = with_number(b, "sub", bytes, constant_real(node->inputs[2].value, 0));
+    value *entries = with_number(b, "mul", steps, constant_real(node->inputs[1].value, 0));
+    onncc_node_replace(node, binary(b, "lookup", node->inputs[0].value, entries));
+    return true;
+}
+
 static onncc_outcome pack_host_layers(onncc_job *job, onncc_node *node)
 {
     (void)job;
@@ -144,6 +162,8 @@ static onncc_outcome pack_host_layers(onncc_job *job, onncc_node *node)
         onncc_node_replace(node, build_rounding(onncc_builder_before(node), entry));
         return ONNCC_CHANGED;
     }
+    if (dequantise_by_table(node))
+        return ONNCC_CHANGED;
     integer_layer l;
     if (read_integer_layer(node, &l) && suits_kernel(node)) {
         pack_layer(&l);

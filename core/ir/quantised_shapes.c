@@ -141,10 +141,11 @@ size_t scratch_packed_conv(const onncc_node *node)
 static const char *check_byte_table(const onncc_node *node)
 {
     const onncc_type *entries = input_type(node, 1);
-    return dtype_is_byte(input_type(node, 0)->dtype) && dtype_is_integer(entries->dtype) &&
+    return dtype_is_byte(input_type(node, 0)->dtype) &&
+                   (dtype_is_integer(entries->dtype) || entries->dtype == ONNCC_F32) &&
                    entries->rank == 1 && entries->dims[0] == 256
                ? NULL
-               : "it needs bytes, and a table of 256 integers";
+               : "it needs bytes, and a table of 256 integers or f32";
 }
 
 const char *shape_lookup(const onncc_node *node, onncc_type *result)

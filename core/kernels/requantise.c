@@ -139,6 +139,14 @@ int k_lookup(const k_call *call)
             out[i] = entries[bytes[i]];
         return K_OK;
     }
+    if (k_dtype_bytes(call->output.type->dtype) == 4) {
+        typedef uint32_t word __attribute__((may_alias)); /* it may be a float */
+        const word *entries = call->inputs[1].data;
+        word *out = call->output.data;
+        for (size_t i = 0; i < count; i++)
+            out[i] = entries[bytes[i]];
+        return K_OK;
+    }
     for (size_t i = 0; i < count; i++)
         k_set_integer(&call->output, (int64_t)i, k_get_integer(&call->inputs[1], bytes[i]));
     return K_OK;

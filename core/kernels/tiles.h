@@ -96,7 +96,7 @@ typedef struct k_stage {
     int32_t tile[K_DIMS];
     uint8_t order[K_DIMS]; /* from the outermost loop */
     uint8_t overlaps;      /* it loads the next tile while it computes this one */
-    uint8_t loads_first;   /* and starts that before the module, since it takes the longer */
+    uint8_t loads_first;   /* and starts that before a module that is waited for */
     k_buffering operands[K_OPERANDS];
     uint32_t reserve_offset;
     int32_t prefetch_step;

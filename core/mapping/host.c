@@ -53,7 +53,9 @@ static double kernel_instructions(const onncc_node *node)
     if (node_macs(node))
         return CALL_INSTRUCTIONS + 60 * results +
                (double)node_macs(node) * (text_equal(name, "packed_conv") ? 6 : 12);
-    if (text_has_word("copy concat insert lookup", name))
+    if (text_equal(name, "lookup"))
+        return CALL_INSTRUCTIONS + 9 * results;
+    if (text_has_word("copy concat insert", name))
         return CALL_INSTRUCTIONS + 9 * (double)onncc_type_bytes(type);
     if (text_has_word("view transpose slice broadcast pad gather", name))
         return WALK_INSTRUCTIONS +
@@ -76,17 +78,33 @@ static double kernel_instructions(const onncc_node *node)
            read * (text_has_word("exp log pow tanh erf sin cos sqrt", name) ? 3000 : 250);
 }
 
+static double graph_cycles(const onncc_graph *graph)
+{
+    double cycles = 0;
+    ONNCC_EACH_NODE (node, graph)
+        cycles += host_cycles(node);
+    return cycles;
+}
+
+/* A loop is taken to run to its limit, or once if that is not known or stands for "no limit". */
+static double control_cycles(const onncc_node *node)
+{
+    if (onncc_node_is(node, "if"))
+        return fmax(graph_cycles(node_graph(node, "then")), graph_cycles(node_graph(node, "else")));
+    const value *limit = node->inputs[0].value;
+    int64_t trips = limit->constant ? constant_int(limit, 0) : 1;
+    return (trips < INT32_MAX ? fmax((double)trips, 0) : 1) *
+           graph_cycles(node_graph(node, "body"));
+}
+
 double host_cycles(const onncc_node *node)
 {
+    if (node->op->class == OP_CONTROL)
+        return control_cycles(node);
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
     double rate = onncc_node_job(node)->platform->chip.host_cycles_per_instruction;
-    double cycles = kernel_instructions(node) * (rate > 0 ? rate : 1);
-    for (size_t i = 0; i < node->attributes.count; i++)
-        if (attribute_graph(&node->attributes.items[i]))
-            ONNCC_EACH_NODE (inner, node->attributes.items[i].graph)
-                cycles += host_cycles(inner);
-    return cycles;
+    return kernel_instructions(node) * (rate > 0 ? rate : 1);
 }
 
 bool is_queued(const onncc_node *node)
@@ -114,6 +132,9 @@ onncc_cost node_cost(const onncc_node *node)
 
 const char *host_reason(const onncc_node *node)
 {
+    if (text_has_word("lookup cast", node->op->name) && dtype_is_byte(input_type(node, 0)->dtype) &&
+        dtype_is_real(output_type(node)->dtype))
+        return "it makes floats; for an output, --integer-io gives integers instead";
     if (node->assignment && !node->assignment->taken.module)
         return node->assignment->reason;
     if (onncc_node_is(node, "round_to") && !value_storage(node->inputs[0].value)->producer)

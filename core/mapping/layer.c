@@ -63,8 +63,12 @@ static const char *read_window(const onncc_node *node, const int64_t *window, fo
 static const char *read_product(onncc_node *node, found_layer *found)
 {
     onncc_layer *layer = &found->layer;
+    if (!node->inputs[1].value->constant)
+        return "modules take constant weights";
+    if (input_type(node, 1)->dtype != ONNCC_I8)
+        return "modules take weights that fit i8; quantise them to that, with no zero point";
     if (!read_integer_layer(node, &found->product))
-        return "modules take constant i8 weights, with sums that fit 32 bits";
+        return "modules take one set of weights, with sums that fit 32 bits";
     const onncc_type *weights = input_type(node, 1);
     found->last = found->product.last;
     set_narrowing(layer, found->product.how);

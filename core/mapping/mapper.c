@@ -133,28 +133,52 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
     return found;
 }
 
+/* The cycles of the transfers between the first step and the last. */
+typedef struct {
+    double moving, stalls;
+    double starting[2]; /* the loop's own work, for loads and for stores */
+} between_steps;
+
+/* The loop starts the next load and then the step; or a step that runs by itself first. */
+static double overlapped_cycles(const tiling *t, const between_steps *b, mapping *m)
+{
+    double own = b->starting[1] + b->stalls;
+    double loading_first =
+        b->starting[0] + fmax(t->work.cycles + own, b->moving + t->work.cycles / t->steps);
+    if (!t->p->is_waited_for)
+        return loading_first;
+    double busy =
+        fmax(t->work.cycles - t->steps * (t->p->store->step_cycles + t->p->launch_cycles), 0);
+    double stepping_first =
+        t->work.cycles - busy +
+        fmax(fmax(busy, b->starting[0]) + own, b->starting[0] + b->moving + busy / t->steps);
+    m->loads_first = loading_first < stepping_first;
+    return fmin(loading_first, stepping_first);
+}
+
 /* Sets what the search compares, and no more. */
 static void total_up(const tiling *t, const traffic *const *operands, mapping *m)
 {
     onncc_cost cost = t->work;
     double ends = 0; /* the first loads and the last store, which nothing hides */
-    double between = 0;
-    double stalls = 0;
+    between_steps b = {0};
     m->bytes = t->reserve;
     for (int i = 0; i < K_OPERANDS; i++) {
         const traffic *o = operands[i];
+        double repeats = fmax(o->moves - 1, 0);
         m->bytes += o->bytes * (m->overlaps && o->moves > 1 ? 2 : 1);
-        ends += o->moves > 0 ? o->each.cycles : 0;
-        between += o->moves > 1 ? o->each.cycles * (o->moves - 1) : 0;
+        ends += o->moves > 0 ? t->p->store->move_cycles + o->each.cycles : 0;
+        b.moving += o->each.cycles * repeats;
+        b.starting[i == K_RESULT] += t->p->store->move_cycles * repeats;
         /* A load starts one step ahead, however many steps its data then serves. */
         bool is_rare = i != K_RESULT && o->moves < t->steps;
         double exposed = is_rare ? o->each.cycles - t->work.cycles / t->steps : 0;
-        stalls += o->moves > 1 ? fmax(o->stall, exposed) * (o->moves - 1) : 0;
+        b.stalls += fmax(o->stall, exposed) * repeats;
         cost.picojoules += o->each.picojoules * o->moves;
     }
-    m->is_transfer_bound = m->overlaps && between > cost.cycles - cost.cycles / t->steps;
-    cost.cycles = m->overlaps ? fmax(cost.cycles + stalls, between + cost.cycles / t->steps)
-                              : cost.cycles + between;
+    m->loads_first = false;
+    cost.cycles = m->overlaps ? overlapped_cycles(t, &b, m)
+                              : cost.cycles + b.starting[0] + b.starting[1] + b.moving;
     cost.cycles += ends + t->p->store->enter_cycles;
     m->cost = cost;
 }

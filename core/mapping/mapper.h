@@ -25,6 +25,8 @@ struct problem {
     int32_t unrolling[K_DIMS]; /* tiles of multiples of these are tried too */
     int32_t multiples[K_DIMS]; /* and only multiples of these, or the whole loop */
     bool divisors_only, may_overlap;
+    bool is_waited_for;   /* a step runs by itself, */
+    double launch_cycles; /* once this much of it has passed */
     const onncc_store *store;
     scorer by;
     const void *context;
@@ -43,10 +45,10 @@ typedef struct {
     k_buffering buffers[K_OPERANDS]; /* without offsets */
     size_t reserve, bytes;
     int32_t steps;
-    onncc_cost cost; /* infinite cycles if it is forbidden */
-    double idle;     /* cycles at its end in which it loads nothing */
-    bool streams;    /* it loads after its first tile */
-    bool is_transfer_bound;
+    onncc_cost cost;  /* infinite cycles if it is forbidden */
+    double idle;      /* cycles at its end in which it loads nothing */
+    bool streams;     /* it loads after its first tile */
+    bool loads_first; /* the next load starts before a step that is waited for does */
 } mapping;
 
 /* Fills in what follows from the choices. */

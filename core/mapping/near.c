@@ -80,10 +80,10 @@ static void try_prefetching(schedule *s, size_t index)
     if (map_scheduled(s, layer)) {
         size_t bytes = carrier->w->prefetch_bytes = packed_weight_bytes(layer->w);
         /* The carrier's own weights have their size by now, so its mapping cannot change. */
-        onncc_cost transfer =
-            s->platform->memories[ONNCC_NEAR].store->transfer((double)bytes, 1, 1);
-        transfer.cycles = fmax(transfer.cycles - carrier->w->near.idle, 0);
-        carrier->w->near.is_transfer_bound |= transfer.cycles > 0 && carrier->w->near.steps == 1;
+        const onncc_store *near = s->platform->memories[ONNCC_NEAR].store;
+        onncc_cost transfer = near->transfer((double)bytes, 1, 1);
+        transfer.cycles = fmax(transfer.cycles + near->move_cycles - carrier->w->near.idle, 0);
+        carrier->w->near.loads_first |= transfer.cycles > 0 && carrier->w->near.steps == 1;
         carrier->w->cost = cost_plus(carrier->w->cost, transfer, 1);
         if (carrier->held + carrier->w->near.bytes + bytes <= s->near_bytes &&
             score_of_run(s, index - 1, index + 1) < score)

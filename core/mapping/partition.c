@@ -13,11 +13,10 @@ typedef struct {
     double score;
 } bid;
 
-static bool is_defined_exactly(const found_layer *found)
+bool is_defined_exactly(const onncc_node *last)
 {
-    int64_t rounding = onncc_node_is(found->last, "requantise")
-                           ? narrowing_of(found->last).params.rounding
-                           : K_DOWN;
+    int64_t rounding =
+        onncc_node_is(last, "requantise") ? narrowing_of(last).params.rounding : K_DOWN;
     return rounding == K_DOWN || rounding == K_TOWARD_ZERO;
 }
 
@@ -26,7 +25,7 @@ static const char *adapt(found_layer *found, const onncc_arithmetic *math, bid *
     bool possible = found->product.product ? adapt_product(&found->product, math, &made->adapted)
                                            : found->layer.kind == ONNCC_RESCALE &&
                                                  adapt_rescale(found->last, math, &made->adapted);
-    made->alters = !made->adapted.exact && is_defined_exactly(found);
+    made->alters = !made->adapted.exact && is_defined_exactly(found->last);
     return possible ? NULL : "its scales are beyond the arithmetic";
 }
 
@@ -102,7 +101,7 @@ onncc_node *assign_layer(onncc_node *node, bool may_adapt)
         return stay_on_host(node, "it is too small to be worth handing over");
     best.w->reason =
         onncc_format(job, "%s is the cheapest%s pattern that takes it", best.w->taken.pattern->name,
-                     is_defined_exactly(&found) && !best.alters ? " exact" : "");
+                     is_defined_exactly(found.last) && !best.alters ? " exact" : "");
     node = best.w->taken.pattern->arithmetic ? apply_adaptation(&best.adapted) : node;
     if (node)
         node->assignment = best.w;

@@ -4,6 +4,7 @@
 
 #include "onncc/pass.h"
 
+extern const onncc_pass narrow_weights_pass;                     /* narrow.c */
 extern const onncc_pass ungroup_pass;                            /* ungroup.c */
 extern const onncc_pass partition_pass;                          /* partition.c */
 extern const onncc_pass offload_windows_pass, offload_rest_pass; /* offload.c */

@@ -92,6 +92,8 @@ static problem near_problem(const onncc_platform *platform, const work *w, size_
                  .multiples = {1, 1, is_run ? w->layer.filters : 1},
                  .divisors_only = platform->chip.plain_mapping,
                  .may_overlap = w->taken.module->double_buffered,
+                 .is_waited_for = w->taken.module->wait != NULL,
+                 .launch_cycles = w->taken.module->launch_cycles,
                  .store = platform->memories[ONNCC_NEAR].store,
                  .by = platform_scorer(platform),
                  .context = w,
@@ -150,6 +152,7 @@ static bool map_far_stage(const onncc_platform *platform, work *w, const problem
     p.operands[K_WEIGHTS] = w->weights;
     p.divisors_only = false;
     p.may_overlap = true;
+    p.is_waited_for = false;
     p.store = platform->memories[ONNCC_FAR].store;
     p.context = &inner;
     p.step = inner_cost;

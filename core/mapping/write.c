@@ -69,7 +69,7 @@ static void write_stage(onncc_writer *w, const onncc_node *node, onncc_distance 
                              b->bytes);
     /* A prefetch waits until the layer's own last load has started. */
     onncc_write_line(w, "    .loads_first = %d, .reserve_offset = %u, .prefetch_step = %d,",
-                     m->is_transfer_bound, offset, m->streams ? m->steps - 1 - m->overlaps : 0);
+                     m->loads_first, offset, m->streams ? m->steps - 1 - m->overlaps : 0);
     const char *const moves[][2] = {{"start", store->start},
                                     {"wait", store->wait},
                                     {"enter", store->enter},

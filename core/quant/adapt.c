@@ -57,9 +57,13 @@ static double adapt_narrowing(adaptation *a)
     return moved;
 }
 
+static double weight_at(const value *weights, int64_t index)
+{
+    return (double)k_integer_at(weights->constant->data, (k_dtype)weights->type.dtype, index);
+}
+
 static void measure_weights(layer *l, const value *weights)
 {
-    const int8_t *items = weights->constant->data;
     double limit = ldexp(1, l->math->weight_bits - 1);
     for (filter *f = l->filters; f < l->filters + l->count; f++) {
         f->sums = (interval){0, 0};
@@ -67,12 +71,13 @@ static void measure_weights(layer *l, const value *weights)
     }
     for (int64_t i = 0, count = onncc_type_elements(&weights->type); i < count; i++) {
         filter *f = &l->filters[i / l->inner % l->count];
-        double scaled = items[i] * f->scale;
+        double weight = weight_at(weights, i);
+        double scaled = weight * f->scale;
         double least = scaled < 0 ? -scaled / limit : scaled / (limit - 1);
         f->least = least > f->least && weights == l->product->inputs[1].value ? least : f->least;
-        f->sums.low += items[i] * (items[i] < 0 ? l->inputs.high : l->inputs.low);
-        f->sums.high += items[i] * (items[i] < 0 ? l->inputs.low : l->inputs.high);
-        f->weight_sum += items[i];
+        f->sums.low += weight * (weight < 0 ? l->inputs.high : l->inputs.low);
+        f->sums.high += weight * (weight < 0 ? l->inputs.low : l->inputs.high);
+        f->weight_sum += weight;
     }
 }
 
@@ -121,12 +126,12 @@ static int choose_scales(layer *l, bool keep, int spare_bits)
 static value *rounded_again(const layer *l)
 {
     const value *old = l->product->inputs[1].value;
-    value *weights = constant_zeros(onncc_node_job(l->product), &old->type);
-    const int8_t *from = old->constant->data;
+    onncc_type bytes = type_of(ONNCC_I8, type_shape(&old->type));
+    value *weights = constant_zeros(onncc_node_job(l->product), &bytes);
     int8_t *to = weights->constant->data;
     for (int64_t i = 0, count = onncc_type_elements(&old->type); i < count; i++) {
         const filter *f = &l->filters[i / l->inner % l->count];
-        to[i] = (int8_t)nearbyint(from[i] * f->scale * (double)((int64_t)1 << f->shift) /
+        to[i] = (int8_t)nearbyint(weight_at(old, i) * f->scale * (double)((int64_t)1 << f->shift) /
                                   f->multiplier);
     }
     return weights;

@@ -16,13 +16,13 @@ bool varies_only_along(const onncc_type *constant, const onncc_type *whole, int 
     return count == 1 || (axis >= 0 && own >= 0 && constant->dims[own] == count);
 }
 
-static bool is_integer_product(const onncc_node *node)
+static bool is_integer_product(const onncc_node *node, onncc_dtype weight_type)
 {
     bool is_conv = onncc_node_is(node, "conv");
     if (!is_conv && !onncc_node_is(node, "matmul"))
         return false;
     const onncc_value *weights = node->inputs[1].value;
-    return weights->constant && weights->type.dtype == ONNCC_I8 &&
+    return weights->constant && weights->type.dtype == weight_type &&
            output_type(node)->dtype == ONNCC_I32 && node_macs(node) > 0 &&
            onncc_node_int(node, "weight_zero", 0) == 0 &&
            (is_conv ? node->inputs[2].value->constant != NULL : weights->type.rank == 2);
@@ -44,7 +44,12 @@ static bool rescales_filters(const onncc_node *node, const onncc_value *sums, in
 
 bool read_integer_layer(onncc_node *product, integer_layer *layer)
 {
-    if (!is_integer_product(product))
+    return read_layer_with_weights(product, ONNCC_I8, layer);
+}
+
+bool read_layer_with_weights(onncc_node *product, onncc_dtype weight_type, integer_layer *layer)
+{
+    if (!is_integer_product(product, weight_type))
         return false;
     const onncc_value *sums = product->outputs[0];
     int axis = onncc_node_is(product, "conv") ? 1 : sums->type.rank - 1;

@@ -22,6 +22,8 @@ typedef struct {
 } integer_layer;
 
 bool read_integer_layer(onncc_node *product, integer_layer *layer);
+/* The same for weights of another type. */
+bool read_layer_with_weights(onncc_node *product, onncc_dtype weight_type, integer_layer *layer);
 /* With the convolution's bias in the offset. */
 k_rescale integer_layer_rescale(const integer_layer *layer, int64_t filter);
 

@@ -67,7 +67,8 @@
     X(VERIFY_DIFFERS, "verify.differs", ERROR,                                                     \
       "check the expected outputs, or set --atol and --rtol")                                      \
     X(VERIFY_NOISY, "verify.noisy", ERROR,                                                         \
-      "calibrate on inputs like these, keep the worst layers in floating point, or set --min-snr") \
+      "calibrate on inputs like these, give the worst layers more precision (in the calibration "  \
+      "table, or by the target's options), or set --min-snr")                                      \
     X(BUNDLE_BUILD, "bundle.build", FATAL,                                                         \
       "check CC, CFLAGS and make, or compile a damaged bundle again")                              \
     X(BUNDLE_RUN, "bundle.run", FATAL, "report it to the authors of the target")                   \

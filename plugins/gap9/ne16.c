@@ -208,11 +208,12 @@ void describe_ne16(onncc_platform *platform, int weight_bits, bool has_cluster, 
                                   .adds_after_scaling = true,
                                   .zero_points = true,
                                   .rounding = ONNCC_ROUND_DOWN};
-    onncc_platform_add_module(
-        platform,
-        &(onncc_module){sizeof(onncc_module), "ne16", ONNCC_INPUTS | ONNCC_WEIGHTS | ONNCC_RESULT,
-                        .double_buffered = !as_match, .unsigned_inputs = true,
-                        .setup = "gap9_ne16_start", .wait = "gap9_ne16_wait"});
+    onncc_platform_add_module(platform,
+                              &(onncc_module){sizeof(onncc_module), "ne16",
+                                              ONNCC_INPUTS | ONNCC_WEIGHTS | ONNCC_RESULT,
+                                              .double_buffered = !as_match, .unsigned_inputs = true,
+                                              .setup = "gap9_ne16_start", .wait = "gap9_ne16_wait",
+                                              GAP9_NE16_CYCLES + GAP9_JOB_CYCLES});
     for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
         int variant = variants[i].variant;
         bool is_depthwise = variant & GAP9_DEPTHWISE;

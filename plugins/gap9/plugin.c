@@ -16,10 +16,10 @@ enum {
 static onncc_cost dma_cost(double row_bytes, double rows, double planes)
 {
     double moving = gap9_dma_cycles(row_bytes, rows);
-    return (onncc_cost){
-        GAP9_PLACE_CYCLES + GAP9_MOVE_CYCLES + GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
-            planes * (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
-        row_bytes * rows * planes * DMA_PICOJOULES};
+    return (onncc_cost){GAP9_DMA_ISSUE_CYCLES + GAP9_DMA_LATENCY +
+                            planes *
+                                (moving > GAP9_DMA_ISSUE_CYCLES ? moving : GAP9_DMA_ISSUE_CYCLES),
+                        row_bytes * rows * planes * DMA_PICOJOULES};
 }
 
 static onncc_cost l3_cost(double row_bytes, double rows, double planes)
@@ -33,7 +33,8 @@ static const onncc_store stores[] = {
                     GAP9_L1_BYTES - GAP9_CONTROLLER_STACK - GAP9_CORES *GAP9_WORKER_STACK -
                         2 * GAP9_L1_MARGIN - GAP9_CONTEXT_BYTES,
                     dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster", ENTER_CYCLES,
-                    GAP9_TILE_CYCLES, .drain = "gap9_drain", GAP9_SEND_CYCLES + GAP9_WAKE_CYCLES},
+                    GAP9_TILE_CYCLES, .drain = "gap9_drain", GAP9_SEND_CYCLES + GAP9_WAKE_CYCLES,
+                    GAP9_PLACE_CYCLES + GAP9_MOVE_CYCLES},
     [ONNCC_MAIN] = {sizeof(onncc_store), "L2", L2_BUDGET, GAP9_L2_BYTES},
     [ONNCC_FAR] = {sizeof(onncc_store), "L3", GAP9_L3_BYTES, GAP9_L3_BYTES, l3_cost,
                    "gap9_start_l3", "gap9_wait_l3", .waits_between_planes = true},

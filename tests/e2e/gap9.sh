@@ -16,8 +16,9 @@ describe_layers() {
 }
 
 verify_layers() {
-    exits 0 onncc verify model.ir "${flags[@]}" --data samples --min-snr 12 -o bundle "$@"
+    exits 0 onncc verify model.ir "${flags[@]}" --data samples --min-snr 12 -o bundle --json "$@"
     holds '[.memory.levels[] | .used <= .capacity] | all' bundle/report.json
+    estimate_is_close
 }
 
 random_layers() {
@@ -108,6 +109,56 @@ END
     tensor samples/stack.pb 1 '2 * noise() - 1' 8 "$1"
     exits 0 onncc verify model.ir -t gap9 "${int8[@]}" --integer-io -X cluster=false --min-snr 25 -o bundle
     holds 'any(.layers[]; .mapping.pattern == "dense")' bundle/report.json
+}
+
+# quantised_dense ZERO: weights with that zero point, and a float result.
+quantised_dense() {
+    ir_model '%x: u8[4,64]' <<END
+%q = const i8[64,96] WEIGHTS(6144, 128)
+%s = const f32[] [0.01]
+%t = const f32[] [0.11]
+%middle = const u8[] [128]
+%zero = const i8[] [$1]
+%a = onnx.DequantizeLinear:17 %x, %s, %middle
+%w = onnx.DequantizeLinear:17 %q, %s, %zero
+%m = onnx.MatMul:17 %a, %w
+%r = onnx.QuantizeLinear:17 %m, %t, %middle
+%y = onnx.DequantizeLinear:17 %r, %t, %middle
+END
+    tensor samples/input_0.pb 2 'int(256 * noise())' 4 64
+}
+
+test_weights_with_a_zero_point_are_narrowed_for_the_modules() {
+    quantised_dense 40
+    exits 0 onncc verify model.ir -t gap9 --data samples --min-snr 35 -o bundle
+    holds 'any(.layers[]; .macs > 0 and .module != "host")' bundle/report.json
+}
+
+test_a_float_result_is_one_exact_lookup() {
+    quantised_dense 0
+    exits 0 onncc verify model.ir -t gap9 --data samples --min-snr 45 -o bundle
+    holds '[.layers[] | select(.module == "host")] | length == 1 and (.[0] | .op == "lookup" and (.reason | test("--integer-io")))' bundle/report.json
+}
+
+# The compiler here drops the host's waits, as a fault of ours might.
+test_verify_sees_a_layer_that_reads_too_soon() {
+    quantised_dense 0
+    printf '%s\n' '#!/bin/sh' "sed -i '/gap9_drain(f->state)/d' model.c" 'exec cc "$@"' >careless
+    chmod +x careless
+    CC=$PWD/careless exits 1 onncc verify model.ir -t gap9 --no-daemon --data samples
+    contains err verify.differs
+}
+
+test_a_loop_is_estimated_for_each_trip() {
+    ir_model '%x: f32[64]' <<'END'
+%trips = const i64[] [5000]
+%y = onnx.Loop:17 %trips, _, %x {body = graph(%i, %go, %v) {
+    %next = onnx.Neg:17 %v
+    return %go, %next
+}}
+END
+    exits 0 onncc verify model.ir -t gap9 -o bundle --json
+    estimate_is_close
 }
 
 build_scenes() {

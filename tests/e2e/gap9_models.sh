@@ -6,7 +6,7 @@
 # simulate FOLDER FLAG...
 simulate() {
     exits 0 onncc verify "$1/model.onnx" -t gap9 --data "$1/test_data_set_0" --min-snr 30 -o bundle --json "${@:2}"
-    holds "$(jq .estimate.cycles bundle/report.json) / .cycles | . > 0.9 and . < 1.1"
+    estimate_is_close
 }
 
 test_mlperf_tiny_beats_its_limits_and_the_baseline() {

@@ -129,6 +129,11 @@ holds() {
     jq -e "$1" "${2:-out}" >/dev/null || fail "$1 is not true of $(head -c 3000 "${2:-out}")"
 }
 
+# The bundle's estimate is within a tenth of the simulated cycles in out.
+estimate_is_close() {
+    holds "$(jq .estimate.cycles bundle/report.json) / .cycles | . > 0.9 and . < 1.1"
+}
+
 # Sets $corpus, or skips the test.
 needs_corpus() {
     [ -n "${ONNCC_CORPUS:-}" ] || skip "ONNCC_CORPUS is not set"

@@ -13,7 +13,8 @@ static onncc_cost transfer(double row_bytes, double rows, double planes)
     return (onncc_cost){20 + planes * rows * (1 + row_bytes / 4), row_bytes * rows * planes};
 }
 
-static const onncc_store store = {sizeof store, "near", .transfer = transfer, .step_cycles = 15};
+static const onncc_store store = {sizeof store, "near", .transfer = transfer, .step_cycles = 15,
+                                  .move_cycles = 5};
 
 /* An array of 3 by 2 by 4, which ragged tiles fill badly. */
 static onncc_cost step(const problem *p, const int32_t *tile)
@@ -46,6 +47,8 @@ static problem random_convolution(uint64_t seed)
         {loop_of(K_Y, p.sizes[K_Y], 1, 1), loop_of(K_X, p.sizes[K_X], 1, 1), filters}, 1};
     p.capacity = (size_t)(2 * taps * taps * channels) + 24 + random_below(&seed, 400);
     p.may_overlap = random_below(&seed, 4);
+    p.is_waited_for = random_below(&seed, 2);
+    p.launch_cycles = 3;
     p.by = (scorer){(objective)random_below(&seed, 3), 0.1};
     return p;
 }

@@ -124,15 +124,21 @@ static int measure(const settings *chosen, const void *const *inputs, void *cons
     size_t runs = (size_t)chosen->repeat;
     double *latencies = allocate(runs * sizeof(double), 0);
     profile times = {allocate(model->layer_count * sizeof(double), 0), 0};
-    int status = chosen->taps ? model->run(inputs, outputs, write_tap, (void *)chosen->taps) : 0;
+    int status = 0;
     for (size_t i = 0; !status && i < runs; i++) {
         double start = read_clock();
         status = model->run(inputs, outputs, NULL, NULL);
+        latencies[i] = read_clock() - start;
+    }
+    for (size_t i = 0; !status && chosen->out && i < model->output_count; i++)
+        transfer(chosen->out, "output", i, outputs[i], model->output_bytes[i]);
+    /* Observed layers do not overlap. Run any earlier, they would leave right answers in memory for
+     * a layer that reads too soon. */
+    if (chosen->taps)
+        model->run(inputs, outputs, write_tap, (void *)chosen->taps);
+    for (size_t i = 0; !status && chosen->profile && i < runs; i++) {
         times.last = read_clock();
-        latencies[i] = times.last - start;
-        /* Layers that are observed do not overlap, so they are timed in a run of their own. */
-        if (!status && chosen->profile)
-            status = model->run(inputs, outputs, time_layer, &times);
+        status = model->run(inputs, outputs, time_layer, &times);
     }
     qsort(latencies, runs, sizeof(double), ascending);
     printf("{\"status\": %d, ", status);
@@ -178,8 +184,6 @@ int main(int argc, char **argv)
         fail("starting the model", "its threads or its device are not available");
     int status = measure(&chosen, (const void *const *)tensors, outputs);
     model->stop();
-    for (size_t i = 0; !status && chosen.out && i < model->output_count; i++)
-        transfer(chosen.out, "output", i, outputs[i], model->output_bytes[i]);
     for (size_t i = 0; i < count; i++)
         free(tensors[i]);
     free(tensors);

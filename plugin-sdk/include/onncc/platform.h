@@ -118,6 +118,8 @@ typedef struct onncc_module {
     bool unsigned_inputs; /* the core moves the signed tensors that products read to u8 */
     /* Each is a k_tile_step, or NULL: before a layer's first tile, and after each `compute`. */
     const char *setup, *wait;
+    double launch_cycles; /* with a `wait`: how much of a tile's cost passes before `compute`
+                             returns */
 } onncc_module;
 
 /* Patterns belong to the module that was added last. */
@@ -144,6 +146,7 @@ typedef struct onncc_store {
     /* If `enter` only queues the loop: a k_drain, and what a loop takes more on an empty queue. */
     const char *drain;
     double restart_cycles;
+    double move_cycles; /* of the loop itself, for each transfer */
 } onncc_store;
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,

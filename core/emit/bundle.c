@@ -77,7 +77,9 @@ static void write_runtime(bundle *out, const onncc_runtime *runtime, const table
         if (text_ends_with(file->name, ".h") || table_get(used, file->name))
             add_runtime_file(out, file);
     for (const onncc_source *file = runtime ? runtime->files : NULL; file && file->name; file++)
-        add_runtime_file(out, file);
+        if (!runtime->optional_files || !text_has_word(runtime->optional_files, file->name) ||
+            table_get(used, file->name))
+            add_runtime_file(out, file);
     text_add(&out->symbols, "#endif\n");
     write_text(out->job, "runtime/symbols.h", out->symbols.chars);
     set(out, "runtime_sources", text_string(&out->sources));

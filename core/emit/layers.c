@@ -68,6 +68,12 @@ const char *onncc_write_state(onncc_writer *w)
     return "f->state";
 }
 
+void onncc_write_needs(onncc_writer *w, const char *files)
+{
+    for (const char *file; (file = text_next_word(w->job, &files));)
+        table_put(w->job, &w->code.kernel_files, file, w->job);
+}
+
 /* Portable kernels */
 
 #define ENUMERATOR_ROW(id, number, name, bytes, bits, kind) [number] = "K_" #id,
@@ -117,9 +123,7 @@ static bool write_params(onncc_writer *w, const onncc_node *node)
 static void write_kernel_call(onncc_writer *w, const onncc_node *node)
 {
     const kernel *called = node_kernel(node);
-    const char *files = called->files;
-    for (const char *file; (file = text_next_word(w->job, &files));)
-        table_put(w->job, &w->code.kernel_files, file, called);
+    onncc_write_needs(w, called->files);
     bool has_params = write_params(w, node);
     onncc_write_line(w, "const k_tensor inputs[] = {");
     for (size_t i = 0; i < node->input_count; i++)
@@ -221,7 +225,7 @@ static void write_body(onncc_writer *w, const onncc_node *node)
     if (drain && !is_queued(node))
         onncc_write_line(w, "%s(%s);", drain, onncc_write_state(w));
     if (node->op == &tiled_op)
-        table_put(w->job, &w->code.kernel_files, "tiles.c", node);
+        onncc_write_needs(w, "tiles.c");
     else if (w->job->platform && node->op->class != OP_CONTROL)
         onncc_write_line(w, "%s_host_work(%.0f);", w->runtime, host_cycles(node));
     if (node->op->emit) {

@@ -127,6 +127,17 @@ void onncc_value_tap(onncc_value *value, const onncc_value *original, onncc_ints
     value->name_order = order.count ? (onncc_ints){order.count, composed} : outer;
 }
 
+void onncc_value_set_note(onncc_job *job, onncc_value *value, void *note)
+{
+    value->note = note;
+    value->noted_in = job->module->passes_started;
+}
+
+void *onncc_value_note(const onncc_job *job, const onncc_value *value)
+{
+    return value->noted_in == job->module->passes_started ? value->note : NULL;
+}
+
 static void use_set(use *edge, onncc_value *value)
 {
     if (edge->value) {

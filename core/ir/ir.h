@@ -50,6 +50,8 @@ struct onncc_value {
     size_t use_count;
     int64_t bound; /* while legalising: above 0 if this is a run-time length, and then its bound */
     const char **dim_names; /* of an input's unknown dimensions; the list or an item may be NULL */
+    void *note;
+    size_t noted_in; /* the number of the pass that the note belongs to */
 };
 
 /* The kinds of attribute beyond those that plugins see. */
@@ -141,7 +143,7 @@ typedef struct module {
     table functions_by_name;
     table ops;
     value_list constants;
-    size_t value_count, node_count;
+    size_t value_count, node_count, passes_started;
     fidelity fidelity;
     size_t expanded_bytes; /* of constants that folding has made from much smaller ones */
 } module;

@@ -138,6 +138,7 @@ onncc_outcome pass_run(onncc_job *job, const onncc_pass *pass)
     if (!analyses_require(job, pass->needs) ||
         (pass->on_region && !analyses_require(job, "liveness")))
         return ONNCC_FAILED;
+    job->module->passes_started++;
     onncc_outcome outcome = dispatch(job, pass);
     if (outcome >= ONNCC_FAILED && !job_error_count(job))
         onncc_report(job, PASS_FAILED, NULL, "the pass %s failed without saying why", pass->name);

@@ -1,178 +1,154 @@
-/* Layers that see a tensor as rows: x86.rows normalises each, x86.shuffle transposes or packs them,
- * and x86.join concatenates them. */
-#include "target.h"
+/* x86.rows(x, [scales, shifts]): softmax, layer normalisation and reductions. */
+#include "fields.h"
 
-static int axis_attribute(const onncc_node *node, const char *name)
+enum { INPUT, SCALES, SHIFTS, ROLE_COUNT };
+
+static const choice kinds[] = {{"softmax", "X86_SOFTMAX"},    {"standardise", "X86_STANDARDISE"},
+                               {"reduce_add", "X86_SUM"},     {"reduce_mean", "X86_MEAN"},
+                               {"reduce_max", "X86_LARGEST"}, {"reduce_min", "X86_LEAST"}};
+
+static const field rows_fields[] = {CHOICE_FIELD(x86_rows, "kind", kind, kinds),
+                                    FIELD(x86_rows, "along_rows", along_rows, WORDS, 1),
+                                    FIELD(x86_rows, "sizes", outer, SIZES, 3),
+                                    FIELD(x86_rows, "epsilon", epsilon, REAL, 1),
+                                    {0}};
+
+static const char *infer(const onncc_node *node, onncc_type *result)
 {
-    int64_t axis = onncc_node_int(node, name, -1);
-    return axis >= 0 && axis <= input_type(node, 0)->rank ? (int)axis : -1;
+    x86_rows r = {0};
+    value *operands[ROLE_COUNT];
+    if (!has_plain_inputs(node) || !get_operands(node, operands, ROLE_COUNT, result) ||
+        !get_fields(node, rows_fields, &r, "") || r.outer < 1 || r.rows < 1 ||
+        (double)r.outer * (double)r.rows * (double)r.columns !=
+            (double)elements_of(operands[INPUT]))
+        return MISFIT;
+    const bool normalises = r.kind <= X86_STANDARDISE;
+    const int64_t kept =
+        r.outer * (r.along_rows ? r.rows : 1) * (normalises || !r.along_rows ? r.columns : 1);
+    return result->dtype == ONNCC_F32 && onncc_type_elements(result) == kept &&
+                   (r.along_rows || !normalises) &&
+                   elements_of(operands[SCALES]) == elements_of(operands[SHIFTS]) &&
+                   (!operands[SCALES] || elements_of(operands[SCALES]) == r.columns)
+               ? NULL
+               : MISFIT;
 }
 
-/* x86.rows {axis, softmax, epsilon}: a row is everything from the axis on. */
-
-static const char *infer_rows(const onncc_node *node, onncc_type *result)
+static void emit(onncc_writer *w, const onncc_node *node)
 {
-    *result = *input_type(node, 0);
-    return has_plain_inputs(node) && axis_attribute(node, "axis") >= 0 ? NULL : MISFIT;
+    onncc_job *job = onncc_node_job(node);
+    x86_rows r = {0};
+    get_fields(node, rows_fields, &r, "");
+    onncc_write_needs(w, FLOAT_FILES " layers.c");
+    onncc_write_line(w, "const x86_rows layer = {");
+    write_fields(w, job, rows_fields, &r);
+    onncc_write_line(w, "    .input = %s, .output = %s,",
+                     address_of(w, job, onncc_node_input(node, INPUT), 0),
+                     address_of(w, job, result_of(node), 0));
+    onncc_write_line(w, "    .scales = %s, .shifts = %s};",
+                     address_of(w, job, onncc_node_input(node, SCALES), 0),
+                     address_of(w, job, onncc_node_input(node, SHIFTS), 0));
+    onncc_write_line(w, "x86_run_rows(%s, &layer);", onncc_write_state(w));
 }
 
-static void emit_rows(onncc_writer *w, const onncc_node *node)
+static bool overwrites(const onncc_node *node, size_t input)
 {
-    const onncc_type *type = result_type(node);
-    int axis = axis_attribute(node, "axis");
-    onncc_write_line(w, "x86_run_rows(%s, &(x86_rows){%s, %lld, %lld, %s, %s, %s});",
-                     onncc_write_state(w),
-                     onncc_node_int(node, "softmax", 0) ? "X86_SOFTMAX" : "X86_STANDARDISE",
-                     (long long)product(type, 0, axis), (long long)product(type, axis, type->rank),
-                     onncc_write_real(w, (float)onncc_node_real(node, "epsilon", 0)),
-                     input_address(w, node, 0), result_address(w, node));
+    (void)node;
+    return input == INPUT;
 }
 
-const onncc_op_def rows_op = {sizeof(onncc_op_def), "x86.rows",       1, 1,
-                              infer_rows,           .emit = emit_rows};
+const onncc_op_def rows_op = {
+    sizeof(onncc_op_def), "x86.rows", 1, ROLE_COUNT, infer, .emit = emit, .overwrites = overwrites};
 
-static value *normalise(const onncc_node *node, onncc_builder *b)
+static value *build_rows(onncc_builder *b, onncc_job *job, const x86_rows *r,
+                         value *const *operands, const onncc_type *result)
+{
+    attribute_list list = {job};
+    put_fields(&list, rows_fields, r, "");
+    return build_with(b, "x86.rows", operands, ROLE_COUNT, result, &list);
+}
+
+/* Of the last run of the mask's axes, which is then taken out of it. Axes of length 1 join any run.
+ * `type` becomes that of the reduced tensor. */
+static x86_rows take_last_run(int64_t *mask, onncc_type *type, x86_summary kind)
+{
+    int end = type->rank;
+    while (end > 0 && !(*mask >> (end - 1) & 1))
+        end--;
+    int first = end;
+    while (first > 0 && (*mask >> (first - 1) & 1 || type->dims[first - 1] == 1))
+        first--;
+    const int64_t sizes[] = {product(type, 0, first), product(type, first, end),
+                             product(type, end, type->rank)};
+    *mask &= ((int64_t)1 << first) - 1;
+    for (int axis = first; axis < end; axis++)
+        type->dims[axis] = 1;
+    return sizes[2] == 1 ? (x86_rows){kind, 1, 1, sizes[0], sizes[1]}
+                         : (x86_rows){kind, 0, sizes[0], sizes[1], sizes[2]};
+}
+
+/* If an `op` with a constant for each column is all that reads `*last`, moves on to that node and
+ * returns the constant. */
+static value *take_next(onncc_builder *b, onncc_node **last, const char *op, int64_t columns)
+{
+    onncc_node *user = onncc_value_only_user(result_of(*last));
+    if (!onncc_node_is(user, op))
+        return NULL;
+    value *row = onncc_node_input(user, onncc_node_input(user, 0) == result_of(*last));
+    if (!is_constant_row(row, result_type(*last)) || elements_of(row) != columns)
+        return NULL;
+    onncc_builder_absorb(b, *last = user);
+    return row;
+}
+
+static onncc_outcome normalise(onncc_job *job, onncc_node *node, x86_summary kind)
 {
     int64_t mask = onncc_node_int(node, "mask", 0);
-    int axis = mask ? __builtin_ctzll((uint64_t)mask) : 0;
-    if (mask != ((int64_t)1 << input_type(node, 0)->rank) - ((int64_t)1 << axis))
-        return NULL;
-    return onncc_build(
-        b, "x86.rows", ONNCC_VALUES(onncc_node_input(node, 0)),
-        ONNCC_ATTRS(ONNCC_INT_ATTR("axis", axis),
-                    ONNCC_INT_ATTR("softmax", onncc_node_is(node, "softmax")),
-                    ONNCC_REAL_ATTR("epsilon", onncc_node_real(node, "epsilon", 0))));
+    onncc_type reduced = *input_type(node, 0);
+    x86_rows r = take_last_run(&mask, &reduced, kind);
+    if (mask || !r.along_rows)
+        return ONNCC_UNCHANGED;
+    r.epsilon = (float)onncc_node_real(node, "epsilon", 0);
+    onncc_builder *b = onncc_builder_before(node);
+    onncc_node *last = node;
+    value *operands[ROLE_COUNT] = {onncc_node_input(node, 0)};
+    if (kind == X86_STANDARDISE && onncc_option_bool(job, "fuse") &&
+        (operands[SCALES] = take_next(b, &last, "mul", r.columns)) &&
+        !(operands[SHIFTS] = take_next(b, &last, "add", r.columns)))
+        operands[SHIFTS] = build_vector(b, ONNCC_F32, r.columns, NULL);
+    return replace(last, build_rows(b, job, &r, operands, result_type(node)));
 }
 
-/* x86.shuffle {rows, columns, cell, pack}: the first axis of each. It swaps rows and columns, or
- * packs the columns in panels. */
-
-static const char *infer_shuffle(const onncc_node *node, onncc_type *result)
+/* A few columns are combined element-wise, since a row must fill a vector to pay. */
+static value *combine_columns(onncc_builder *b, value *x, const x86_rows *r,
+                              const onncc_type *result)
 {
-    const onncc_type *type = input_type(node, 0);
-    int rows = axis_attribute(node, "rows");
-    int columns = axis_attribute(node, "columns");
-    int cell = axis_attribute(node, "cell");
-    bool packs = onncc_node_int(node, "pack", 0);
-    if (!has_plain_inputs(node) || rows < 0 || columns <= rows || cell <= columns ||
-        (packs && (columns + 1 != cell || cell != type->rank)))
-        return MISFIT;
-    *result = *type;
-    for (int axis = rows; !packs && axis < cell; axis++)
-        result->dims[axis] = type->dims[rows + (axis - rows + columns - rows) % (cell - rows)];
-    if (packs)
-        result->dims[columns] = padded_to_panels(type->dims[columns]);
-    return NULL;
+    const char *op = r->kind == X86_SUM ? "add" : r->kind == X86_LARGEST ? "max" : "min";
+    x = onncc_build_reshape(b, x, ONNCC_INTS(r->rows, r->columns));
+    value *total = build_stretch(b, x, 1, 0, 1);
+    for (int64_t column = 1; column < r->columns; column++)
+        total = build_binary(b, op, total, build_stretch(b, x, 1, column, 1));
+    return onncc_build_reshape(b, total, shape_of(result));
 }
 
-static void emit_shuffle(onncc_writer *w, const onncc_node *node)
+static onncc_outcome reduce(onncc_job *job, onncc_node *node, x86_summary kind)
 {
-    const onncc_type *type = input_type(node, 0);
-    int rows = axis_attribute(node, "rows");
-    int columns = axis_attribute(node, "columns");
-    int cell = axis_attribute(node, "cell");
-    onncc_write_line(
-        w, "x86_run_shuffle(%s, &(x86_shuffle){%s, %lld, %lld, %lld, %lld, %s, %s});",
-        onncc_write_state(w), onncc_node_int(node, "pack", 0) ? "X86_PACK" : "X86_TRANSPOSE",
-        (long long)product(type, 0, rows), (long long)product(type, rows, columns),
-        (long long)product(type, columns, cell), (long long)product(type, cell, type->rank),
-        input_address(w, node, 0), result_address(w, node));
-}
-
-const onncc_op_def shuffle_op = {sizeof(onncc_op_def), "x86.shuffle",       1, 1,
-                                 infer_shuffle,        .emit = emit_shuffle};
-
-static value *shuffle(onncc_builder *b, value *x, int64_t rows, int64_t columns, int64_t cell,
-                      bool pack)
-{
-    return onncc_build(b, "x86.shuffle", ONNCC_VALUES(x),
-                       ONNCC_ATTRS(ONNCC_INT_ATTR("rows", rows), ONNCC_INT_ATTR("columns", columns),
-                                   ONNCC_INT_ATTR("cell", cell), ONNCC_INT_ATTR("pack", pack)));
-}
-
-value *pack_at_run_time(onncc_builder *b, value *matrices)
-{
-    int rank = matrices ? onncc_value_type(matrices)->rank : 0;
-    return shuffle(b, matrices, rank - 2, rank - 1, rank, true);
-}
-
-/* Takes the transposes that swap two neighbouring runs of axes. */
-static value *transpose(const onncc_node *node, onncc_builder *b)
-{
-    onncc_ints order = onncc_node_ints(node, "order");
-    int64_t rows = 0;
-    int64_t cell = (int64_t)order.count;
-    while (rows < cell && order.items[rows] == rows)
-        rows++;
-    while (rows < cell && order.items[cell - 1] == cell - 1)
-        cell--;
-    for (int64_t axis = rows; axis < cell; axis++)
-        if (order.items[axis] != rows + (axis - rows + order.items[rows] - rows) % (cell - rows))
-            return NULL;
-    return rows < cell ? shuffle(b, onncc_node_input(node, 0), rows, order.items[rows], cell, false)
-                       : NULL;
-}
-
-/* x86.join {axis} */
-
-static const char *infer_join(const onncc_node *node, onncc_type *result)
-{
-    int axis = axis_attribute(node, "axis");
-    *result = *input_type(node, 0);
-    if (!has_plain_inputs(node) || axis < 0 || axis == result->rank)
-        return MISFIT;
-    for (size_t i = 1; i < onncc_node_input_count(node); i++) {
-        onncc_type part = *input_type(node, i);
-        part.dims[axis] = result->dims[axis] += part.dims[axis];
-        if (!onncc_type_equal(&part, result))
-            return MISFIT;
+    enum { FEW = 4 };
+    onncc_builder *b = onncc_builder_before(node);
+    onncc_type type = *input_type(node, 0);
+    value *x = onncc_node_input(node, 0);
+    for (int64_t mask = onncc_node_int(node, "mask", 0); mask;) {
+        x86_rows r = take_last_run(&mask, &type, kind);
+        x = r.along_rows && r.columns <= FEW && kind != X86_MEAN
+                ? combine_columns(b, x, &r, &type)
+                : build_rows(b, job, &r, (value *[ROLE_COUNT]){x}, &type);
     }
-    return NULL;
-}
-
-static void emit_join(onncc_writer *w, const onncc_node *node)
-{
-    size_t count = onncc_node_input_count(node);
-    int axis = axis_attribute(node, "axis");
-    onncc_write_line(w, "static const ptrdiff_t widths[] = {");
-    for (size_t i = 0; i < count; i++)
-        onncc_write_line(w, "    %lld,",
-                         (long long)product(input_type(node, i), axis, result_type(node)->rank));
-    onncc_write_line(w, "};");
-    onncc_write_line(w, "const float *const parts[] = {");
-    for (size_t i = 0; i < count; i++)
-        onncc_write_line(w, "    %s,", input_address(w, node, i));
-    onncc_write_line(w, "};");
-    onncc_write_line(w, "x86_run_join(%s, &(x86_join){%lld, %zu, parts, widths, %s});",
-                     onncc_write_state(w), (long long)product(result_type(node), 0, axis), count,
-                     result_address(w, node));
-}
-
-const onncc_op_def join_op = {sizeof(onncc_op_def), "x86.join",       1, SIZE_MAX,
-                              infer_join,           .emit = emit_join};
-
-static value *join(const onncc_node *node, onncc_builder *b)
-{
-    size_t count = onncc_node_input_count(node);
-    value **parts = onncc_alloc(onncc_node_job(node), count, sizeof(value *));
-    for (size_t i = 0; i < count; i++)
-        parts[i] = onncc_node_input(node, i);
-    return onncc_build(b, "x86.join", (onncc_values){count, parts},
-                       ONNCC_ATTRS(ONNCC_INT_ATTR("axis", onncc_node_int(node, "axis", 0))));
+    return replace(node, x);
 }
 
 onncc_outcome claim_rows(onncc_job *job, onncc_node *node)
 {
-    (void)job;
-    static const struct {
-        const char *op;
-        value *(*build)(const onncc_node *node, onncc_builder *b);
-    } rules[] = {{"softmax", normalise},
-                 {"standardise", normalise},
-                 {"transpose", transpose},
-                 {"concat", join}};
-    for (size_t i = 0; i < sizeof rules / sizeof *rules; i++)
-        if (onncc_node_is(node, rules[i].op) && is_claimable(node))
-            return replace(node, rules[i].build(node, onncc_builder_before(node)));
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        if (onncc_node_is(node, kinds[kind].attribute) && is_claimable(node))
+            return (kind <= X86_STANDARDISE ? normalise : reduce)(job, node, (x86_summary)kind);
     return ONNCC_UNCHANGED;
 }

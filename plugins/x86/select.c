@@ -1,4 +1,6 @@
-/* Putting x86.window in place of convolutions, products and pools, and fusing what follows them. */
+/* Putting x86.window in place of convolutions, pools and products with constant weights, and
+ * packing those weights. An integer layer gives its 32-bit sums, until a rescaling is fused into
+ * it. */
 #include <math.h>
 #include <string.h>
 
@@ -6,228 +8,245 @@
 
 /* Packing */
 
-/* Where a filter's channel and tap lie in the source. */
 typedef struct {
-    const float *data;
-    int64_t filter, channel, tap;
+    const value *weights;
+    ptrdiff_t filter, channel, tap; /* their strides */
+    int64_t zero;
 } weight_source;
 
-static void pack_weights(onncc_builder *b, layer *l, weight_source from)
+static int64_t integer_weight(const weight_source *from, ptrdiff_t at)
 {
-    float *to = make_operand(b, l, WEIGHTS);
-    int64_t taps = l->axes[0][TAPS] * l->axes[1][TAPS];
-    int64_t filters = l->sizes[FILTERS];
-    int64_t width = l->kind == X86_CONV ? X86_PANEL : filters;
-    int64_t channels = l->kind == X86_CONV ? l->sizes[CHANNELS] : 1;
-    for (int64_t group = 0; to && group < l->sizes[GROUPS]; group++)
-        for (int64_t first = 0; first < filters; first += width)
-            for (int64_t tap = 0; tap < taps; tap++)
-                for (int64_t channel = 0; channel < channels; channel++, to += width)
-                    for (int64_t i = 0; i < width && first + i < filters; i++)
-                        to[i] = from.data[(group * filters + first + i) * from.filter +
-                                          channel * from.channel + tap * from.tap];
+    const void *data = onncc_value_data(from->weights);
+    return (dtype_of(from->weights) == ONNCC_I8 ? ((const int8_t *)data)[at]
+                                                : ((const uint8_t *)data)[at]) -
+           from->zero;
 }
 
-/* Sets the bias to `old` plus `amounts`, which is one number or one for each filter. Either may be
- * NULL. */
-static void pack_bias(onncc_builder *b, layer *l, const float *old, const value *amounts)
+static bool has_usable_weights(const weight_source *from)
 {
-    float *to = make_operand(b, l, BIAS);
-    const float *from = amounts ? onncc_value_data(amounts) : NULL;
-    int64_t step = amounts && onncc_type_elements(onncc_value_type(amounts)) > 1;
-    int64_t filters = l->sizes[FILTERS];
-    int64_t padded = (int64_t)expected_elements(l, BIAS) / l->sizes[GROUPS];
-    for (int64_t i = 0; to && i < l->sizes[GROUPS] * filters; i++) {
-        int64_t at = i / filters * padded + i % filters;
-        to[at] = (old ? old[at] : 0) + (from ? from[i * step] : 0);
+    if (!onncc_value_data(from->weights) || !is_byte(dtype_of(from->weights)))
+        return onncc_value_data(from->weights) && dtype_of(from->weights) == ONNCC_F32;
+    const bool are_plain = dtype_of(from->weights) == ONNCC_I8 && from->zero == 0;
+    for (int64_t i = 0, count = are_plain ? 0 : elements_of(from->weights); i < count; i++)
+        if (from->zero > 256 || from->zero < -256 ||
+            integer_weight(from, i) != (int8_t)integer_weight(from, i))
+            return false;
+    return true;
+}
+
+/* A panel of filters at a time, so that both sides are touched a cache line at a time. */
+static void pack_floats(const x86_window *s, const weight_source *from, float *to)
+{
+    const float *data = onncc_value_data(from->weights);
+    const ptrdiff_t channels = s->method == X86_DIRECT ? s->channels : 1;
+    for (ptrdiff_t first = 0, count; first < all_filters(s); first += count) {
+        count = x86_min(X86_PANEL, s->filters - first % s->filters);
+        float *line = to + weight_index(s, X86_WORD, first, 0);
+        const ptrdiff_t pitch = weight_index(s, X86_WORD, first, 1) - (line - to);
+        for (ptrdiff_t tap = 0; tap < s->y.taps * s->x.taps; tap++)
+            for (ptrdiff_t channel = 0; channel < channels; channel++, line += pitch)
+                for (ptrdiff_t i = 0; i < count; i++)
+                    line[i] = data[(first + i) * from->filter + channel * from->channel +
+                                   tap * from->tap];
+    }
+}
+
+/* The direct method multiplies bytes as they are, so the biases take out the zero point. A
+ * depthwise weight has the low half of a word. */
+static void pack_bytes(const x86_window *s, const weight_source *from, int8_t *to, uint32_t *biases)
+{
+    const bool is_direct = s->method == X86_DIRECT;
+    for (ptrdiff_t filter = 0; filter < all_filters(s); filter++) {
+        const ptrdiff_t first = weight_index(s, 1, filter, 0);
+        const ptrdiff_t pitch = weight_index(s, 1, filter, 1) - first;
+        for (ptrdiff_t tap = 0; tap < s->y.taps * s->x.taps; tap++) {
+            ptrdiff_t depth =
+                tap / s->x.taps * x86_row_steps(s, 1) * X86_WORD + tap % s->x.taps * s->channels;
+            for (ptrdiff_t channel = 0; is_direct && channel < s->channels; channel++, depth++) {
+                int64_t weight = integer_weight(
+                    from, filter * from->filter + channel * from->channel + tap * from->tap);
+                to[(first + depth / X86_WORD * pitch) * X86_WORD + depth % X86_WORD] =
+                    (int8_t)weight;
+                biases[filter] -= (uint32_t)(weight * s->prologue.zero);
+            }
+            if (!is_direct)
+                ((int16_t *)to)[2 * (first + tap * pitch)] =
+                    (int16_t)integer_weight(from, filter * from->filter + tap * from->tap);
+        }
     }
 }
 
 /* Selection */
 
-static int64_t item_of(const onncc_node *node, const char *name, int index)
+static bool takes_input(const onncc_node *node)
 {
-    onncc_ints list = onncc_node_ints(node, name);
-    return (size_t)index < list.count ? list.items[index] : 0;
+    const onncc_dtype from = input_type(node, 0)->dtype;
+    const int64_t zero = onncc_node_int(node, "zero", 0);
+    const int64_t least = from == ONNCC_I8 ? INT8_MIN : 0;
+    return elements_of(onncc_node_input(node, 0)) && elements_of(result_of(node)) &&
+           (is_byte(from)
+                ? zero >= least && zero <= least + UINT8_MAX &&
+                      (result_type(node)->dtype == ONNCC_I32 || onncc_node_is(node, "max_pool"))
+                : from == ONNCC_F32);
+}
+
+/* One pixel of one channel. */
+static layer start_layer(const onncc_node *node, x86_method method)
+{
+    const int32_t flip = input_type(node, 0)->dtype == ONNCC_I8 ? 128 : 0;
+    layer l = {onncc_node_job(node),
+               {{method, 1, 1, 1, 1, {1, 1, 1, 1, 1}, {1, 1, 1, 1, 1}}},
+               1,
+               .operands = {onncc_node_input(node, 0)},
+               .result = *result_type(node)};
+    l.stages->prologue =
+        (x86_prologue){.flip = flip, .zero = (int32_t)onncc_node_int(node, "zero", 0) + flip};
+    l.stages->finish.cell = cell_of(l.result.dtype);
+    return l;
+}
+
+/* Sets what follows from the sizes. False if one window is too large for scratch. */
+static bool complete(layer *l)
+{
+    x86_window *s = l->stages;
+    s->input_pitch = all_channels(s);
+    s->output_pitch = all_filters(s);
+    const double depth = s->method == X86_DIRECT ? (double)s->channels : s->method == X86_DEPTHWISE;
+    const double window = (double)s->y.taps * (double)s->x.taps;
+    l->macs = (int64_t)fmin((double)onncc_type_elements(&l->result) * window * depth, 0x1p62);
+    return window * fmax(depth, 1) <= X86_MAX_SCRATCH / 2 / X86_WORD &&
+           (double)s->y.output * (double)s->y.stride + (double)s->x.output * (double)s->x.stride <
+               0x1p38 &&
+           (double)s->y.taps * (double)s->y.dilation + (double)s->x.taps * (double)s->x.dilation <
+               0x1p38;
+}
+
+static void take_weights(onncc_builder *b, layer *l, const weight_source *from, const value *biases)
+{
+    const x86_window *s = l->stages;
+    void *tables = renew_tables(b, l, 1);
+    void *words = NULL;
+    if (from)
+        l->operands[WEIGHTS] = build_vector(b, input_cell(l) == 1 ? ONNCC_I32 : ONNCC_F32,
+                                            weight_words(s, input_cell(l)), &words);
+    if (tables && biases)
+        memcpy(tables, onncc_value_data(biases), (size_t)all_filters(s) * X86_WORD);
+    if (tables && words && input_cell(l) == 1)
+        pack_bytes(s, from, words, tables);
+    else if (words && input_cell(l) > 1)
+        pack_floats(s, from, words);
 }
 
 /* One spatial axis becomes a single row. */
 static void read_geometry(const onncc_node *node, layer *l)
 {
+    x86_window *s = l->stages;
     const onncc_type *input = input_type(node, 0);
     const onncc_type *output = result_type(node);
-    l->result = *output;
     l->result.dims[output->rank - 1] = output->dims[1];
-    l->sizes[BATCH] = input->dims[0];
-    l->sizes[CHANNELS] = l->sizes[FILTERS] = input->dims[1];
+    s->batch = input->dims[0];
+    s->channels = s->filters = input->dims[1];
     for (int i = 0; i < input->rank - 2; i++) {
-        const int64_t axis[AXIS_COUNT] = {input->dims[2 + i],
-                                          output->dims[2 + i],
-                                          l->kind < X86_MAX_POOL ? input_type(node, 1)->dims[2 + i]
-                                                                 : item_of(node, "window", i),
-                                          item_of(node, "strides", i),
-                                          item_of(node, "dilations", i),
-                                          item_of(node, "before", i),
-                                          item_of(node, "counted_before", i),
-                                          item_of(node, "counted_after", i)};
-        memcpy(l->axes[i + (input->rank == 3)], axis, sizeof axis);
+        *(i == input->rank - 3 ? &s->x : &s->y) =
+            (x86_axis){input->dims[2 + i],
+                       output->dims[2 + i],
+                       s->method == X86_DIRECT ? input_type(node, 1)->dims[2 + i]
+                                               : list_item(node, "window", i),
+                       list_item(node, "strides", i),
+                       list_item(node, "dilations", i),
+                       list_item(node, "before", i),
+                       list_item(node, "counted_before", i),
+                       list_item(node, "counted_after", i)};
         l->result.dims[1 + i] = output->dims[2 + i];
     }
 }
 
-static void take_filters(onncc_builder *b, const onncc_node *conv, layer *l)
+static weight_source read_filters(const onncc_node *conv, x86_window *s)
 {
     const onncc_type *filters = input_type(conv, 1);
-    int64_t groups = onncc_node_int(conv, "groups", 1);
-    int64_t taps = product(filters, 2, filters->rank);
-    if (groups > 1 && groups == l->sizes[CHANNELS] && groups == filters->dims[0]) {
-        l->kind = X86_DEPTHWISE;
+    const int64_t groups = onncc_node_int(conv, "groups", 1);
+    const int64_t taps = product(filters, 2, filters->rank);
+    if (groups > 1 && groups == s->channels && groups == filters->dims[0]) {
+        s->method = X86_DEPTHWISE;
     } else {
-        l->sizes[GROUPS] = groups;
-        l->sizes[CHANNELS] = filters->dims[1];
-        l->sizes[FILTERS] = filters->dims[0] / groups;
+        s->groups = groups;
+        s->channels = filters->dims[1];
+        s->filters = filters->dims[0] / groups;
     }
-    pack_weights(b, l,
-                 (weight_source){onncc_value_data(onncc_node_input(conv, 1)),
-                                 filters->dims[1] * taps, taps, 1});
-    pack_bias(b, l, NULL, onncc_node_input(conv, 2));
-    make_operand(b, l, ZEROS);
+    return (weight_source){onncc_node_input(conv, 1), filters->dims[1] * taps, taps, 1,
+                           onncc_node_int(conv, "weight_zero", 0)};
 }
 
 onncc_outcome claim_windows(onncc_job *job, onncc_node *node)
 {
     (void)job;
-    bool convolves = onncc_node_is(node, "conv") && onncc_value_data(onncc_node_input(node, 1)) &&
-                     onncc_value_data(onncc_node_input(node, 2));
-    bool maximises = onncc_node_is(node, "max_pool");
-    if (!(convolves || maximises || onncc_node_is(node, "avg_pool")) || !is_claimable(node) ||
-        input_type(node, 0)->rank > 4)
+    static const char *const ops[] = {[X86_DIRECT] = "conv",
+                                      [X86_MAX_POOL] = "max_pool",
+                                      [X86_SUM_POOL] = "sum_pool",
+                                      [X86_AVG_POOL] = "avg_pool"};
+    size_t method = 0;
+    while (method < COUNT_OF(ops) && !(ops[method] && onncc_node_is(node, ops[method])))
+        method++;
+    if (method == COUNT_OF(ops) || !takes_input(node) || input_type(node, 0)->rank > 4 ||
+        onncc_node_int(node, "channels_last", 0) ||
+        (method == X86_AVG_POOL && result_type(node)->dtype != ONNCC_F32))
+        return ONNCC_UNCHANGED;
+    layer l = start_layer(node, (x86_method)method);
+    read_geometry(node, &l);
+    const bool convolves = method == X86_DIRECT;
+    const weight_source from = convolves ? read_filters(node, l.stages) : (weight_source){0};
+    if (!complete(&l) ||
+        (convolves && (!has_usable_weights(&from) || !onncc_value_data(onncc_node_input(node, 2)))))
         return ONNCC_UNCHANGED;
     onncc_builder *b = onncc_builder_before(node);
-    layer l = unit_layer(convolves ? X86_CONV : maximises ? X86_MAX_POOL : X86_AVG_POOL);
-    read_geometry(node, &l);
-    if (convolves)
-        take_filters(b, node, &l);
-    bool flat = l.result.rank == 3;
-    l.operands[IMAGE] = onncc_build_transpose(b, onncc_node_input(node, 0),
+    take_weights(b, &l, convolves ? &from : NULL, onncc_node_input(node, 2));
+    const bool flat = l.result.rank == 3;
+    l.operands[IMAGE] = onncc_build_transpose(b, l.operands[IMAGE],
                                               flat ? ONNCC_INTS(0, 2, 1) : ONNCC_INTS(0, 2, 3, 1));
     return replace(node,
                    onncc_build_transpose(b, build_layer(b, &l),
                                          flat ? ONNCC_INTS(0, 2, 1) : ONNCC_INTS(0, 3, 1, 2)));
 }
 
-/* The operand with the batch axes of the result. */
-static value *spread_over_batch(onncc_builder *b, const onncc_node *matmul, size_t operand)
+/* Where each row is a whole image that was flattened with its channels first, the layer becomes a
+ * convolution with a window of that size, and the image keeps its layout. */
+static void take_flattened_image(layer *l, weight_source *from)
 {
-    onncc_type type = *result_type(matmul);
-    const onncc_type *own = input_type(matmul, operand);
-    type.dims[type.rank - 2] = own->dims[own->rank - 2];
-    type.dims[type.rank - 1] = own->dims[own->rank - 1];
-    if (onncc_type_elements(&type) == onncc_type_elements(own))
-        return onncc_node_input(matmul, operand);
-    return onncc_build(b, "broadcast", ONNCC_VALUES(onncc_node_input(matmul, operand)),
-                       ONNCC_ATTRS(ONNCC_INTS_ATTR("shape", shape_of(&type))));
+    x86_window *s = l->stages;
+    const onncc_node *reshape = onncc_value_producer(l->operands[IMAGE]);
+    const onncc_node *transpose =
+        onncc_node_is(reshape, "reshape") ? producer_of(reshape, 0) : NULL;
+    if (!onncc_node_is(transpose, "transpose") || input_type(transpose, 0)->rank != 4 ||
+        input_type(transpose, 0)->dims[0] != s->x.input ||
+        memcmp(onncc_node_ints(transpose, "order").items, (int64_t[]){0, 3, 1, 2},
+               4 * sizeof(int64_t)) != 0)
+        return;
+    l->operands[IMAGE] = onncc_node_input(transpose, 0);
+    s->channels = last_dim(input_type(transpose, 0));
+    s->x.taps = s->x.stride = product(input_type(transpose, 0), 1, 3);
+    s->x.input *= s->x.taps;
+    from->tap = from->channel;
+    from->channel *= s->x.taps;
 }
 
-static value *multiply(onncc_builder *b, const onncc_node *matmul)
-{
-    value *right = onncc_node_input(matmul, 1);
-    const onncc_type *type = onncc_value_type(right);
-    layer l = unit_layer(X86_CONV);
-    l.result = *result_type(matmul);
-    l.sizes[CHANNELS] = type->dims[type->rank - 2];
-    l.sizes[FILTERS] = type->dims[type->rank - 1];
-    l.sizes[BATCH] = product(&l.result, 0, l.result.rank - 2);
-    l.axes[1][INPUT] = l.axes[1][OUTPUT] = l.result.dims[l.result.rank - 2];
-    bool shared = product(type, 0, type->rank - 2) == 1;
-    l.sizes[WEIGHT_SETS] = shared ? 1 : l.sizes[BATCH];
-    l.operands[IMAGE] = spread_over_batch(b, matmul, 0);
-    if (shared && onncc_value_data(right))
-        pack_weights(b, &l, (weight_source){onncc_value_data(right), 1, l.sizes[FILTERS], 0});
-    else
-        l.operands[WEIGHTS] = pack_at_run_time(b, shared ? right : spread_over_batch(b, matmul, 1));
-    pack_bias(b, &l, NULL, NULL);
-    make_operand(b, &l, ZEROS);
-    return build_layer(b, &l);
-}
-
-/* A mean over the axes between the first and the last is a pool. A long one would lose precision.
- */
-static value *average(onncc_builder *b, const onncc_node *mean)
-{
-    const onncc_type *type = input_type(mean, 0);
-    int64_t taps = product(type, 1, type->rank - 1);
-    if (type->rank < 3 || onncc_node_int(mean, "mask", 0) != ((int64_t)1 << (type->rank - 1)) - 2 ||
-        taps > 1 << 14)
-        return NULL;
-    layer l = unit_layer(X86_AVG_POOL);
-    l.result = *result_type(mean);
-    l.sizes[BATCH] = type->dims[0];
-    l.sizes[CHANNELS] = l.sizes[FILTERS] = type->dims[type->rank - 1];
-    l.axes[1][INPUT] = l.axes[1][TAPS] = taps;
-    l.operands[IMAGE] = onncc_node_input(mean, 0);
-    return build_layer(b, &l);
-}
-
-onncc_outcome claim_products(onncc_job *job, onncc_node *node)
+onncc_outcome claim_dense_layers(onncc_job *job, onncc_node *node)
 {
     (void)job;
-    bool multiplies = onncc_node_is(node, "matmul");
-    if (!(multiplies || onncc_node_is(node, "reduce_mean")) || !is_claimable(node))
+    if (!onncc_node_is(node, "matmul") || !takes_input(node))
         return ONNCC_UNCHANGED;
-    return replace(node, (multiplies ? multiply : average)(onncc_builder_before(node), node));
-}
-
-/* Fusion */
-
-static bool is_bias_for(const value *x, const layer *l)
-{
-    const onncc_type *type = onncc_value_type(x);
-    int64_t count = onncc_type_elements(type);
-    return onncc_value_data(x) && (count == 1 || (count == type->dims[type->rank - 1] &&
-                                                  count == l->sizes[GROUPS] * l->sizes[FILTERS] &&
-                                                  count == l->result.dims[l->result.rank - 1]));
-}
-
-/* The runtime adds the bias, then the residual, and then clamps. */
-static bool absorb(onncc_builder *b, layer *l, const onncc_node *node, value *other)
-{
-    if (l->min != -INFINITY || l->max != INFINITY)
-        return false;
-    if (onncc_node_is(node, "clamp")) {
-        l->min = onncc_node_real(node, "min", -INFINITY);
-        l->max = onncc_node_real(node, "max", INFINITY);
-        return !isnan(l->min) && !isnan(l->max);
-    }
-    if (l->kind >= X86_MAX_POOL || l->operands[RESIDUAL] || !onncc_value_data(l->operands[BIAS]))
-        return false;
-    if (is_bias_for(other, l)) {
-        pack_bias(b, l, onncc_value_data(l->operands[BIAS]), other);
-        return true;
-    }
-    l->operands[RESIDUAL] = other;
-    return onncc_type_elements(onncc_value_type(other)) == onncc_type_elements(&l->result);
-}
-
-onncc_outcome fuse_into_windows(onncc_job *job, onncc_node *node)
-{
-    if (!onncc_option_bool(job, "fuse") ||
-        !(onncc_node_is(node, "add") || onncc_node_is(node, "clamp")))
+    const onncc_type *type = input_type(node, 1);
+    weight_source from = {onncc_node_input(node, 1), 1, last_dim(type), 0,
+                          onncc_node_int(node, "weight_zero", 0)};
+    if (product(type, 0, type->rank - 2) != 1 || !has_usable_weights(&from))
         return ONNCC_UNCHANGED;
-    for (size_t side = 0; side < onncc_node_input_count(node); side++) {
-        const value *x = onncc_node_input(node, side);
-        onncc_node *producer = onncc_value_producer(x);
-        layer l;
-        if (!onncc_node_is(producer, "x86.window") || onncc_value_only_user(x) != node ||
-            !onncc_type_equal(onncc_value_type(x), result_type(node)) || !read_layer(producer, &l))
-            continue;
-        onncc_builder *b = onncc_builder_before(node);
-        if (!absorb(b, &l, node, onncc_node_input(node, 1 - side)))
-            continue;
-        onncc_builder_absorb(b, producer);
-        onncc_node_replace(node, build_layer(b, &l));
-        onncc_node_drop(producer);
-        return ONNCC_CHANGED;
-    }
-    return ONNCC_UNCHANGED;
+    layer l = start_layer(node, X86_DIRECT);
+    l.stages->channels = type->dims[type->rank - 2];
+    l.stages->filters = last_dim(type);
+    l.stages->x.input = l.stages->x.output = product(&l.result, 0, l.result.rank - 1);
+    take_flattened_image(&l, &from);
+    if (!complete(&l))
+        return ONNCC_UNCHANGED;
+    onncc_builder *b = onncc_builder_before(node);
+    take_weights(b, &l, &from, NULL);
+    return replace(node, build_layer(b, &l));
 }

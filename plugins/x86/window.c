@@ -1,100 +1,207 @@
 #include "window.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-static const char *const kind_names[] = {"conv", "depthwise", "max_pool", "avg_pool"};
-static const char *const kind_enumerators[] = {"X86_CONV", "X86_DEPTHWISE", "X86_MAX_POOL",
-                                               "X86_AVG_POOL"};
+static const choice methods[] = {
+    {"direct", "X86_DIRECT"},         {"winograd_2", "X86_WINOGRAD_2"},
+    {"winograd_4", "X86_WINOGRAD_4"}, {"depthwise", "X86_DEPTHWISE"},
+    {"max_pool", "X86_MAX_POOL"},     {"sum_pool", "X86_SUM_POOL"},
+    {"avg_pool", "X86_AVG_POOL"},
+};
+static const choice functions[] = FUNCTION_CHOICES;
 
-static double area(const layer *l, int item)
-{
-    return (double)l->axes[0][item] * (double)l->axes[1][item];
-}
-
-static int64_t own_macs(const layer *l)
-{
-    double depth = l->kind == X86_CONV ? (double)l->sizes[CHANNELS] : l->kind == X86_DEPTHWISE;
-    return (int64_t)fmin(expected_elements(l, RESIDUAL) * area(l, TAPS) * depth, 0x1p62);
-}
+static const field stage_fields[] = {
+    CHOICE_FIELD(x86_window, "method", method, methods),
+    FIELD(x86_window, "sizes", batch, SIZES, 4),
+    BRACED_FIELD(x86_window, "y", y, SIZES, 8),
+    BRACED_FIELD(x86_window, "x", x, SIZES, 8),
+    FIELD(x86_window, "pitches", input_pitch, SIZES, 3),
+    FIELD(x86_window, "scaled", prologue.is_scaled, WORDS, 2),
+    FIELD(x86_window, "scaled_min", prologue.min, REAL, 1),
+    FIELD(x86_window, "scaled_max", prologue.max, REAL, 1),
+    FIELD(x86_window, "encoding", prologue.flip, WORDS, 2),
+    CHOICE_FIELD(x86_window, "activation", finish.activation.function, functions),
+    FIELD(x86_window, "first", finish.activation.first, REAL, 1),
+    FIELD(x86_window, "second", finish.activation.second, REAL, 1),
+    FIELD(x86_window, "cell", finish.cell, WORDS, 2),
+    BRACED_FIELD(x86_window, "narrowing", finish.narrowing, WORDS, 3),
+    ADDITION_FIELDS(x86_window, finish.addition),
+    {0},
+};
+static const field piece_fields[] = {FIELD(x86_window, "", chunk, SIZES, 4), {0}};
+static const field layer_fields[] = {FIELD(layer, "stages", stage_count, SIZES, 1),
+                                     FIELD(layer, "offsets", image_offset, SIZES, 3),
+                                     {0}};
+static const char *const suffixes[X86_MAX_STAGES] = {"", "_1", "_2"};
 
 value *build_layer(onncc_builder *b, const layer *l)
 {
-    size_t count = l->kind >= X86_MAX_POOL ? 1 : l->operands[RESIDUAL] ? RESIDUAL + 1 : RESIDUAL;
-    return onncc_build(b, "x86.window", (onncc_values){count, l->operands},
-                       ONNCC_ATTRS(ONNCC_TEXT_ATTR("kind", kind_names[l->kind]),
-                                   ONNCC_INTS_ATTR("shape", shape_of(&l->result)),
-                                   ONNCC_INTS_ATTR("sizes", ((onncc_ints){SIZE_COUNT, l->sizes})),
-                                   ONNCC_INTS_ATTR("y", ((onncc_ints){AXIS_COUNT, l->axes[0]})),
-                                   ONNCC_INTS_ATTR("x", ((onncc_ints){AXIS_COUNT, l->axes[1]})),
-                                   ONNCC_REAL_ATTR("min", l->min), ONNCC_REAL_ATTR("max", l->max),
-                                   ONNCC_INT_ATTR("macs", l->macs ? l->macs : own_macs(l))));
-}
-
-bool read_list(const onncc_node *node, const char *name, size_t count, size_t positive,
-               int64_t *items)
-{
-    onncc_ints list = onncc_node_ints(node, name);
-    for (size_t i = 0; i < count && list.count == count; i++)
-        if ((items[i] = list.items[i]) < (i < positive) || items[i] > (int64_t)1 << 34)
-            return false;
-    return list.count == count;
+    attribute_list list = {l->job, 1, {ONNCC_INT_ATTR("macs", l->macs)}};
+    put_fields(&list, layer_fields, l, "");
+    for (int i = 0; i < l->stage_count; i++) {
+        if (!l->operands[TABLES + 2 * i] ||
+            (l->stages[i].method <= X86_DEPTHWISE && !l->operands[WEIGHTS + 2 * i]))
+            return NULL; /* one was too large, which has been reported */
+        put_fields(&list, stage_fields, &l->stages[i], suffixes[i]);
+    }
+    return build_with(b, "x86.window", l->operands, ROLE_COUNT, &l->result, &list);
 }
 
 bool read_layer(const onncc_node *node, layer *l)
 {
-    *l = (layer){.min = onncc_node_real(node, "min", -INFINITY),
-                 .max = onncc_node_real(node, "max", INFINITY),
-                 .macs = onncc_node_int(node, "macs", 0)};
-    while (l->kind < X86_AVG_POOL &&
-           strcmp(kind_names[l->kind], onncc_node_text(node, "kind", "")) != 0)
-        l->kind++;
-    for (size_t i = 0; i <= RESIDUAL; i++)
-        l->operands[i] = onncc_node_input(node, i);
-    size_t rank = onncc_node_ints(node, "shape").count;
-    l->result = (onncc_type){ONNCC_F32, (int)rank, {0}};
-    return rank <= ONNCC_MAX_RANK && read_list(node, "shape", rank, rank, l->result.dims) &&
-           read_list(node, "sizes", SIZE_COUNT, SIZE_COUNT, l->sizes) &&
-           read_list(node, "y", AXIS_COUNT, BEFORE, l->axes[0]) &&
-           read_list(node, "x", AXIS_COUNT, BEFORE, l->axes[1]);
+    if (!onncc_node_is(node, "x86.window"))
+        return false;
+    *l = (layer){onncc_node_job(node), .macs = onncc_node_int(node, "macs", 0)};
+    bool valid = get_operands(node, l->operands, ROLE_COUNT, &l->result) &&
+                 get_fields(node, layer_fields, l, "") && l->stage_count >= 1 &&
+                 l->stage_count <= X86_MAX_STAGES;
+    for (int i = 0; valid && i < l->stage_count; i++)
+        valid = get_fields(node, stage_fields, &l->stages[i], suffixes[i]);
+    return valid;
 }
 
-double expected_elements(const layer *l, size_t operand)
+ptrdiff_t weight_index(const x86_window *stage, int cell, ptrdiff_t filter, ptrdiff_t step)
 {
-    const int64_t *sizes = l->sizes;
-    double channels = (double)sizes[GROUPS] * (double)sizes[CHANNELS];
-    double padded =
-        (double)sizes[GROUPS] *
-        (double)(l->kind == X86_CONV ? padded_to_panels(sizes[FILTERS]) : sizes[FILTERS]);
-    const double counts[] = {
-        [IMAGE] = (double)sizes[BATCH] * area(l, INPUT) * channels,
-        [WEIGHTS] = (double)sizes[WEIGHT_SETS] * padded * area(l, TAPS) *
-                    (double)(l->kind == X86_CONV ? sizes[CHANNELS] : 1),
-        [BIAS] = padded,
-        [ZEROS] = l->kind == X86_CONV ? (double)l->axes[1][TAPS] * (double)sizes[CHANNELS] : 1,
-        [RESIDUAL] =
-            (double)sizes[BATCH] * area(l, OUTPUT) * (double)sizes[GROUPS] * (double)sizes[FILTERS],
-    };
-    return counts[operand];
+    ptrdiff_t chunk =
+        stage->method == X86_DEPTHWISE ? stage->filters : x86_chunk_for(stage->filters);
+    ptrdiff_t own = filter % stage->filters;
+    ptrdiff_t first = own / chunk * chunk;
+    return x86_chunk_start(stage, cell, filter / stage->filters, first) +
+           step * x86_round_up(x86_min(chunk, stage->filters - first), X86_PANEL) + own - first;
+}
+
+void *renew_tables(onncc_builder *b, layer *l, int planes)
+{
+    const value *old = l->operands[TABLES];
+    void *words = NULL;
+    l->operands[TABLES] = build_vector(b, input_cell(l) == 1 ? ONNCC_I32 : ONNCC_F32,
+                                       planes * x86_table_plane(l->stages), &words);
+    if (words && old)
+        memcpy(words, onncc_value_data(old), (size_t)x86_table_plane(l->stages) * X86_WORD);
+    return words;
+}
+
+/* The shape rule, which holds IR text to what the runtime can take */
+
+static bool is_sound(const x86_axis *axis)
+{
+    return axis->input > 0 && axis->output > 0 && axis->taps > 0 && axis->stride > 0 &&
+           axis->dilation > 0 && axis->before >= 0 && axis->counted_before >= 0 &&
+           axis->counted_after >= 0 &&
+           (double)axis->output * (double)axis->stride +
+                   (double)axis->taps * (double)axis->dilation <
+               0x1p40;
+}
+
+static bool is_constant_words(const value *x, int64_t count)
+{
+    return x && onncc_value_data(x) &&
+           (int64_t)onncc_type_bytes(onncc_value_type(x)) == count * X86_WORD;
+}
+
+static bool stage_fits(const layer *l, int number)
+{
+    const x86_window *s = &l->stages[number];
+    const int cell = input_cell(l);
+    const double filters = (double)s->groups * (double)s->filters;
+    if (!is_sound(&s->y) || !is_sound(&s->x) ||
+        x86_min(x86_min(s->batch, s->groups), x86_min(s->channels, s->filters)) < 1 ||
+        filters * (double)s->channels * (double)s->y.taps * (double)s->x.taps > 0x1p56 ||
+        filters * (double)s->batch * (double)s->y.output * (double)s->x.output > (double)MAX_SIZE)
+        return false;
+    const bool is_3x3 = s->y.taps == 3 && s->x.taps == 3 && s->y.stride == 1 && s->x.stride == 1 &&
+                        s->y.dilation == 1 && s->x.dilation == 1;
+    return (s->method < X86_DEPTHWISE || (s->groups == 1 && s->channels == s->filters)) &&
+           (!x86_tile_size(s) || (is_3x3 && cell == X86_WORD && l->stage_count == 1)) &&
+           (s->method == X86_DIRECT && number == 0 ? s->input_pitch || !s->prologue.is_scaled
+                                                   : s->input_pitch && !s->prologue.is_scaled) &&
+           (s->method > X86_DEPTHWISE ||
+            is_constant_words(l->operands[WEIGHTS + 2 * number], weight_words(s, cell))) &&
+           is_constant_words(l->operands[TABLES + 2 * number],
+                             (s->finish.rescales ? X86_PLANES : 1) * x86_table_plane(s));
+}
+
+static bool follows(const x86_window *s, const x86_window *before, int cell)
+{
+    return (s->method >= X86_DEPTHWISE || is_pointwise(s)) && s->batch == before->batch &&
+           s->y.input == before->y.output && s->x.input == before->x.output &&
+           all_channels(s) == all_filters(before) && s->input_pitch == all_channels(s) &&
+           before->output_pitch == s->input_pitch && before->finish.cell == cell;
+}
+
+static bool ends_fit(layer *l)
+{
+    const x86_window *first = l->stages;
+    const x86_window *last = last_stage(l);
+    const ptrdiff_t inputs[] = {first->batch, first->y.input, first->x.input, all_channels(first)};
+    const ptrdiff_t outputs[] = {output_pixels(last), all_filters(last)};
+    const ptrdiff_t pitch = first->input_pitch ? first->input_pitch : all_channels(first);
+    if (pitch < 1 || (double)inputs[1] * (double)inputs[2] * (double)pitch > 0x1p50 ||
+        last->finish.cell != cell_of(l->result.dtype))
+        return false;
+    const value *residual = l->operands[RESIDUAL];
+    return covers(elements_of(l->operands[IMAGE]), l->image_offset, 4, inputs,
+                  (ptrdiff_t[]){inputs[1] * inputs[2] * pitch, inputs[2] * pitch, pitch, 1}) &&
+           covers(onncc_type_elements(&l->result), l->output_offset, 2, outputs,
+                  (ptrdiff_t[]){last->output_pitch, 1}) &&
+           (!residual ||
+            (cell_of(dtype_of(residual)) == input_cell(l) && last->finish.cell == input_cell(l) &&
+             covers(elements_of(residual), l->residual_offset, 2, outputs,
+                    (ptrdiff_t[]){last->residual_pitch, 1}))) &&
+           (!l->operands[WHOLE] ||
+            onncc_type_equal(onncc_value_type(l->operands[WHOLE]), &l->result)) &&
+           (!first->prologue.is_scaled ||
+            (elements_of(l->operands[SCALES]) ==
+                 inputs[3] * (first->prologue.has_scales_per_image ? first->batch : 1) &&
+             dtype_of(l->operands[SCALES]) == ONNCC_F32 &&
+             is_constant_words(l->operands[SHIFTS], inputs[3])));
 }
 
 static const char *infer(const onncc_node *node, onncc_type *result)
 {
     layer l;
-    size_t count = onncc_node_input_count(node);
-    bool valid =
-        read_layer(node, &l) && has_plain_inputs(node) &&
-        (l.kind >= X86_MAX_POOL ? count == 1 : count > ZEROS) &&
-        (l.sizes[WEIGHT_SETS] == 1 || l.sizes[WEIGHT_SETS] == l.sizes[BATCH]) &&
-        (l.kind == X86_CONV || (l.sizes[GROUPS] == 1 && l.sizes[CHANNELS] == l.sizes[FILTERS]));
-    for (size_t i = 0; valid && i < count; i++)
-        valid = (double)onncc_type_elements(input_type(node, i)) == expected_elements(&l, i);
-    double elements = 1;
-    for (int axis = 0; valid && axis < l.result.rank; axis++)
-        elements *= (double)l.result.dims[axis];
+    if (!read_layer(node, &l))
+        return MISFIT;
     *result = l.result;
-    return valid && elements == expected_elements(&l, RESIDUAL) ? NULL : MISFIT;
+    bool fits = dtype_of(l.operands[IMAGE]) == ONNCC_F32 ? result->dtype == ONNCC_F32
+                                                         : is_byte(dtype_of(l.operands[IMAGE]));
+    for (int i = 0; fits && i < l.stage_count; i++)
+        fits = stage_fits(&l, i) &&
+               (i == 0 || follows(&l.stages[i], &l.stages[i - 1], input_cell(&l)));
+    return fits && ends_fit(&l) && plan_pieces(&l) <= X86_MAX_SCRATCH ? NULL : MISFIT;
+}
+
+/* The rest of the operator */
+
+static void emit(onncc_writer *w, const onncc_node *node)
+{
+    layer l;
+    read_layer(node, &l);
+    plan_pieces(&l);
+    onncc_job *job = l.job;
+    const bool takes_bytes = input_cell(&l) == 1;
+    onncc_write_needs(w, takes_bytes ? BYTE_FILES : FLOAT_FILES);
+    onncc_write_line(w, "static const x86_window stages[] = {{");
+    for (int i = 0; i < l.stage_count; i++) {
+        write_fields(w, job, stage_fields, &l.stages[i]);
+        write_fields(w, job, piece_fields, &l.stages[i]);
+        onncc_write_line(w, "%s", i + 1 < l.stage_count ? "}, {" : "}};");
+    }
+    const int64_t offsets[] = {[IMAGE] = l.image_offset, [RESIDUAL] = l.residual_offset};
+    onncc_write_line(w, "const x86_windows layer = {stages, %td,", l.stage_count);
+    for (int role = IMAGE; role <= RESIDUAL; role++)
+        onncc_write_line(w, "    %s,", address_of(w, job, l.operands[role], offsets[role]));
+    onncc_write_line(w, "    %s,", address_of(w, job, result_of(node), l.output_offset));
+    onncc_write_line(w, "    %s,", onncc_write_scratch(w, node));
+    for (int i = 0; i < l.stage_count; i++)
+        onncc_write_line(w, "    .weights[%d] = %s, .tables[%d] = %s,", i,
+                         address_of(w, job, l.operands[WEIGHTS + 2 * i], 0), i,
+                         address_of(w, job, l.operands[TABLES + 2 * i], 0));
+    onncc_write_line(w, "};");
+    write_carry_over(w, node, l.operands[WHOLE]);
+    onncc_write_line(w, "x86_run_windows(%s, &x86_%s(%s)->windows, &layer);", onncc_write_state(w),
+                     takes_bytes ? "bytes" : "floats", onncc_write_state(w));
 }
 
 static int64_t macs(const onncc_node *node)
@@ -102,53 +209,33 @@ static int64_t macs(const onncc_node *node)
     return onncc_node_int(node, "macs", 0);
 }
 
-const char *list_text(onncc_job *job, onncc_ints list)
-{
-    const char *joined = "";
-    for (size_t i = 0; i < list.count; i++)
-        joined = onncc_format(job, "%s%s%" PRId64, joined, i ? ", " : "", list.items[i]);
-    return joined;
-}
-
-static void emit(onncc_writer *w, const onncc_node *node)
+static size_t scratch_bytes(const onncc_node *node)
 {
     layer l;
     read_layer(node, &l);
-    onncc_write_line(w, "static const x86_window layer = {");
-    onncc_write_line(w,
-                     "    %s, .batch = %" PRId64 ", .groups = %" PRId64 ", .channels = %" PRId64
-                     ", .filters = %" PRId64 ",",
-                     kind_enumerators[l.kind], l.sizes[BATCH], l.sizes[GROUPS], l.sizes[CHANNELS],
-                     l.sizes[FILTERS]);
-    for (const char *const *axis = (const char *[]){"y", "x", NULL}; *axis; axis++)
-        onncc_write_line(w, "    .%s = {%s},", *axis,
-                         list_text(onncc_node_job(node), onncc_node_ints(node, *axis)));
-    onncc_write_line(w, "    .weights_per_image = %d, .min = %s, .max = %s};",
-                     l.sizes[WEIGHT_SETS] > 1, onncc_write_real(w, (float)l.min),
-                     onncc_write_real(w, (float)l.max));
-    onncc_write_line(w, "const x86_window_data data = {");
-    for (size_t i = 0; i <= RESIDUAL; i++)
-        onncc_write_line(w, "    %s,", input_address(w, node, i));
-    onncc_write_line(w, "    %s};", result_address(w, node));
-    onncc_write_line(w, "x86_run_window(%s, &layer, &data);", onncc_write_state(w));
+    return (size_t)plan_pieces(&l);
 }
 
-const onncc_op_def window_op = {sizeof(onncc_op_def), "x86.window", 1, RESIDUAL + 1, infer,
-                                .emit = emit,         .macs = macs};
-
-float *make_operand(onncc_builder *b, layer *l, size_t operand)
+/* Each result is written after its own residual is read. What the layer reads of the whole lies in
+ * other channels than what it writes. */
+static bool overwrites(const onncc_node *node, size_t input)
 {
-    void *data = NULL;
-    onncc_type type = {ONNCC_F32, 1, {(int64_t)fmin(expected_elements(l, operand), 0x1p62)}};
-    l->operands[operand] = onncc_build_constant(b, &type, &data);
-    return data;
+    layer l;
+    read_layer(node, &l);
+    const value *x = onncc_node_input(node, input);
+    return l.operands[WHOLE]
+               ? x == l.operands[WHOLE]
+               : x == l.operands[RESIDUAL] && x != l.operands[IMAGE] && x != l.operands[SCALES] &&
+                     l.residual_offset == l.output_offset &&
+                     last_stage(&l)->residual_pitch == last_stage(&l)->output_pitch;
 }
 
-layer unit_layer(x86_window_kind kind)
-{
-    return (layer){kind,
-                   {1, 1, 1, 1, 1},
-                   {{1, 1, 1, 1, 1}, {1, 1, 1, 1, 1}},
-                   .min = -INFINITY,
-                   .max = INFINITY};
-}
+const onncc_op_def window_op = {sizeof(onncc_op_def),
+                                "x86.window",
+                                1,
+                                ROLE_COUNT,
+                                infer,
+                                .emit = emit,
+                                .macs = macs,
+                                .scratch_bytes = scratch_bytes,
+                                .overwrites = overwrites};

@@ -1,41 +1,88 @@
-/* x86.window(image, [weights, bias, zeros, [residual]]): a convolution, a matrix product or a pool.
+/* x86.window: a convolution, a product with constant weights or a pool, in floats or bytes, or a
+ * pipeline of them. The attributes mirror x86_window, with the suffixes _1 and _2 for later stages.
  *
- * The attributes mirror x86_window. Operands count only by their number of elements, and "shape"
- * gives the result's, so a product needs no reshape on either side. */
-#ifndef X86_WINDOW_OP_H
-#define X86_WINDOW_OP_H
+ * Operands count only by their elements, so a product needs no reshape on either side. With a
+ * WHOLE, the layer writes some channels of the result, and the others come from there. */
+#ifndef X86_WINDOW_H
+#define X86_WINDOW_H
 
-#include "target.h"
+#include "fields.h"
 
-enum { IMAGE, WEIGHTS, BIAS, ZEROS, RESIDUAL };
-/* The items of the attributes "sizes", and "y" and "x". */
-enum { BATCH, GROUPS, CHANNELS, FILTERS, WEIGHT_SETS, SIZE_COUNT };
-enum { INPUT, OUTPUT, TAPS, STRIDE, DILATION, BEFORE, COUNTED_BEFORE, COUNTED_AFTER, AXIS_COUNT };
+/* Stage i has its weights at WEIGHTS + 2 * i, and its tables after them. */
+enum {
+    IMAGE,
+    SCALES,
+    SHIFTS,
+    RESIDUAL,
+    WHOLE,
+    WEIGHTS,
+    TABLES,
+    ROLE_COUNT = WEIGHTS + 2 * X86_MAX_STAGES
+};
 
 typedef struct {
-    x86_window_kind kind;
-    int64_t sizes[SIZE_COUNT];
-    int64_t axes[2][AXIS_COUNT];
-    double min, max;
-    int64_t macs; /* of the source operator; 0 to count those of this layer */
+    onncc_job *job;
+    x86_window stages[X86_MAX_STAGES];
+    ptrdiff_t stage_count;
+    ptrdiff_t image_offset, residual_offset, output_offset;
+    int64_t macs; /* of the source operators */
+    value *operands[ROLE_COUNT];
     onncc_type result;
-    value *operands[RESIDUAL + 1];
 } layer;
 
-/* One pixel of one channel, with no operands. */
-layer unit_layer(x86_window_kind kind);
-value *build_layer(onncc_builder *b, const layer *l);
+/* False for any other node, or NULL. */
 bool read_layer(const onncc_node *node, layer *l);
+value *build_layer(onncc_builder *b, const layer *l);
 
-/* In double, which is exact up to the limit on a tensor and cannot overflow past it. */
-double expected_elements(const layer *l, size_t operand);
-/* Gives the layer a zeroed constant operand, and returns its data, or NULL if it is too large. */
-float *make_operand(onncc_builder *b, layer *l, size_t operand);
+static inline x86_window *last_stage(layer *l)
+{
+    return &l->stages[l->stage_count - 1];
+}
 
-/* Reads an attribute of `count` items, of which the first `positive` must be above zero. */
-bool read_list(const onncc_node *node, const char *name, size_t count, size_t positive,
-               int64_t *items);
-/* "1, 2, 3" */
-const char *list_text(onncc_job *job, onncc_ints list);
+static inline int input_cell(const layer *l)
+{
+    return cell_of(dtype_of(l->operands[IMAGE]));
+}
+
+static inline ptrdiff_t all_channels(const x86_window *stage)
+{
+    return stage->groups * stage->channels;
+}
+
+static inline ptrdiff_t all_filters(const x86_window *stage)
+{
+    return stage->groups * stage->filters;
+}
+
+static inline ptrdiff_t output_pixels(const x86_window *stage)
+{
+    return stage->batch * stage->y.output * stage->x.output;
+}
+
+static inline ptrdiff_t weight_words(const x86_window *stage, int cell)
+{
+    return x86_chunk_start(stage, cell, stage->groups, 0);
+}
+
+static inline bool is_pointwise(const x86_window *stage)
+{
+    return stage->method == X86_DIRECT && stage->y.taps * stage->x.taps == 1 &&
+           stage->y.stride == 1 && stage->x.stride == 1 && !x86_has_padding(&stage->y) &&
+           !x86_has_padding(&stage->x);
+}
+
+/* The word that holds this step of this filter, which counts through all the groups. */
+ptrdiff_t weight_index(const x86_window *stage, int cell, ptrdiff_t filter, ptrdiff_t step);
+/* Gives the first stage tables of `planes` planes that start as its old ones. NULL on failure. */
+void *renew_tables(onncc_builder *b, layer *l, int planes);
+
+/* pieces.c: sets the sizes of the pieces, and returns the scratch that they need. */
+double plan_pieces(layer *l);
+/* winograd.c: for a direct convolution, whichever method is fastest. */
+x86_method best_method(const layer *l);
+/* rescale.c: these take a requantise of the layer's result, which is its input `side`, if they can.
+ */
+bool absorb_rescaling(onncc_builder *b, layer *l, const onncc_node *requantise);
+bool absorb_addition(layer *l, const onncc_node *requantise, size_t side);
 
 #endif

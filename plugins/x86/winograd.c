@@ -1,89 +1,54 @@
-/* Winograd's 3x3 convolution, as three layers: x86.tiles transforms the image, one matrix product
- * for each position of a tile does the work, and x86.tiles transforms back and finishes the result.
- *
- * x86.tiles(image) or x86.tiles(products, bias, [residual]); "sizes" mirrors x86_tiles. */
+/* Winograd's method for 3x3 convolutions: choosing the size of the tiles, and transforming the
+ * weights. */
 #include <math.h>
 
 #include "window.h"
 
-enum { SIZE, IMAGES, HEIGHT, WIDTH, DEPTH, ROWS, COLUMNS, TOP, LEFT, TILE_SIZE_COUNT };
-
-static int64_t positions(int64_t size)
+/* In cycles of a core that does 16 multiply-accumulates in one, for the method that `s` has.
+ * Weights come from memory while the products run, and the transforms do not overlap either. */
+static double cost(const x86_window *s)
 {
-    return (size + 2) * (size + 2);
-}
-
-static const char *infer(const onncc_node *node, onncc_type *result)
-{
-    int64_t s[TILE_SIZE_COUNT];
-    if (!has_plain_inputs(node) || !read_list(node, "sizes", TILE_SIZE_COUNT, TOP, s) ||
-        (s[SIZE] != 2 && s[SIZE] != 4) ||
-        (double)s[IMAGES] * (double)s[DEPTH] *
-                ((double)s[ROWS] * (double)s[COLUMNS] + (double)s[HEIGHT] * (double)s[WIDTH]) >
-            0x1p40)
-        return MISFIT;
-    onncc_type image = {ONNCC_F32, 4, {s[IMAGES], s[HEIGHT], s[WIDTH], s[DEPTH]}};
-    onncc_type planes = {
-        ONNCC_F32, 3, {positions(s[SIZE]), s[IMAGES] * s[ROWS] * s[COLUMNS], s[DEPTH]}};
-    size_t count = onncc_node_input_count(node);
-    *result = count == 1 ? planes : image;
-    bool fits =
-        onncc_type_elements(input_type(node, 0)) ==
-            onncc_type_elements(count == 1 ? &image : &planes) &&
-        (count < 2 || onncc_type_elements(input_type(node, 1)) >= s[DEPTH]) &&
-        (count < 3 || onncc_type_elements(input_type(node, 2)) == onncc_type_elements(&image));
-    return fits ? NULL : MISFIT;
-}
-
-static void emit(onncc_writer *w, const onncc_node *node)
-{
-    onncc_write_line(w, "const x86_tiles layer = {");
-    onncc_write_line(w, "    %s,", list_text(onncc_node_job(node), onncc_node_ints(node, "sizes")));
-    onncc_write_line(w, "    %s, %s,",
-                     onncc_write_real(w, (float)onncc_node_real(node, "min", -INFINITY)),
-                     onncc_write_real(w, (float)onncc_node_real(node, "max", INFINITY)));
-    for (size_t i = 0; i < 3; i++)
-        onncc_write_line(w, "    %s,", input_address(w, node, i));
-    onncc_write_line(w, "    %s};", result_address(w, node));
-    onncc_write_line(w, "x86_run_tiles(%s, &layer);", onncc_write_state(w));
-}
-
-const onncc_op_def tiles_op = {sizeof(onncc_op_def), "x86.tiles", 1, 3, infer, .emit = emit};
-
-static int64_t tiles_along(const layer *conv, int axis, int64_t size)
-{
-    return (conv->axes[axis][OUTPUT] + size - 1) / size;
-}
-
-static int64_t tile_count(const layer *conv, int64_t size)
-{
-    return conv->sizes[BATCH] * tiles_along(conv, 0, size) * tiles_along(conv, 1, size);
-}
-
-/* In cycles of an AVX2 core, for tiles of this size; size 1 is the direct convolution. The
- * constants are multiply-accumulates, weights fetched from memory, and elements transformed, in one
- * cycle. */
-static double cost(const layer *conv, int64_t size)
-{
-    double channels = (double)conv->sizes[CHANNELS];
-    double filters = (double)padded_to_panels(conv->sizes[FILTERS]);
-    double weights = (double)positions(size) * channels * filters;
-    double transformed =
-        size > 1 ? (double)(positions(size) * tile_count(conv, size)) * (channels + filters) : 0;
-    return weights * (double)tile_count(conv, size) / 15 + weights / 2.5 + transformed / 1.2;
+    enum { CYCLES_PER_FETCHED_LINE = 10, CYCLES_PER_TRANSFORMED_LINE = 5 };
+    const double lines = (double)weight_words(s, X86_WORD) / X86_PANEL;
+    if (s->method == X86_DIRECT)
+        return lines * fmax((double)output_pixels(s), CYCLES_PER_FETCHED_LINE);
+    const double tiles = (double)(s->batch * x86_tiles_along(s, &s->y) * x86_tiles_along(s, &s->x));
+    const ptrdiff_t panels =
+        s->groups * (x86_divide_up(s->channels, X86_PANEL) + x86_divide_up(s->filters, X86_PANEL));
+    return lines * (fmax(tiles, CYCLES_PER_FETCHED_LINE) + 2) +
+           tiles * (double)(x86_tile_positions(s) * panels * CYCLES_PER_TRANSFORMED_LINE);
 }
 
 static bool is_plain_3x3(const layer *l)
 {
-    for (int axis = 0; axis < 2; axis++)
-        if (l->axes[axis][TAPS] != 3 || l->axes[axis][STRIDE] != 1 || l->axes[axis][DILATION] != 1)
+    const x86_window *s = l->stages;
+    if (l->stage_count > 1 || s->method != X86_DIRECT || input_cell(l) != X86_WORD ||
+        s->prologue.is_scaled || !s->input_pitch)
+        return false;
+    for (const x86_axis *const *axis = (const x86_axis *[]){&s->y, &s->x, NULL}; *axis; axis++)
+        if ((*axis)->taps != 3 || (*axis)->stride != 1 || (*axis)->dilation != 1)
             return false;
-    const float *weights = l->kind == X86_CONV ? onncc_value_data(l->operands[WEIGHTS]) : NULL;
-    for (int64_t i = 0, count = weights ? (int64_t)expected_elements(l, WEIGHTS) : 0; i < count;
-         i++)
+    const float *weights = onncc_value_data(l->operands[WEIGHTS]);
+    for (ptrdiff_t i = 0, count = weight_words(s, X86_WORD); i < count; i++)
         if (!isfinite(weights[i]))
             return false;
-    return weights && l->sizes[GROUPS] == 1 && l->sizes[WEIGHT_SETS] == 1 && l->result.rank == 4;
+    return true;
+}
+
+x86_method best_method(const layer *l)
+{
+    if (!onncc_option_bool(l->job, "winograd") || !is_plain_3x3(l))
+        return l->stages->method;
+    layer tried = *l;
+    x86_method best = X86_DIRECT;
+    /* A small gain is not worth larger weights and larger rounding errors. */
+    double least = 0.85 * cost(l->stages);
+    for (x86_method method = X86_WINOGRAD_2; method <= X86_WINOGRAD_4; method++) {
+        tried.stages->method = method;
+        if (cost(tried.stages) < least && plan_pieces(&tried) <= X86_MAX_SCRATCH)
+            least = cost(tried.stages), best = method;
+    }
+    return best;
 }
 
 /* Each row evaluates a filter at one of the points of runtime/winograd.h, scaled to suit the rest.
@@ -117,57 +82,29 @@ static void transform_filters(const float *from, int64_t tap_stride, float *to, 
     }
 }
 
-static value *multiply_tiles(onncc_builder *b, const layer *conv, int64_t size, value *tiles)
-{
-    layer l = unit_layer(X86_CONV);
-    l.sizes[BATCH] = l.sizes[WEIGHT_SETS] = positions(size);
-    l.sizes[CHANNELS] = conv->sizes[CHANNELS];
-    l.sizes[FILTERS] = conv->sizes[FILTERS];
-    l.axes[1][INPUT] = l.axes[1][OUTPUT] = tile_count(conv, size);
-    l.result =
-        (onncc_type){ONNCC_F32, 3, {positions(size), tile_count(conv, size), l.sizes[FILTERS]}};
-    l.macs = conv->macs;
-    l.operands[IMAGE] = tiles;
-    make_operand(b, &l, BIAS);
-    make_operand(b, &l, ZEROS);
-    const float *from = onncc_value_data(conv->operands[WEIGHTS]);
-    float *to = make_operand(b, &l, WEIGHTS);
-    int64_t panel = l.sizes[CHANNELS] * X86_PANEL;
-    int64_t plane = l.sizes[CHANNELS] * padded_to_panels(l.sizes[FILTERS]);
-    for (int64_t at = 0; to && at < plane; at += X86_PANEL)
-        transform_filters(from + at / panel * 9 * panel + at % panel, panel, to + at, plane, size);
-    return build_layer(b, &l);
-}
-
-/* `side` is INPUT or OUTPUT. */
-static value *transform(onncc_builder *b, const layer *conv, int64_t size, int side,
-                        onncc_values operands)
-{
-    onncc_ints sizes =
-        ONNCC_INTS(size, conv->sizes[BATCH], conv->axes[0][side], conv->axes[1][side],
-                   conv->sizes[side == INPUT ? CHANNELS : FILTERS], tiles_along(conv, 0, size),
-                   tiles_along(conv, 1, size), conv->axes[0][BEFORE], conv->axes[1][BEFORE]);
-    return onncc_build(b, "x86.tiles", operands,
-                       ONNCC_ATTRS(ONNCC_INTS_ATTR("sizes", sizes),
-                                   ONNCC_REAL_ATTR("min", conv->min),
-                                   ONNCC_REAL_ATTR("max", conv->max)));
-}
-
 onncc_outcome use_winograd(onncc_job *job, onncc_node *node)
 {
-    layer conv;
-    if (!onncc_option_bool(job, "winograd") || !onncc_node_is(node, "x86.window") ||
-        !read_layer(node, &conv) || !is_plain_3x3(&conv))
+    layer l;
+    if (!read_layer(node, &l))
         return ONNCC_UNCHANGED;
-    int64_t size = cost(&conv, 4) < cost(&conv, 2) ? 4 : 2;
-    /* A small gain is not worth larger weights and larger rounding errors. */
-    if (cost(&conv, size) > 0.85 * cost(&conv, 1))
+    const x86_window direct = l.stages[0];
+    x86_window *s = l.stages;
+    s->method = best_method(&l);
+    if (s->method == direct.method)
         return ONNCC_UNCHANGED;
     onncc_builder *b = onncc_builder_before(node);
-    value *tiles = transform(b, &conv, size, INPUT, ONNCC_VALUES(conv.operands[IMAGE]));
-    value *operands[] = {multiply_tiles(b, &conv, size, tiles), conv.operands[BIAS],
-                         conv.operands[RESIDUAL]};
-    onncc_stat_add(job, size == 4 ? "winograd_4x4" : "winograd_2x2", 1);
-    return replace(
-        node, transform(b, &conv, size, OUTPUT, (onncc_values){operands[2] ? 3 : 2, operands}));
+    const float *from = onncc_value_data(l.operands[WEIGHTS]);
+    float *to = NULL;
+    l.operands[WEIGHTS] = build_vector(b, ONNCC_F32, weight_words(s, X86_WORD), &to);
+    for (ptrdiff_t first = 0; to && first < all_filters(s);
+         first += x86_min(X86_PANEL, s->filters - first % s->filters)) {
+        const ptrdiff_t pitch =
+            weight_index(s, X86_WORD, first, 1) - weight_index(s, X86_WORD, first, 0);
+        for (ptrdiff_t channel = 0; channel < s->channels; channel++)
+            transform_filters(from + weight_index(&direct, X86_WORD, first, channel),
+                              s->channels * pitch, to + weight_index(s, X86_WORD, first, channel),
+                              s->channels * pitch, x86_tile_size(s));
+    }
+    onncc_stat_add(job, s->method == X86_WINOGRAD_4 ? "winograd_4x4" : "winograd_2x2", 1);
+    return replace(node, build_layer(b, &l));
 }

@@ -131,12 +131,12 @@ END
 test_built_kernels_are_reused_and_checked() {
     export ONNCC_CACHE_DIR=$PWD/cache CFLAGS=-O0
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
-    contains err "reused 0 of 5"
+    contains err "reused 0 of 9"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
-    contains err "reused 5 of 5"
+    contains err "reused 9 of 9"
     truncate -s 100 "$(find cache -type f | head -n 1)"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
-    contains err "reused 4 of 5"
+    contains err "reused 8 of 9"
     CC=false refuses 3 bundle.build "does not build" run "$digits/model.onnx" -t x86
 }
 

@@ -51,6 +51,14 @@ refuses() {
     [ -z "$(find . -name report.json -newer out -o -name '.onncc-staging*')" ] || fail "files were left"
 }
 
+# on_each_x86_level COMMAND...: with the best kernels of this processor, and then with each lower set.
+on_each_x86_level() {
+    "$@"
+    for level in AVX2 PORTABLE SCALAR; do
+        CFLAGS+=" -DX86_WIDEST=X86_$level" "$@"
+    done
+}
+
 # onnx FILE: encodes a model from protobuf's text format on standard input.
 onnx() {
     "${PROTOC:-protoc-c}" --proto_path="$top" --encode=onnx.Model "$top/schemas/onnx.proto" >"$1"

@@ -184,7 +184,8 @@ check_tiny() {
         exits 0 onncc verify "$1/model.onnx" -t "$target" --data "$1/test_data_set_0" "${exactly[@]}" --min-snr 30 -o bundle --json
         holds '.oracle == "data"'
     done
-    holds '[.layers[] | select(.macs > 0) | .op] | all(. != "conv" and . != "matmul" and . != "x86.window")' bundle/report.json
+    holds '[.layers[] | select(.macs > 0) | .op] | all(. != "conv" and . != "matmul")' bundle/report.json
+    equal "$(grep -c x86_floats bundle/model.c)" 0
 }
 
 test_keyword_spotting_keeps_its_accuracy() {

@@ -17,6 +17,8 @@ const char *onncc_write_scratch(onncc_writer *writer, const onncc_node *node);
 const char *onncc_write_real(onncc_writer *writer, double number);
 /* A C expression that points to the runtime's state. */
 const char *onncc_write_state(onncc_writer *writer);
+/* Ships these of the runtime's optional files, which are separated by spaces. */
+void onncc_write_needs(onncc_writer *writer, const char *files);
 
 /* A file embedded in a plugin. onncc-embed makes a list of them, which ends with a NULL name. */
 typedef struct onncc_source {
@@ -41,6 +43,9 @@ typedef struct onncc_runtime {
     /* Of the arena, the weights and scratch: a power of two from 8 up, or 0 for 64. A tensor may
      * lie within another, and then only its elements are aligned. */
     size_t alignment;
+    /* Those of the files that ship only if an emitter needs them, separated by spaces; may be NULL.
+     */
+    const char *optional_files;
 } onncc_runtime;
 
 #endif

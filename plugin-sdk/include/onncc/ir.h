@@ -64,6 +64,10 @@ onncc_node *onncc_value_producer(const onncc_value *value);
 /* The node that reads `value`, if it is read just once, within its own graph, and not returned. */
 onncc_node *onncc_value_only_user(const onncc_value *value);
 
+/* The running pass may keep one pointer on each value. Every pass starts with NULL on all. */
+void onncc_value_set_note(onncc_job *job, onncc_value *value, void *note);
+void *onncc_value_note(const onncc_job *job, const onncc_value *value);
+
 /* Taps tell `onncc verify` which tensor of the source model a value holds, so that it can compare
  * layer by layer. They follow onncc_node_replace, transposes and reshapes by themselves. A pass
  * that changes a layout in some other way says here that `original` is `value` transposed by

@@ -1,15 +1,16 @@
-/* Element-wise chains, and normalisations along rows. A chain runs all its steps on one block of
- * the output while that is in the first-level cache, so memory sees a single pass. */
+/* Element-wise chains. A chain runs all its steps on one block of the output while that is in the
+ * first-level cache, so memory sees a single pass. */
 #ifndef X86_CHAIN_H
 #define X86_CHAIN_H
 
-#include <math.h>
-
 #include "functions.h"
-#include "state.h"
 
-INLINE vec apply(const x86_function function, vec x, vec y, vec first, vec second)
+/* Swish with a cubic term has a loop of its own, so that the usual one does not pay for it. */
+enum { CUBIC_SWISH = -1 };
+
+INLINE vec apply(const int function, vec x, vec y, vec first, vec second)
 {
+    const vec zero = splat(0);
     /* clang-format off */
     switch (function) {
     case X86_ADD: return x + y;
@@ -20,156 +21,107 @@ INLINE vec apply(const x86_function function, vec x, vec y, vec first, vec secon
     case X86_DIV_FROM: return y / x;
     case X86_MIN: return -larger(-x, -y);
     case X86_MAX: return larger(x, y);
+    case X86_PRELU: return choose_less(x, zero, x * y, x);
+    case X86_KEEP_IF: return choose_less(zero, y, x, first);
+    case X86_KEEP_UNLESS: return choose_less(zero, y, first, x);
     case X86_CLAMP: return clamp(x, first, second);
-    case X86_LEAKY_RELU: return choose(x < 0, x * first, x);
-    case X86_HARD_SIGMOID: return clamp(multiply_add(x, first, second), splat(0), splat(1));
+    case X86_LEAKY_RELU: return choose_less(x, zero, x * first, x);
+    case X86_HARD_SIGMOID: return clamp(multiply_add(x, first, second), zero, splat(1));
+    case X86_HARD_SWISH: return x * clamp(multiply_add(x, first, second), zero, splat(1));
     case X86_NEG: return -x;
+    case X86_ABS: return magnitude(x);
     case X86_SQRT: return square_root(x);
     case X86_EXP: return vector_exp(x);
+    case X86_LOG: return vector_log(x);
+    case X86_LOG1P: return vector_log1p(x);
     case X86_SIGMOID: return vector_sigmoid(x);
     case X86_TANH: return vector_tanh(x);
     case X86_ERF: return vector_erf(x);
     case X86_GELU: return vector_gelu(x);
+    case X86_ELU: return choose_less(x, zero, first * vector_expm1(x), x);
+    case X86_SWISH: return x / (1 + vector_exp2(x * (first * -LOG2_E)));
+    case CUBIC_SWISH: return x / (1 + vector_exp2(x * multiply_add(x * x, second * -LOG2_E, first * -LOG2_E)));
     default: return y;
     }
     /* clang-format on */
 }
 
-/* Whole vectors only. `operand` moves on by `advance` floats for each: LANES, or 0 to repeat. */
-INLINE void sweep(const x86_function function, const x86_step *step, float *to, const float *from,
-                  const float *operand, ptrdiff_t advance, ptrdiff_t count)
+typedef struct {
+    float *data;
+    ptrdiff_t pitch;
+} strided;
+
+typedef struct {
+    ptrdiff_t rows, columns;
+    strided to, from, operand;
+    int repeats; /* the operand has one number for each row */
+} block;
+
+INLINE void sweep_with(const int function, const x86_formula *f, block b)
 {
-    vec first = splat(step->first);
-    vec second = splat(step->second);
-    for (ptrdiff_t i = 0; i < count; i += LANES, operand += advance)
-        store(to + i, apply(function, load(from + i, LANES), load(operand, LANES), first, second),
-              LANES);
+    const int is_binary = function >= 0 && function < X86_CLAMP;
+    const vec first = splat(f->first);
+    const vec second = splat(f->second);
+    for (ptrdiff_t row = 0; row < b.rows; row++) {
+        const float *operand = b.operand.data + row * b.operand.pitch;
+        const float *from = b.from.data + row * b.from.pitch;
+        float *to = b.to.data + row * b.to.pitch;
+        for (ptrdiff_t i = 0; i < b.columns; i += LANES) {
+            vec x = load_some(from + i, b.columns - i);
+            vec y = !is_binary  ? x
+                    : b.repeats ? splat(*operand)
+                                : load_some(operand + i, b.columns - i);
+            store_some(to + i, apply(function, x, y, first, second), b.columns - i);
+        }
+    }
 }
 
-static TARGET void sweep_any(const x86_step *step, float *to, const float *from,
-                             const float *operand, ptrdiff_t advance, ptrdiff_t count)
+KERNEL void sweep(const x86_formula *f, const block *given)
 {
-#define SWEEP_CASE(id, name)                                      \
-    case X86_##id:                                                \
-        sweep(X86_##id, step, to, from, operand, advance, count); \
+    block b = *given;
+    if (b.to.pitch == b.columns && b.from.pitch == b.columns &&
+        b.operand.pitch == (b.repeats ? 0 : b.columns))
+        b.columns *= b.rows, b.rows = 1;
+#define SWEEP_CASE(id, name)        \
+    case X86_##id:                  \
+        sweep_with(X86_##id, f, b); \
         break;
-    switch (step->function) {
-        SWEEP_CASE(TAKE, "")
-        SWEEP_CASE(SUB_FROM, "")
-        SWEEP_CASE(DIV_FROM, "")
+    switch (f->function == X86_SWISH && f->second != 0 ? CUBIC_SWISH : (int)f->function) {
         X86_BINARY_STEPS(SWEEP_CASE)
         X86_UNARY_STEPS(SWEEP_CASE)
+    default:
+        sweep_with(CUBIC_SWISH, f, b);
     }
 }
 
-/* The last few elements go through whole vectors on the stack. */
-static TARGET void apply_to_run(const x86_step *step, float *to, const float *from,
-                                const float *operand, ptrdiff_t count)
+KERNEL void chain_task(const void *work, ptrdiff_t first, ptrdiff_t end, void *scratch)
 {
-    float spare[2][LANES];
-    ptrdiff_t whole = count - count % LANES;
-    int varies = operand && step->has_columns;
-    store(spare[1], splat(operand ? *operand : 0), LANES);
-    sweep_any(step, to, from, varies ? operand : spare[1], varies ? LANES : 0, whole);
-    if (whole == count)
-        return;
-    store(spare[0], load_some(from + whole, count - whole), LANES);
-    if (varies)
-        store(spare[1], load_some(operand + whole, count - whole), LANES);
-    sweep_any(step, spare[0], spare[0], spare[1], 0, LANES);
-    store_some(to + whole, load(spare[0], LANES), count - whole);
-}
-
-static TARGET void chain_task(const void *work, ptrdiff_t first, ptrdiff_t end)
-{
+    (void)scratch;
     const x86_chain *layer = work;
+    const ptrdiff_t pieces = x86_chain_pieces(layer);
+    const ptrdiff_t height = x86_chain_rows(layer);
+    const ptrdiff_t bands = x86_divide_up(layer->rows, height);
     for (ptrdiff_t item = first; item < end; item++) {
-        ptrdiff_t row = item / x86_chain_pieces(layer) * x86_chain_rows(layer);
-        ptrdiff_t column = item % x86_chain_pieces(layer) * X86_CHAIN_BLOCK;
-        ptrdiff_t rows = x86_min(x86_chain_rows(layer), layer->rows - row);
-        ptrdiff_t columns = x86_min(X86_CHAIN_BLOCK, layer->columns - column);
-        float *to = layer->output + row * layer->columns + column;
-        const float *from = to;
+        const ptrdiff_t outer = item / pieces / bands;
+        const ptrdiff_t row = item / pieces % bands * height;
+        const ptrdiff_t column = item % pieces * X86_BLOCK;
+        block b = {x86_min(height, layer->rows - row), x86_min(X86_BLOCK, layer->columns - column),
+                   .to = {layer->output + (outer * layer->rows + row) * layer->columns + column,
+                          layer->columns}};
+        b.from = b.to;
         for (const x86_step *step = layer->steps; step < layer->steps + layer->step_count; step++) {
-            ptrdiff_t stride = !step->has_rows ? 0 : step->has_columns ? layer->columns : 1;
-            const float *operand =
-                step->operand ? step->operand + row * stride + (step->has_columns ? column : 0)
-                              : NULL;
-            if (step->function == X86_TAKE && step->has_rows && step->has_columns &&
-                layer->step_count > 1) {
-                from = operand; /* the next step reads it in place */
+            b.repeats = step->operand && !step->column;
+            b.operand = !step->operand ? b.to
+                                       : (strided){(float *)step->operand + outer * step->outer +
+                                                       row * step->row + column * step->column,
+                                                   step->row};
+            if (step->formula.function == X86_TAKE && !b.repeats && layer->step_count > 1) {
+                b.from = b.operand; /* the next step reads it in place */
                 continue;
             }
-            if (!operand || step->has_rows == step->has_columns)
-                apply_to_run(step, to, from, operand, rows * columns);
-            else
-                for (ptrdiff_t i = 0; i < rows; i++)
-                    apply_to_run(step, to + i * columns, from + i * columns, operand + i * stride,
-                                 columns);
-            from = to;
+            sweep(&step->formula, &b);
+            b.from = b.to;
         }
-    }
-}
-
-INLINE float sum_of_lanes(vec x)
-{
-    float sum = 0;
-    for (int lane = 0; lane < LANES; lane++)
-        sum += x[lane];
-    return sum;
-}
-
-static TARGET void softmax_row(const float *from, float *to, ptrdiff_t count)
-{
-    vec largest = splat(-INFINITY);
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        largest =
-            choose(first_lanes(count - i), larger(largest, load(from + i, count - i)), largest);
-    for (int lane = 0; lane < LANES; lane++)
-        largest = larger(largest, splat(largest[lane]));
-    vec total = {0};
-    for (ptrdiff_t i = 0; i < count; i += LANES) {
-        vec power = vector_exp(load(from + i, count - i) - largest);
-        total += choose(first_lanes(count - i), power, splat(0));
-        store(to + i, power, count - i);
-    }
-    float scale = 1 / sum_of_lanes(total);
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        store(to + i, load(to + i, count - i) * scale, count - i);
-}
-
-/* The mean of (x - centre), or of its square. Blocks are added up in double, so that long rows keep
- * their precision. */
-INLINE float row_mean(const float *from, ptrdiff_t count, float centre, const int squared)
-{
-    double sum = 0;
-    for (ptrdiff_t start = 0; start < count; start += X86_CHAIN_BLOCK) {
-        vec total = {0};
-        for (ptrdiff_t i = start; i < x86_min(count, start + X86_CHAIN_BLOCK); i += LANES) {
-            vec x = choose(first_lanes(count - i), load(from + i, count - i) - centre, splat(0));
-            total += squared ? x * x : x;
-        }
-        sum += sum_of_lanes(total);
-    }
-    return (float)(sum / (double)count);
-}
-
-static TARGET void standardise_row(const float *from, float *to, ptrdiff_t count, float epsilon)
-{
-    float mean = row_mean(from, count, 0, 0);
-    float scale = 1 / sqrtf(row_mean(from, count, mean, 1) + epsilon);
-    for (ptrdiff_t i = 0; i < count; i += LANES)
-        store(to + i, (load(from + i, count - i) - mean) * scale, count - i);
-}
-
-static TARGET void rows_task(const void *work, ptrdiff_t first, ptrdiff_t end)
-{
-    const x86_rows *layer = work;
-    for (ptrdiff_t at = first * layer->columns; at < end * layer->columns; at += layer->columns) {
-        if (layer->kind == X86_SOFTMAX)
-            softmax_row(layer->input + at, layer->output + at, layer->columns);
-        else
-            standardise_row(layer->input + at, layer->output + at, layer->columns, layer->epsilon);
     }
 }
 

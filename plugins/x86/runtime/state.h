@@ -1,36 +1,23 @@
-/* What lives in a model's context: the thread pool, and the kernels that suit this processor. */
+/* What lives in a model's context: the thread pool, and which kernels suit this processor.
+ *
+ * X86_WIDEST limits the kernels that are built and chosen, to one of the four levels below. */
 #ifndef X86_STATE_H
 #define X86_STATE_H
 
 #include <pthread.h>
 
-#include "x86.h"
+#include "kernel_sets.h"
 
-#if (defined(__x86_64__) || defined(__i386__)) && !defined(X86_PORTABLE)
-#define X86_HAS_AVX2 1
+#define X86_SCALAR 1
+#define X86_PORTABLE 2
+#define X86_AVX2 3
+#define X86_AVX512 4
+
+#if !defined(X86_WIDEST) && defined(__x86_64__)
+#define X86_WIDEST X86_AVX512
+#elif !defined(X86_WIDEST)
+#define X86_WIDEST X86_PORTABLE
 #endif
-
-/* Does the items from `first` up to `end` of a layer's work. */
-typedef void x86_task(const void *work, ptrdiff_t first, ptrdiff_t end);
-
-typedef struct {
-    const x86_window *layer;
-    const x86_window_data *data;
-    /* X86_CONV only. An item is one panel, for one block of tiles, of one group and image set. */
-    ptrdiff_t pixels, tiles, blocks, panels;
-} x86_window_work;
-
-/* One instruction set's instances of the templates. */
-typedef struct {
-    ptrdiff_t tile_rows;
-    x86_task *conv, *depthwise, *max_pool, *avg_pool, *tiles, *chain, *rows;
-} x86_kernels;
-
-/* An item of a chain is about this many floats, so that it stays in the first-level cache. */
-#define X86_CHAIN_BLOCK 1024
-
-RUNTIME_API const x86_kernels *x86_avx2_kernels(void);
-RUNTIME_API const x86_kernels *x86_portable_kernels(void);
 
 /* One thread's share of the items. The padding keeps two shares out of one cache line. */
 typedef struct {
@@ -42,7 +29,7 @@ typedef struct {
 } x86_share;
 
 struct x86_state {
-    const x86_kernels *kernels;
+    int float_level, byte_level;
     int threads;
     x86_task *task; /* NULL tells the workers to leave */
     const void *work;
@@ -54,29 +41,46 @@ struct x86_state {
     x86_share shares[X86_MAX_THREADS];
 };
 
-/* `cost` is roughly the cycles that the whole work takes: little work stays on one thread. */
-RUNTIME_API void x86_parallel(x86_state *state, x86_task *task, const void *work, ptrdiff_t items,
-                              ptrdiff_t cost);
+typedef struct {
+    x86_task *task;
+    const void *work;
+    ptrdiff_t items;
+    double cycles; /* roughly what the whole takes */
+    void *scratch; /* the calling thread's */
+} x86_job;
 
-static inline ptrdiff_t x86_min(ptrdiff_t a, ptrdiff_t b)
+/* Little work stays on one thread. */
+RUNTIME_API int x86_threads_for(const x86_state *state, double cycles);
+RUNTIME_API void x86_parallel(x86_state *state, x86_job job);
+
+/* These are inline, so that a model links only the kernels of the types that it has. */
+
+#if X86_WIDEST >= X86_AVX512
+#define X86_CHOOSE(level, type)                  \
+    ((level) == X86_AVX512 ? x86_avx512_##type() \
+     : (level) == X86_AVX2 ? x86_avx2_##type()   \
+                           : x86_portable_##type())
+#elif X86_WIDEST == X86_AVX2
+#define X86_CHOOSE(level, type) ((level) == X86_AVX2 ? x86_avx2_##type() : x86_portable_##type())
+#else
+#define X86_CHOOSE(level, type) ((void)(level), x86_portable_##type())
+#endif
+
+static inline const x86_float_kernels *x86_floats(const x86_state *state)
 {
-    return a < b ? a : b;
+    return X86_CHOOSE(state->float_level, floats);
 }
 
-static inline ptrdiff_t x86_divide_up(ptrdiff_t a, ptrdiff_t b)
+static inline const x86_byte_kernels *x86_bytes(const x86_state *state)
 {
-    return (a + b - 1) / b;
+    return X86_CHOOSE(state->byte_level, bytes);
 }
 
-/* A chain's items are runs of whole rows, or pieces of one long row. */
-static inline ptrdiff_t x86_chain_rows(const x86_chain *layer)
+static inline void x86_run_narrow(x86_state *state, const x86_narrow *layer)
 {
-    return x86_divide_up(X86_CHAIN_BLOCK, layer->columns);
-}
-
-static inline ptrdiff_t x86_chain_pieces(const x86_chain *layer)
-{
-    return x86_divide_up(layer->columns, X86_CHAIN_BLOCK);
+    x86_parallel(state,
+                 (x86_job){x86_bytes(state)->narrow, layer, x86_divide_up(layer->count, X86_BLOCK),
+                           (double)layer->count, NULL});
 }
 
 #endif

@@ -9,7 +9,8 @@ enum {
     SPINS = 1 << 14,
     SPINS_PER_YIELD = 1 << 10,
     CHUNKS_PER_SHARE = 16,
-    MIN_PARALLEL_COST = 4000
+    MIN_PARALLEL_CYCLES = 8000,
+    STACK_BYTES = X86_MAX_SCRATCH + (1 << 20)
 };
 
 #define LOAD(place) __atomic_load_n(place, __ATOMIC_SEQ_CST)
@@ -25,12 +26,12 @@ static void pause_briefly(unsigned spin)
         sched_yield();
 }
 
-static void work_from(x86_state *state, ptrdiff_t own)
+static void work_from(x86_state *state, ptrdiff_t own, void *scratch)
 {
     for (int i = 0; i < state->threads; i++) {
         x86_share *share = &state->shares[(own + i) % state->threads];
         for (ptrdiff_t first; (first = ADD(&share->next, state->chunk)) < share->end;)
-            state->task(state->work, first, x86_min(first + state->chunk, share->end));
+            state->task(state->work, first, x86_min(first + state->chunk, share->end), scratch);
     }
 }
 
@@ -53,11 +54,12 @@ static void *serve(void *argument)
 {
     x86_share *share = argument;
     x86_state *state = share->state;
+    char scratch[X86_MAX_SCRATCH] __attribute__((aligned(X86_LINE)));
     for (unsigned seen = share->first_round;; seen++) {
         await_round(state, seen);
         if (!state->task)
             return NULL;
-        work_from(state, share - state->shares);
+        work_from(state, share - state->shares, scratch);
         ADD(&state->busy, -1);
     }
 }
@@ -74,21 +76,25 @@ static void start_round(x86_state *state, x86_task *task)
     }
 }
 
-void x86_parallel(x86_state *state, x86_task *task, const void *work, ptrdiff_t items,
-                  ptrdiff_t cost)
+int x86_threads_for(const x86_state *state, double cycles)
 {
-    if (state->threads == 1 || items < 2 || cost < MIN_PARALLEL_COST) {
-        task(work, 0, items);
+    return cycles < MIN_PARALLEL_CYCLES ? 1 : state->threads;
+}
+
+void x86_parallel(x86_state *state, x86_job job)
+{
+    if (job.items < 2 || x86_threads_for(state, job.cycles) == 1) {
+        job.task(job.work, 0, job.items, job.scratch);
         return;
     }
     for (int i = 0; i < state->threads; i++) {
-        state->shares[i].next = items * i / state->threads;
-        state->shares[i].end = items * (i + 1) / state->threads;
+        state->shares[i].next = job.items * i / state->threads;
+        state->shares[i].end = job.items * (i + 1) / state->threads;
     }
-    state->work = work;
-    state->chunk = x86_divide_up(items, (ptrdiff_t)state->threads * CHUNKS_PER_SHARE);
-    start_round(state, task);
-    work_from(state, 0);
+    state->work = job.work;
+    state->chunk = x86_divide_up(job.items, (ptrdiff_t)state->threads * CHUNKS_PER_SHARE);
+    start_round(state, job.task);
+    work_from(state, 0, job.scratch);
     for (unsigned spin = 1; LOAD(&state->busy); spin++)
         pause_briefly(spin);
 }
@@ -103,24 +109,42 @@ static void stop_workers(x86_state *state)
 int x86_use_threads(x86_state *state, int threads)
 {
     stop_workers(state);
-    for (; state->threads < threads && state->threads < X86_MAX_THREADS; state->threads++) {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return 1;
+    int failed = pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    while (!failed && state->threads < threads && state->threads < X86_MAX_THREADS) {
         x86_share *share = &state->shares[state->threads];
         share->state = state;
         share->first_round = state->round;
-        if (pthread_create(&share->thread, NULL, serve, share) != 0)
-            return 1;
+        failed = pthread_create(&share->thread, &attributes, serve, share);
+        state->threads += !failed;
     }
-    return 0;
+    pthread_attr_destroy(&attributes);
+    return failed != 0;
+}
+
+static void choose_kernels(x86_state *state)
+{
+    state->float_level = state->byte_level = X86_PORTABLE;
+#if X86_WIDEST >= X86_AVX2
+    __builtin_cpu_init();
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        state->float_level = state->byte_level = X86_AVX2;
+#endif
+#if X86_WIDEST >= X86_AVX512
+    if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl")) {
+        state->float_level = X86_AVX512;
+        state->byte_level = __builtin_cpu_supports("avx512vnni") ? X86_AVX512 : X86_AVX2;
+    }
+#endif
 }
 
 int x86_open(x86_state *state)
 {
-    *state = (x86_state){.kernels = x86_portable_kernels(), .threads = 1};
-#ifdef X86_HAS_AVX2
-    __builtin_cpu_init();
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        state->kernels = x86_avx2_kernels();
-#endif
+    *state = (x86_state){.threads = 1};
+    choose_kernels(state);
     return pthread_mutex_init(&state->lock, NULL) != 0 ||
            pthread_cond_init(&state->wake, NULL) != 0;
 }

@@ -1,15 +1,18 @@
 /* The two transforms around a Winograd convolution: F(4,3) on the points 0, +-1/sqrt(2), +-sqrt(2)
  * and infinity, which lose less precision than the usual whole numbers, and F(2,3) on 0, +-1 and
- * infinity. An item is one tile. Each transform goes down the columns and then along the rows, a
- * block of channels at a time, so that only one line of the tile is being streamed. */
+ * infinity. Each transform goes down the columns of a tile and then along its rows. */
 #ifndef X86_WINOGRAD_H
 #define X86_WINOGRAD_H
 
-#include "state.h"
-#include "vector.h"
+#include "float_sums.h"
 
 #define MAX_SPAN 6
-#define CHANNEL_BLOCK 64
+/* A whole tile fits only in 32 registers. */
+#if LANES >= 16
+#define FOR_EACH_LINE FOR_UNROLLED
+#else
+#define FOR_EACH_LINE for
+#endif
 #define ROOT_2 1.41421356F
 
 INLINE void spread(const vec *d, vec *t, const int size)
@@ -49,121 +52,119 @@ INLINE void collect(const vec *m, vec *y, const int size)
 
 typedef struct {
     ptrdiff_t image, top, left; /* of the tile's first output */
-    ptrdiff_t in_planes,
-        plane; /* its offset in each plane of the transformed tensor, and their size */
-    ptrdiff_t channel, count; /* the block */
-} tile_block;
+} tile_place;
 
-typedef float half_transformed[MAX_SPAN][MAX_SPAN][CHANNEL_BLOCK];
-
-INLINE void to_tile(const x86_tiles *layer, const tile_block *t, const int size, const int whole)
+INLINE tile_place place_of(const x86_window *layer, ptrdiff_t number, const int size)
 {
-    static const float zeros[CHANNEL_BLOCK];
-    half_transformed half;
-    vec d[MAX_SPAN];
-    vec r[MAX_SPAN];
-    for (int x = 0; x < size + 2; x++) {
-        const float *from[MAX_SPAN];
-        ptrdiff_t column = t->left + x - layer->left;
-        FOR_UNROLLED (int y = 0; y < size + 2; y++) {
-            ptrdiff_t row = t->top + y - layer->top;
-            int present =
-                (size_t)row < (size_t)layer->height && (size_t)column < (size_t)layer->width;
-            from[y] = present ? layer->input +
-                                    ((t->image * layer->height + row) * layer->width + column) *
-                                        layer->channels +
-                                    t->channel
-                              : zeros;
+    const ptrdiff_t rows = x86_divide_up(layer->y.output, size);
+    const ptrdiff_t columns = x86_divide_up(layer->x.output, size);
+    return (tile_place){number / columns / rows, number / columns % rows * size,
+                        number % columns * size};
+}
+
+/* A bit for each position of a tile that lies inside the input. */
+INLINE uint64_t present_in(const x86_window *layer, ptrdiff_t top, ptrdiff_t left, const int size)
+{
+    uint64_t columns = 0;
+    uint64_t present = 0;
+    for (int x = 0; x < size + 2; x++)
+        columns |= (uint64_t)((size_t)(left + x) < (size_t)layer->x.input) << x;
+    for (int y = 0; y < size + 2; y++)
+        present |= ((size_t)(top + y) < (size_t)layer->y.input ? columns : 0) << y * (size + 2);
+    return present;
+}
+
+INLINE void to_tile(const x86_stage *stage, const x86_tiles *tiles, ptrdiff_t number,
+                    const int size)
+{
+    const x86_window *layer = stage->layer;
+    const x86_image input = stage->input;
+    const tile_place at = place_of(layer, number, size);
+    const ptrdiff_t top = at.top - layer->y.before;
+    const ptrdiff_t left = at.left - layer->x.before;
+    const uint64_t present = present_in(layer, top, left, size);
+    const ptrdiff_t corner = (at.image * layer->y.input + top) * input.row_pitch +
+                             left * input.pitch + tiles->channel * CELL;
+    const ptrdiff_t channels = tiles->channels;
+    const ptrdiff_t plane = x86_tile_plane(tiles->end - tiles->first, channels);
+    float *first = tiles->data + (number - tiles->first) * x86_round_up(channels, X86_PANEL);
+    for (ptrdiff_t c = 0; c < channels; c += LANES) {
+        vec half[MAX_SPAN][MAX_SPAN];
+        vec d[MAX_SPAN];
+        FOR_EACH_LINE (int x = 0; x < size + 2; x++) {
+            ptrdiff_t from = corner + x * input.pitch + c * CELL;
+            FOR_UNROLLED (int y = 0; y < size + 2; y++, from += input.row_pitch)
+                d[y] = __builtin_expect(present >> (y * (size + 2) + x) & 1, 1)
+                           ? load_some(input.data + from, channels - c)
+                           : splat(0);
+            spread(d, half[x], size);
         }
-        for (ptrdiff_t c = 0; c < t->count; c += LANES) {
-            FOR_UNROLLED (int y = 0; y < size + 2; y++)
-                d[y] = load(from[y] + c, whole ? LANES : t->count - c);
-            spread(d, r, size);
-            FOR_UNROLLED (int y = 0; y < size + 2; y++)
-                store(&half[y][x][c], r[y], LANES);
-        }
-    }
-    for (int y = 0; y < size + 2; y++) {
-        float *to = layer->output + y * (size + 2) * t->plane + t->in_planes + t->channel;
-        for (ptrdiff_t c = 0; c < t->count; c += LANES) {
+        float *to = first + c;
+        FOR_EACH_LINE (int y = 0; y < size + 2; y++) {
+            vec t[MAX_SPAN];
             FOR_UNROLLED (int x = 0; x < size + 2; x++)
-                d[x] = load(&half[y][x][c], LANES);
-            spread(d, r, size);
+                d[x] = half[x][y];
+            spread(d, t, size);
             FOR_UNROLLED (int x = 0; x < size + 2; x++)
-                store(to + x * t->plane + c, r[x], whole ? LANES : t->count - c);
+                store(to + (y * (size + 2) + x) * plane, t[x]);
         }
     }
 }
 
-INLINE void from_tile(const x86_tiles *layer, const tile_block *t, const int size, const int whole)
+INLINE void from_tile(const x86_stage *stage, const x86_tiles *tiles, ptrdiff_t number,
+                      const int size)
 {
-    half_transformed half;
-    vec m[MAX_SPAN];
-    vec r[MAX_SPAN];
-    for (int x = 0; x < size + 2; x++) {
-        const float *from = layer->input + x * t->plane + t->in_planes + t->channel;
-        for (ptrdiff_t c = 0; c < t->count; c += LANES) {
+    const x86_window *layer = stage->layer;
+    const tile_place at = place_of(layer, number, size);
+    const ptrdiff_t rows = x86_min(size, layer->y.output - at.top);
+    const ptrdiff_t columns = x86_min(size, layer->x.output - at.left);
+    const ptrdiff_t channels = tiles->channels;
+    const ptrdiff_t plane = x86_tile_plane(tiles->end - tiles->first, channels);
+    const float *first = tiles->data + (number - tiles->first) * x86_round_up(channels, X86_PANEL);
+    const x86_sink corner =
+        x86_sink_at(stage, at.image * layer->y.output + at.top, at.left, tiles->channel);
+    for (ptrdiff_t c = 0; c < channels; c += LANES) {
+        vec half[MAX_SPAN][MAX_SPAN];
+        vec m[MAX_SPAN];
+        FOR_EACH_LINE (int x = 0; x < size + 2; x++) {
             FOR_UNROLLED (int y = 0; y < size + 2; y++)
-                m[y] = load(from + y * (size + 2) * t->plane + c, whole ? LANES : t->count - c);
-            collect(m, r, size);
-            FOR_UNROLLED (int y = 0; y < size; y++)
-                store(&half[y][x][c], r[y], LANES);
+                m[y] = load(first + c + (y * (size + 2) + x) * plane);
+            collect(m, half[x], size);
         }
-    }
-    for (int y = 0; y < size && t->top + y < layer->height; y++) {
-        ptrdiff_t at =
-            ((t->image * layer->height + t->top + y) * layer->width + t->left) * layer->channels +
-            t->channel;
-        for (ptrdiff_t c = 0; c < t->count; c += LANES) {
-            ptrdiff_t lanes = whole ? LANES : t->count - c;
+        for (int y = 0; y < rows; y++) {
+            const x86_sink sink = x86_sink_moved(corner, y * layer->x.output, c);
+            vec totals[MAX_SPAN];
             FOR_UNROLLED (int x = 0; x < size + 2; x++)
-                m[x] = load(&half[y][x][c], LANES);
-            collect(m, r, size);
-            vec bias = load(layer->bias + t->channel + c, lanes);
-            FOR_UNROLLED (int x = 0; x < size; x++) {
-                if (t->left + x >= layer->width)
-                    break;
-                vec sum = r[x] + bias;
-                if (layer->residual)
-                    sum += load(layer->residual + at + x * layer->channels + c, lanes);
-                store(layer->output + at + x * layer->channels + c,
-                      clamp(sum, splat(layer->min), splat(layer->max)), lanes);
-            }
+                m[x] = half[x][y];
+            collect(m, totals, size);
+            FOR_UNROLLED (int x = 0; x < size; x++)
+                totals[x] += load(sink.tables);
+            finish(&sink, totals, size, 1, columns, channels - c);
         }
+    }
+    for (ptrdiff_t y = 0; y < rows; y++) {
+        const x86_sink sink = x86_sink_moved(corner, y * layer->x.output, 0);
+        activate(&sink, columns, channels);
     }
 }
 
-INLINE void transform_block(const x86_tiles *layer, const tile_block *t, const int size)
+KERNEL void to_tiles(const x86_stage *stage, const x86_tiles *tiles)
 {
-    int whole = t->count % LANES == 0;
-    if (layer->bias && whole)
-        from_tile(layer, t, size, 1);
-    else if (layer->bias)
-        from_tile(layer, t, size, 0);
-    else if (whole)
-        to_tile(layer, t, size, 1);
-    else
-        to_tile(layer, t, size, 0);
+    for (ptrdiff_t number = tiles->first; number < tiles->end; number++) {
+        if (stage->layer->method == X86_WINOGRAD_4)
+            to_tile(stage, tiles, number, 4);
+        else
+            to_tile(stage, tiles, number, 2);
+    }
 }
 
-static TARGET void tiles_task(const void *work, ptrdiff_t first, ptrdiff_t end)
+KERNEL void from_tiles(const x86_stage *stage, const x86_tiles *tiles)
 {
-    const x86_tiles layer = *(const x86_tiles *)work;
-    for (ptrdiff_t item = first; item < end; item++) {
-        tile_block t = {item / layer.columns / layer.rows,
-                        item / layer.columns % layer.rows * layer.size,
-                        item % layer.columns * layer.size,
-                        item * layer.channels,
-                        layer.batch * layer.rows * layer.columns * layer.channels,
-                        0,
-                        0};
-        for (; t.channel < layer.channels; t.channel += CHANNEL_BLOCK) {
-            t.count = x86_min(CHANNEL_BLOCK, layer.channels - t.channel);
-            if (layer.size == 4)
-                transform_block(&layer, &t, 4);
-            else
-                transform_block(&layer, &t, 2);
-        }
+    for (ptrdiff_t number = tiles->first; number < tiles->end; number++) {
+        if (stage->layer->method == X86_WINOGRAD_4)
+            from_tile(stage, tiles, number, 4);
+        else
+            from_tile(stage, tiles, number, 2);
     }
 }
 

@@ -1,11 +1,12 @@
-/* The x86 runtime: f32 kernels on images laid out as [batch, height, width, channels].
+/* The x86 runtime's layers. Images are laid out as [batch, height, width, channels]; sizes, pitches
+ * and strides count elements.
  *
- * No sum is ever split between threads, so results do not depend on how many there are. Define
- * X86_PORTABLE to leave out the AVX2 kernels. */
+ * No sum is ever split between threads, so results do not depend on how many there are. */
 #ifndef X86_X86_H
 #define X86_X86_H
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef X86_IN_COMPILER
 #define RUNTIME_API
@@ -13,125 +14,212 @@
 #include "symbols.h"
 #endif
 
-/* Weights are packed in panels of this many output channels: [panel][depth][X86_PANEL]. */
-#define X86_PANEL 16
 #define X86_MAX_THREADS 64
 #define X86_STATE_BYTES 8192
+/* No layer needs more. The caller's thread has it in the arena, and the others on their stacks. */
+#define X86_MAX_SCRATCH (4 << 20)
 
 typedef struct x86_state x86_state;
+typedef struct x86_window_kernels x86_window_kernels;
+
+/* Element-wise functions */
+
+/* X(enumerator, its name in the IR). The running value is the left operand, except in the two FROM
+ * steps. TAKE starts a chain with its operand. The KEEP steps give `first` where they do not keep.
+ */
+/* clang-format off */
+#define X86_BINARY_STEPS(X) \
+    X(TAKE, "take") X(ADD, "add") X(SUB, "sub") X(SUB_FROM, "sub_from") X(MUL, "mul") X(DIV, "div") \
+    X(DIV_FROM, "div_from") X(MIN, "min") X(MAX, "max") X(PRELU, "prelu") X(KEEP_IF, "keep_if") \
+    X(KEEP_UNLESS, "keep_unless")
+#define X86_UNARY_STEPS(X) \
+    X(CLAMP, "clamp") X(LEAKY_RELU, "leaky_relu") X(HARD_SIGMOID, "hard_sigmoid") X(NEG, "neg") \
+    X(ABS, "abs") X(SQRT, "sqrt") X(EXP, "exp") X(LOG, "log") X(LOG1P, "log1p") \
+    X(SIGMOID, "sigmoid") X(TANH, "tanh") X(ERF, "erf") X(GELU, "gelu") X(SWISH, "swish") \
+    X(HARD_SWISH, "hard_swish") X(ELU, "elu")
+/* clang-format on */
+
+#define X86_ENUMERATOR(id, name) X86_##id,
+typedef enum { X86_BINARY_STEPS(X86_ENUMERATOR) X86_UNARY_STEPS(X86_ENUMERATOR) } x86_function;
+
+/* SWISH is x * sigmoid(first * x + second * x^3), and HARD_SWISH is x * hard_sigmoid(x). */
+typedef struct {
+    x86_function function;
+    float first, second;
+} x86_formula;
+
+/* Windows */
 
 typedef struct {
     ptrdiff_t input, output, taps, stride, dilation, before;
     ptrdiff_t counted_before, counted_after; /* padding that counts in an average */
 } x86_axis;
 
-typedef enum { X86_CONV, X86_DEPTHWISE, X86_MAX_POOL, X86_AVG_POOL } x86_window_kind;
+typedef enum {
+    X86_DIRECT,
+    X86_WINOGRAD_2,
+    X86_WINOGRAD_4,
+    X86_DEPTHWISE,
+    X86_MAX_POOL,
+    X86_SUM_POOL,
+    X86_AVG_POOL
+} x86_method;
 
-/* A layer that slides a window over an image. A matrix product is a 1x1 convolution. */
+/* Integers are clamped, and then get the zero point. */
 typedef struct {
-    x86_window_kind kind;
+    int32_t min, max, zero;
+} x86_narrowing;
+
+/* (x * a + y * b + offset) >> (16 + shift) for two unsigned bytes. The 64-bit numbers are cut at
+ * bit 16, and `low` and `high` each hold a piece of a and, above it, one of b. */
+typedef struct {
+    int32_t low, high, low_offset, high_offset, shift;
+    int32_t flip; /* 128 if y is signed */
+    x86_narrowing narrowing;
+} x86_addition;
+
+/* Floats get the residual and then the activation. Integers are rescaled to bytes, and then meet
+ * the residual in the addition; or they stay as they are, in `cell` bytes. */
+typedef struct {
+    x86_formula activation; /* X86_TAKE for none */
+    int32_t cell, rescales;
+    x86_narrowing narrowing;
+    x86_addition addition;
+} x86_finish;
+
+/* What a direct convolution does to its input first, if it has scales: x * scale + shift, clamped.
+ * Bytes are made unsigned by an exclusive or with `flip`, and their padding is then `zero`. */
+typedef struct {
+    int32_t is_scaled, has_scales_per_image;
+    float min, max;
+    int32_t flip, zero;
+} x86_prologue;
+
+/* A layer that slides a window over an image. A product with constant weights is a 1x1 convolution.
+ */
+typedef struct {
+    x86_method method;
     ptrdiff_t batch, groups;
     ptrdiff_t channels, filters; /* in each group */
     x86_axis y, x;
-    int weights_per_image;
-    float min, max; /* clamp the result, after the bias and the residual are added */
+    /* Between pixels: an image may be some channels of a wider one. An input pitch of 0 means that
+     * its channels come first. */
+    ptrdiff_t input_pitch, output_pitch, residual_pitch;
+    x86_prologue prologue;
+    x86_finish finish;
+    /* The most that one piece of work takes: see layout.h. */
+    ptrdiff_t chunk, rows, columns;
+    ptrdiff_t ring; /* in a pipeline, how many rows of its result are kept for the next stage */
 } x86_window;
 
+#define X86_MAX_STAGES 3
+
+/* Up to three layers, which run as a pipeline over bands of rows. Absent operands are NULL. */
 typedef struct {
-    const float *input;
-    /* X86_CONV: [group][panel][y][x][channel][X86_PANEL]. X86_DEPTHWISE: [y][x][channel]. */
-    const float *weights;
-    const float *bias;
-    const float *zeros;    /* at least x.taps * channels of them, read in place of padding */
-    const float *residual; /* may be NULL */
-    float *output;
-} x86_window_data;
+    const x86_window *stages;
+    int stage_count;
+    const void *input, *scales, *shifts, *residual;
+    void *output, *scratch;
+    const void *weights[X86_MAX_STAGES], *tables[X86_MAX_STAGES];
+} x86_windows;
 
-/* An image of `rows` by `columns` tiles of `size` by `size` outputs, and its Winograd transform,
- * which is [position][tile][channel]. With a bias, the layer goes back from the transform to an
- * image. */
+/* Products of two tensors, and attention */
+
+#define X86_BATCH_AXES 4
+#define X86_MAX_MASKS 2
+
 typedef struct {
-    ptrdiff_t size, batch, height, width, channels, rows, columns;
-    ptrdiff_t top, left; /* padding */
-    float min, max;
-    const float *input, *bias, *residual;
-    float *output;
-} x86_tiles;
+    const float *data;
+    ptrdiff_t batch[X86_BATCH_AXES], row, column;
+} x86_matrices;
 
-/* X(enumerator, the operator that it computes) */
-/* clang-format off */
-#define X86_BINARY_STEPS(X) \
-    X(ADD, "add") X(SUB, "sub") X(MUL, "mul") X(DIV, "div") X(MIN, "min") X(MAX, "max")
-#define X86_UNARY_STEPS(X) \
-    X(CLAMP, "clamp") X(LEAKY_RELU, "leaky_relu") X(HARD_SIGMOID, "hard_sigmoid") X(NEG, "neg") \
-    X(SQRT, "sqrt") X(EXP, "exp") X(SIGMOID, "sigmoid") X(TANH, "tanh") X(ERF, "erf") X(GELU, "gelu")
-/* clang-format on */
-
-#define X86_ENUMERATOR(id, name) X86_##id,
-/* The two FROM steps have the operand on the left. X86_TAKE starts a chain with its operand. */
-typedef enum {
-    X86_TAKE,
-    X86_SUB_FROM,
-    X86_DIV_FROM,
-    X86_BINARY_STEPS(X86_ENUMERATOR) X86_UNARY_STEPS(X86_ENUMERATOR)
-} x86_function;
-
-/* One step of an element-wise chain over a matrix. Its operand may repeat along either axis. */
+/* left * right or, with values, softmax(left * right * scale + masks) * values. Only `right` and
+ * `values` may have columns that are not neighbours. */
 typedef struct {
-    x86_function function;
-    const float *operand; /* NULL for a unary step */
-    int has_rows, has_columns;
-    float first, second; /* a unary step's parameters */
+    ptrdiff_t batch[X86_BATCH_AXES];
+    ptrdiff_t rows, depth, columns, value_columns;
+    float scale;
+    x86_matrices output, left, right, values, masks[X86_MAX_MASKS];
+} x86_products;
+
+/* Layers that see a tensor as [outer, rows, columns] */
+
+typedef struct {
+    x86_formula formula;
+    const float *operand;         /* NULL for a unary step */
+    ptrdiff_t outer, row, column; /* its strides; the last is 0 or 1 */
 } x86_step;
 
 typedef struct {
-    ptrdiff_t rows, columns;
+    ptrdiff_t outer, rows, columns;
     int step_count;
     const x86_step *steps;
     float *output;
 } x86_chain;
 
-typedef enum { X86_SOFTMAX, X86_STANDARDISE } x86_row_kind;
+/* The first two normalise each row. The next four reduce each column, or each row if `along_rows`.
+ */
+typedef enum {
+    X86_SOFTMAX,
+    X86_STANDARDISE,
+    X86_SUM,
+    X86_MEAN,
+    X86_LARGEST,
+    X86_LEAST
+} x86_summary;
 
 typedef struct {
-    x86_row_kind kind;
-    ptrdiff_t rows, columns;
+    x86_summary kind;
+    int along_rows;
+    ptrdiff_t outer, rows, columns;
     float epsilon;
     const float *input;
     float *output;
+    const float *scales, *shifts; /* for each column after X86_STANDARDISE; both or neither */
 } x86_rows;
 
-typedef enum {
-    X86_TRANSPOSE, /* to [batch][columns][rows], of cells of `cell` floats */
-    X86_PACK,      /* to panels of columns */
-} x86_shuffle_kind;
-
+/* Each of the `rows` results is a weighted sum of `taps` of the `sources`, or with no weights a
+ * copy of one. */
 typedef struct {
-    x86_shuffle_kind kind;
-    ptrdiff_t batch, rows, columns, cell;
+    ptrdiff_t outer, rows, columns, source_rows, taps;
     const float *input;
     float *output;
-} x86_shuffle;
+    const int32_t *sources;
+    const float *weights;
+} x86_resampling;
 
-/* Each row of the output is the parts' rows, side by side. */
+/* Moves */
+
+#define X86_COPY_AXES 8
+
+/* Takes cells of 1, 2, 4 or 8 bytes. The last two axes are copied together, as a plane. */
 typedef struct {
-    ptrdiff_t rows;
-    int part_count;
-    const float *const *parts;
-    const ptrdiff_t *widths;
-    float *output;
-} x86_join;
+    int axes, cell;
+    ptrdiff_t sizes[X86_COPY_AXES], from[X86_COPY_AXES], to[X86_COPY_AXES];
+} x86_copy;
+
+/* Element-wise on bytes */
+
+/* round(x / scale) from floats or, if the scale is 0, the addition. */
+typedef struct {
+    ptrdiff_t count;
+    float scale;
+    int32_t flip; /* 128 if x is a signed byte */
+    x86_addition addition;
+    const void *x, *y;
+    uint8_t *output;
+} x86_narrow;
 
 RUNTIME_API int x86_open(x86_state *state);
 RUNTIME_API int x86_use_threads(x86_state *state, int threads);
 RUNTIME_API void x86_close(x86_state *state);
 
-RUNTIME_API void x86_run_window(x86_state *state, const x86_window *layer,
-                                const x86_window_data *data);
-RUNTIME_API void x86_run_tiles(x86_state *state, const x86_tiles *layer);
+RUNTIME_API void x86_run_windows(x86_state *state, const x86_window_kernels *kernels,
+                                 const x86_windows *layer);
+RUNTIME_API void x86_run_products(x86_state *state, const x86_products *layer, void *scratch);
 RUNTIME_API void x86_run_chain(x86_state *state, const x86_chain *layer);
 RUNTIME_API void x86_run_rows(x86_state *state, const x86_rows *layer);
-RUNTIME_API void x86_run_shuffle(x86_state *state, const x86_shuffle *layer);
-RUNTIME_API void x86_run_join(x86_state *state, const x86_join *layer);
+RUNTIME_API void x86_run_resampling(x86_state *state, const x86_resampling *layer);
+RUNTIME_API void x86_run_copy(x86_state *state, const x86_copy *layer, const void *from, void *to);
 
 #endif

@@ -1,0 +1,132 @@
+/* The matrix product, for floats or bytes. A tile of up to TILE_ROWS rows by TILE_VECTORS vectors
+ * stays in registers from its bias to its store, and there is a function for each shape. */
+#ifndef X86_MULTIPLY_H
+#define X86_MULTIPLY_H
+
+#include "vector.h"
+
+#define STEP_BYTES (X86_WORD * STAGED_CELL / CELL)
+
+typedef struct {
+    const char *left[TILE_ROWS];
+    const char *right;
+    x86_sink sink;
+    ptrdiff_t passes, count; /* how many tiles side by side, and the lanes of each's last vector */
+    /* While the tiles share some weights, each fetches a part of the next ones from memory. */
+    uintptr_t ahead, ahead_step;
+} tile;
+
+INLINE void fetch_ahead(uintptr_t *ahead, uintptr_t step)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it may point past the weights */
+    __builtin_prefetch((const void *)(*ahead += step), 0, 2);
+}
+
+INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, const int vectors)
+{
+    const char *right = t->right;
+    const ptrdiff_t right_pitch = p->right_pitch;
+    const uintptr_t ahead_step = t->ahead_step;
+    uintptr_t ahead = t->ahead;
+    for (ptrdiff_t y = 0; y < p->y_runs; y++) {
+        for (ptrdiff_t x = 0; x < p->x_runs; x++) {
+            ptrdiff_t at = y * p->y_pitch + x * p->x_pitch;
+            for (const ptrdiff_t end = at + p->steps * STEP_BYTES; at != end;
+                 at += STEP_BYTES, right += right_pitch) {
+                factor factors[TILE_VECTORS];
+                FOR_UNROLLED (int v = 0; v < vectors; v++) {
+                    factors[v] = load_factor(right + v * VECTOR_BYTES);
+                    if (v % 2 == 0)
+                        fetch_ahead(&ahead, ahead_step);
+                }
+                FOR_UNROLLED (int row = 0; row < rows; row++) {
+                    term left = load_term(t->left[row] + at);
+                    FOR_UNROLLED (int v = 0; v < vectors; v++)
+                        sums[row * vectors + v] =
+                            accumulate(sums[row * vectors + v], left, factors[v]);
+                }
+            }
+        }
+    }
+    t->ahead = ahead;
+}
+
+INLINE void compute_tiles(const x86_product *p, tile *t, const int rows, const int vectors)
+{
+    for (ptrdiff_t pass = t->passes; pass > 0; pass--) {
+        sum sums[TILE_ROWS * TILE_VECTORS];
+        lanes totals[TILE_ROWS * TILE_VECTORS];
+        FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
+            sums[i] = start_sum(t->sink.tables + i % vectors * LANES);
+        sum_tile(p, t, sums, rows, vectors);
+        FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
+            totals[i] = total_of(sums[i]);
+        finish(&t->sink, totals, rows, vectors, rows, t->count);
+        t->sink = x86_sink_moved(t->sink, 0, vectors * LANES);
+        t->right += vectors * VECTOR_BYTES;
+    }
+}
+
+/* clang-format off */
+#if TILE_ROWS == 6
+#define EACH_HEIGHT(X, vectors) X(1, vectors) X(2, vectors) X(3, vectors) X(4, vectors) X(5, vectors) X(6, vectors)
+#else
+#define EACH_HEIGHT(X, vectors) X(1, vectors) X(2, vectors)
+#endif
+#if TILE_VECTORS == 4
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
+#elif TILE_VECTORS == 2
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2)
+#else
+#define EACH_SHAPE(X) EACH_HEIGHT(X, 1)
+#endif
+
+#define DEFINE_TILE(rows, vectors) \
+    KERNEL void tile_##rows##_by_##vectors(const x86_product *p, tile *t) { compute_tiles(p, t, rows, vectors); }
+#define NAME_TILE(rows, vectors) tile_##rows##_by_##vectors,
+
+EACH_SHAPE(DEFINE_TILE)
+static void (*const tile_kernels[])(const x86_product *, tile *) = {EACH_SHAPE(NAME_TILE)};
+/* clang-format on */
+
+/* Tiles differ in height by one at most, so that none has too few sums to fill the pipes. */
+KERNEL void multiply(const x86_product *p)
+{
+    const ptrdiff_t tiles = x86_divide_up(p->rows, TILE_ROWS);
+    const ptrdiff_t height = p->rows / tiles;
+    const ptrdiff_t taller = p->rows % tiles;
+    const ptrdiff_t whole = p->columns / (TILE_VECTORS * LANES);
+    const ptrdiff_t rest = p->columns % (TILE_VECTORS * LANES);
+    const ptrdiff_t rest_vectors = x86_divide_up(rest, LANES);
+    const ptrdiff_t fetches = whole * ((TILE_VECTORS + 1) / 2) + (rest_vectors + 1) / 2;
+    tile t;
+    t.ahead = (uintptr_t)p->right;
+    t.ahead_step = 0;
+    if (p->fetches_ahead) {
+        t.ahead += (uintptr_t)(p->y_runs * p->x_runs * p->steps * p->right_pitch);
+        t.ahead_step = (uintptr_t)x86_min(X86_LINE, x86_divide_up(p->right_pitch, tiles * fetches));
+    }
+    for (ptrdiff_t number = 0, row = 0, at = 0, x = 0; number < tiles; number++) {
+        const ptrdiff_t rows = height + (number < taller);
+        for (ptrdiff_t i = 0; i < rows; i++, at += p->pitch) {
+            t.left[i] = p->left + at;
+            if (++x == p->line)
+                x = 0, at += p->skip;
+        }
+        const x86_sink sink = x86_sink_moved(p->sink, row, 0);
+        t.sink = sink;
+        t.right = p->right;
+        if (whole) {
+            t.passes = whole, t.count = LANES;
+            tile_kernels[(TILE_VECTORS - 1) * TILE_ROWS + rows - 1](p, &t);
+        }
+        if (rest) {
+            t.passes = 1, t.count = rest - (rest_vectors - 1) * LANES;
+            tile_kernels[(rest_vectors - 1) * TILE_ROWS + rows - 1](p, &t);
+        }
+        activate(&sink, rows, p->columns);
+        row += rows;
+    }
+}
+
+#endif

@@ -1,0 +1,220 @@
+/* Layers that treat each channel by itself, for floats or bytes: depthwise convolution and pooling.
+ * The usual depthwise windows go along a row in strips, which load each input once for all the
+ * outputs that read it. Everything else goes pixel by pixel. */
+#ifndef X86_SLIDE_H
+#define X86_SLIDE_H
+
+#include "vector.h"
+
+#define STRIP 7
+#define MAX_STRIP_TAPS 7
+#define PIXEL_VECTORS 4
+
+typedef struct {
+    ptrdiff_t first, count;
+} tap_range;
+
+/* The taps of a window that starts at `start` which fall between 0 and `limit`. */
+INLINE tap_range taps_inside(const x86_axis *axis, ptrdiff_t start, ptrdiff_t limit)
+{
+    if (start >= 0 && start + (axis->taps - 1) * axis->dilation < limit)
+        return (tap_range){0, axis->taps};
+    ptrdiff_t first = start < 0 ? x86_divide_up(-start, axis->dilation) : 0;
+    ptrdiff_t end =
+        start < limit ? x86_min(axis->taps, x86_divide_up(limit - start, axis->dilation)) : 0;
+    return (tap_range){first, end > first ? end - first : 0};
+}
+
+INLINE ptrdiff_t taps_counted(const x86_axis *axis, ptrdiff_t start)
+{
+    return taps_inside(axis, start + axis->counted_before,
+                       axis->counted_before + axis->input + axis->counted_after)
+        .count;
+}
+
+/* What one row of the output reads. Offsets count bytes from the start of the input's ring. */
+typedef struct {
+    const x86_window *layer;
+    const char *input, *weights;
+    ptrdiff_t first_row, row_step, ring_bytes, rows;
+    ptrdiff_t pitch, weight_pitch, channels;
+    ptrdiff_t counted;
+    x86_sink sink;
+} line;
+
+INLINE ptrdiff_t next_row(const line *l, ptrdiff_t offset)
+{
+    offset += l->row_step;
+    return offset < l->ring_bytes ? offset : offset - l->ring_bytes;
+}
+
+/* Pixel by pixel */
+
+INLINE void reduce_window(const line *l, ptrdiff_t x, ptrdiff_t channel, const x86_method method,
+                          const int vectors, ptrdiff_t count)
+{
+    const x86_axis *axis = &l->layer->x;
+    const x86_prologue how = l->layer->prologue;
+    const ptrdiff_t left = x * axis->stride - axis->before;
+    const tap_range xs = taps_inside(axis, left, axis->input);
+    const x86_sink sink = x86_sink_moved(l->sink, x, channel);
+    lanes totals[PIXEL_VECTORS];
+    FOR_UNROLLED (int v = 0; v < vectors; v++)
+        totals[v] =
+            method == X86_MAX_POOL ? least_cells(&how) : (lanes)load(sink.tables + v * LANES);
+    for (ptrdiff_t y = 0, row = l->first_row; y < l->rows; y++, row = next_row(l, row)) {
+        ptrdiff_t from = row + (left + xs.first * axis->dilation) * l->pitch + channel * CELL;
+        ptrdiff_t weight = (y * axis->taps + xs.first) * l->weight_pitch + channel * X86_WORD;
+        for (ptrdiff_t i = 0; i < xs.count;
+             i++, from += axis->dilation * l->pitch, weight += l->weight_pitch) {
+            FOR_UNROLLED (int v = 0; v < vectors; v++) {
+                lanes next = load_cells(&how, l->input + from + v * LANES * CELL, count);
+                totals[v] = method == X86_DEPTHWISE
+                                ? add_weighted(totals[v], next,
+                                               (lanes)load(l->weights + weight + v * VECTOR_BYTES))
+                            : method == X86_MAX_POOL ? larger_cells(totals[v], next)
+                                                     : totals[v] + next;
+            }
+        }
+    }
+    if (method == X86_SUM_POOL && l->layer->method == X86_AVG_POOL)
+        FOR_UNROLLED (int v = 0; v < vectors; v++)
+            totals[v] = averaged(totals[v], x86_max(1, l->counted * taps_counted(axis, left)));
+    finish(&sink, totals, 1, vectors, 1, count);
+}
+
+INLINE void reduce_pixels(const line *l, ptrdiff_t left, ptrdiff_t right, ptrdiff_t first_channel,
+                          const x86_method method)
+{
+    for (ptrdiff_t x = left; x < right; x++) {
+        ptrdiff_t channel = first_channel;
+        for (; channel + PIXEL_VECTORS * LANES <= l->channels; channel += PIXEL_VECTORS * LANES)
+            reduce_window(l, x, channel, method, PIXEL_VECTORS, LANES);
+        for (; channel < l->channels; channel += LANES)
+            reduce_window(l, x, channel, method, 1, l->channels - channel);
+    }
+}
+
+KERNEL void slide_pixels(const line *given, ptrdiff_t left, ptrdiff_t right,
+                         ptrdiff_t first_channel)
+{
+    const line l = *given; /* so that the compiler knows that no store changes it */
+    if (l.layer->method == X86_DEPTHWISE)
+        reduce_pixels(&l, left, right, first_channel, X86_DEPTHWISE);
+    else if (l.layer->method == X86_MAX_POOL)
+        reduce_pixels(&l, left, right, first_channel, X86_MAX_POOL);
+    else
+        reduce_pixels(&l, left, right, first_channel, X86_SUM_POOL);
+}
+
+/* In strips */
+
+/* `present` has a bit for each column that lies inside the input. */
+INLINE void add_row(lanes *totals, const line *l, const x86_prologue *how, ptrdiff_t from,
+                    const char *weights, uint32_t present, ptrdiff_t count, const int taps,
+                    const int stride)
+{
+    lanes factors[MAX_STRIP_TAPS];
+    FOR_UNROLLED (int tap = 0; tap < taps; tap++)
+        factors[tap] = (lanes)load(weights + tap * l->weight_pitch);
+    FOR_UNROLLED (int column = 0; column < (STRIP - 1) * stride + taps;
+                  column++, from += l->pitch) {
+        if (__builtin_expect(!(present >> column & 1), 0))
+            continue;
+        lanes next = load_cells(how, l->input + from, count);
+        FOR_UNROLLED (int tap = 0; tap < taps; tap++)
+            if (column >= tap && (column - tap) % stride == 0 && (column - tap) / stride < STRIP)
+                totals[(column - tap) / stride] =
+                    add_weighted(totals[(column - tap) / stride], next, factors[tap]);
+    }
+}
+
+INLINE void convolve_strip(const line *given, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
+                           const int taps, const int stride)
+{
+    const line l = *given;
+    const x86_prologue how = l.layer->prologue;
+    const ptrdiff_t left = x * stride - l.layer->x.before;
+    const ptrdiff_t end =
+        x86_max(0, x86_min(l.layer->x.input - left, (outputs - 1) * stride + taps));
+    const uint32_t present = ((1U << end) - 1) & ~((1U << x86_min(end, x86_max(0, -left))) - 1);
+    x86_sink sink = x86_sink_moved(l.sink, x, 0);
+    for (ptrdiff_t channel = 0; channel < channels;
+         channel += LANES, sink = x86_sink_moved(sink, 0, LANES)) {
+        const ptrdiff_t count = HAS_MASKS ? channels - channel : LANES;
+        lanes totals[STRIP];
+        FOR_UNROLLED (int i = 0; i < STRIP; i++)
+            totals[i] = (lanes)load(sink.tables);
+        for (ptrdiff_t y = 0, row = l.first_row; y < l.rows; y++, row = next_row(&l, row))
+            add_row(totals, &l, &how, row + left * l.pitch + channel * CELL,
+                    l.weights + y * taps * l.weight_pitch + channel * X86_WORD, present, count,
+                    taps, stride);
+        finish(&sink, totals, STRIP, 1, outputs, count);
+    }
+}
+
+/* clang-format off */
+#if LANES >= 8
+#define EACH_STRIP(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
+#else
+#define EACH_STRIP(X) X(3, 1)
+#endif
+#define DEFINE_STRIP(taps, stride) \
+    KERNEL void strip_##taps##_by_##stride(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels) \
+    { convolve_strip(l, x, outputs, channels, taps, stride); }
+#define CHOOSE_STRIP(width, step) axis->taps == (width) && axis->stride == (step) ? strip_##width##_by_##step :
+
+typedef void strip_kernel(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels);
+EACH_STRIP(DEFINE_STRIP)
+
+INLINE strip_kernel *strip_for(const x86_axis *axis)
+{
+    return axis->dilation > 1 ? NULL : EACH_STRIP(CHOOSE_STRIP) NULL;
+}
+/* clang-format on */
+
+INLINE void slide_line(const line *l, ptrdiff_t left, ptrdiff_t right)
+{
+    strip_kernel *strip = l->layer->method == X86_DEPTHWISE ? strip_for(&l->layer->x) : NULL;
+    const ptrdiff_t in_strips = !strip ? 0 : HAS_MASKS ? l->channels : l->channels / LANES * LANES;
+    for (ptrdiff_t x = left; x < right; x += STRIP) {
+        const ptrdiff_t outputs = x86_min(STRIP, right - x);
+        if (in_strips)
+            strip(l, x, outputs, in_strips);
+        if (in_strips < l->channels)
+            slide_pixels(l, x, x + outputs, in_strips);
+        const x86_sink sink = x86_sink_moved(l->sink, x, 0);
+        activate(&sink, outputs, l->channels);
+    }
+}
+
+KERNEL void slide(const x86_stage *stage, const x86_piece *piece)
+{
+    const x86_window *layer = stage->layer;
+    const x86_image *input = &stage->input;
+    const ptrdiff_t channel = piece->first_chunk * layer->chunk;
+    line l = {layer,
+              input->data + channel * CELL,
+              .row_step = layer->y.dilation * input->row_pitch,
+              .ring_bytes = x86_min(input->ring, layer->batch * layer->y.input) * input->row_pitch,
+              .pitch = input->pitch,
+              .weight_pitch = x86_round_up(layer->filters, X86_PANEL) * X86_WORD,
+              .channels = x86_min(layer->filters, piece->end_chunk * layer->chunk) - channel};
+    for (ptrdiff_t y = piece->top; y < piece->bottom; y++) {
+        const ptrdiff_t top = y * layer->y.stride - layer->y.before;
+        const tap_range ys = taps_inside(&layer->y, top, layer->y.input);
+        l.rows = ys.count;
+        l.counted = layer->method == X86_AVG_POOL ? taps_counted(&layer->y, top) : 0;
+        if (l.rows)
+            l.first_row = x86_row_of(input, piece->image * layer->y.input + top +
+                                                ys.first * layer->y.dilation) -
+                          input->data;
+        if (l.rows && stage->weights)
+            l.weights =
+                stage->weights + ys.first * layer->x.taps * l.weight_pitch + channel * X86_WORD;
+        l.sink = x86_sink_at(stage, piece->image * layer->y.output + y, 0, channel);
+        slide_line(&l, piece->left, piece->right);
+    }
+}
+
+#endif

@@ -11,6 +11,7 @@ E2E_TESTS = \
     %D%/e2e/gap9_models.sh \
     %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
+    %D%/e2e/x86.sh \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \
     %D%/e2e/bundle.sh \
@@ -21,7 +22,7 @@ E2E_TESTS = \
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
-    %D%/bench %D%/cases %D%/models %D%/networks %D%/oracle %D%/passes
+    %D%/bench %D%/cases %D%/models %D%/networks %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
 check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la

@@ -34,7 +34,7 @@ typedef struct {
 #define FUNCTION_CHOICES {X86_BINARY_STEPS(FUNCTION_CHOICE) X86_UNARY_STEPS(FUNCTION_CHOICE)}
 #define ADDITION_FIELDS(type, member) \
     FIELD(type, "addition", member.low, WORDS, 6), \
-    BRACED_FIELD(type, "addition_narrowing", member.narrowing, WORDS, 3)
+    BRACED_FIELD(type, "addition_narrowing", member.narrowing, WORDS, 4)
 /* clang-format on */
 
 /* No size in an attribute is larger, so that the product of two fits. */

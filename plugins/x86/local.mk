@@ -16,6 +16,7 @@ X86_RUNTIME = \
     %D%/runtime/layers.c \
     %D%/runtime/layout.h \
     %D%/runtime/multiply.h \
+    %D%/runtime/narrow.h \
     %D%/runtime/pieces.c \
     %D%/runtime/portable.h \
     %D%/runtime/portable_bytes.c \
@@ -23,6 +24,7 @@ X86_RUNTIME = \
     %D%/runtime/products.c \
     %D%/runtime/rows.h \
     %D%/runtime/slide.h \
+    %D%/runtime/stage.h \
     %D%/runtime/state.h \
     %D%/runtime/threads.c \
     %D%/runtime/vector.h \

@@ -37,16 +37,22 @@ static bool is_within(int64_t number, int bits)
     return bits > 0 && number < (int64_t)1 << bits && number > -((int64_t)1 << bits);
 }
 
+static bool has_rounding(const onncc_node *requantise, const char *rounding)
+{
+    return strcmp(onncc_node_text(requantise, "rounding", ""), rounding) == 0;
+}
+
 static bool read_narrowing(const onncc_node *requantise, x86_narrowing *n)
 {
     const int64_t zero = onncc_node_int(requantise, "zero", 0);
     const int64_t min = onncc_node_int(requantise, "min", 0);
     const int64_t max = onncc_node_int(requantise, "max", 0);
     const int64_t least = result_type(requantise)->dtype == ONNCC_I8 ? INT8_MIN : 0;
-    if (!is_byte(result_type(requantise)->dtype) || !is_within(zero, 20) || min < least ||
+    if (!is_byte(result_type(requantise)->dtype) || !is_within(zero, 14) || min < least ||
         min > max || max > least + UINT8_MAX)
         return false;
-    *n = (x86_narrowing){(int32_t)(min - zero), (int32_t)(max - zero), (int32_t)zero};
+    *n = (x86_narrowing){(int32_t)(min - zero), (int32_t)(max - zero), (int32_t)zero,
+                         has_rounding(requantise, "half_even")};
     return true;
 }
 
@@ -59,25 +65,23 @@ typedef struct {
 static bool read_rescaling(const onncc_node *requantise, int64_t filter, int64_t least,
                            rescaling *r)
 {
-    const char *rounding = onncc_node_text(requantise, "rounding", "");
+    const bool adds_half =
+        has_rounding(requantise, "half_even") || has_rounding(requantise, "half_up");
     const value *second = onncc_node_input(requantise, Y_MULTIPLIER);
     *r = (rescaling){0};
     if (!read_integer(onncc_node_input(requantise, MULTIPLIER), filter, &r->multipliers[0]) ||
         (second && !read_integer(second, filter, &r->multipliers[1])) ||
         !read_integer(onncc_node_input(requantise, OFFSET), filter, &r->offset) ||
         !read_integer(onncc_node_input(requantise, SHIFT), filter, &r->shift) || r->shift < 0 ||
-        r->shift > 62 ||
-        (r->shift > 0 && strcmp(rounding, "down") != 0 && strcmp(rounding, "half_up") != 0))
+        r->shift > 62 || (r->shift > 0 && !adds_half && !has_rounding(requantise, "down")))
         return false;
     const int by = (int)x86_max(0, least - r->shift);
     if (!is_within(r->multipliers[0], 31 - by) || !is_within(r->multipliers[1], 31 - by) ||
         !is_within(r->offset, 61 - by))
         return false;
-    if (r->shift > 0 && strcmp(rounding, "half_up") == 0)
-        r->offset += (int64_t)1 << (r->shift - 1);
     const int64_t factor = (int64_t)1 << by;
     *r = (rescaling){{r->multipliers[0] * factor, r->multipliers[1] * factor},
-                     r->offset * factor,
+                     r->offset * factor + (adds_half ? (int64_t)1 << (r->shift + by - 1) : 0),
                      r->shift + by};
     return true;
 }
@@ -104,8 +108,8 @@ static bool read_addition(const onncc_node *requantise, size_t side, x86_additio
         if (high > INT16_MAX)
             return false;
         r.offset -= is_signed ? 128 * r.multipliers[term] : 0;
-        a->low |= (int32_t)((uint32_t)(uint16_t)low << (input == side ? 0 : 16));
-        a->high |= (int32_t)((uint32_t)(uint16_t)high << (input == side ? 0 : 16));
+        a->low |= (int32_t)((uint32_t)(uint16_t)low << (input == side ? 16 : 0));
+        a->high |= (int32_t)((uint32_t)(uint16_t)high << (input == side ? 16 : 0));
         a->flip |= is_signed && input != side ? 128 : 0;
     }
     a->low_offset = (int32_t)(r.offset & 0xffff);
@@ -135,8 +139,8 @@ bool absorb_rescaling(onncc_builder *b, layer *l, const onncc_node *requantise)
             return false;
         tables[X86_MULTIPLIERS * plane + f] = (int32_t)r.multipliers[0];
         tables[X86_SHIFTS * plane + f] = (int32_t)r.shift - 32;
-        memcpy(&tables[(f % 2 ? X86_ODD_OFFSETS : X86_EVEN_OFFSETS) * plane + f], &r.offset,
-               sizeof r.offset);
+        tables[X86_LOW_OFFSETS * plane + f] = (int32_t)(uint32_t)r.offset;
+        tables[X86_HIGH_OFFSETS * plane + f] = (int32_t)(r.offset >> 32);
     }
     s->finish.cell = s->finish.rescales = 1;
     return true;

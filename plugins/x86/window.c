@@ -25,7 +25,7 @@ static const field stage_fields[] = {
     FIELD(x86_window, "first", finish.activation.first, REAL, 1),
     FIELD(x86_window, "second", finish.activation.second, REAL, 1),
     FIELD(x86_window, "cell", finish.cell, WORDS, 2),
-    BRACED_FIELD(x86_window, "narrowing", finish.narrowing, WORDS, 3),
+    BRACED_FIELD(x86_window, "narrowing", finish.narrowing, WORDS, 4),
     ADDITION_FIELDS(x86_window, finish.addition),
     {0},
 };

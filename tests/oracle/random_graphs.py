@@ -105,7 +105,7 @@ class Graph:
             return self.add("MaxPool", [x], **self.window(x))
         window = self.window(x)
         # With unequal pads, onnxruntime 1.24 sometimes counts too few of them, against the
-        # definition and onnx.reference. tests/models/windows.ir covers that case.
+        # definition and onnx.reference. tests/x86/windows.ir covers that case.
         counted = self.dice.randint(0, 1) * (len(set(window["pads"])) == 1)
         return self.add("AveragePool", [x], count_include_pad=counted, **window)
 

@@ -1,8 +1,6 @@
 /* Bytes with AVX2. Its one instruction for bytes saturates at 16 bits, so both sides are widened:
  * the input when it is staged, and the weights as they are loaded. Each filter then has two sums.
  */
-#include <string.h>
-
 #include "state.h"
 
 #if X86_WIDEST >= X86_AVX2
@@ -55,37 +53,33 @@ INLINE bits total_of(sum x)
     return (bits)_mm256_permute4x64_epi64(_mm256_hadd_epi32(x.low, x.high), 0xd8);
 }
 
-KERNEL bits load_few_bytes(const char *from, ptrdiff_t count)
-{
-    int64_t bytes = 0;
-    memcpy(&bytes, from, (size_t)count);
-    return (bits)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(bytes));
-}
-
 INLINE bits load_bytes(const char *from, ptrdiff_t count)
 {
-    return __builtin_expect(count >= LANES, 1)
-               ? (bits)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from))
-               : load_few_bytes(from, count);
-}
-
-INLINE void store_bytes(void *to, bits x, ptrdiff_t count)
-{
-    __m256i picked = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
-    __m128i bytes =
-        _mm_unpacklo_epi32(_mm256_castsi256_si128(picked), _mm256_extracti128_si256(picked, 1));
+    uint64_t bytes = 0;
     if (__builtin_expect(count >= LANES, 1))
-        _mm_storel_epi64(to, bytes);
-    else
-        for (uint64_t rest = (uint64_t)_mm_cvtsi128_si64(bytes), i = 0; i < (uint64_t)count;
-             rest >>= 8)
-            ((uint8_t *)to)[i++] = (uint8_t)rest;
+        return (bits)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from));
+    while (count-- > 0)
+        bytes = bytes << 8 | (uint8_t)from[count];
+    return (bits)_mm256_cvtepu8_epi32(_mm_cvtsi64_si128((int64_t)bytes));
 }
 
-INLINE void store_halves(void *to, bits x)
+INLINE void store_narrowed(void *to, const x86_narrowing *n, const bits *x, ptrdiff_t count)
 {
-    _mm_storeu_si128(to, _mm_packs_epi32(_mm256_castsi256_si128((__m256i)x),
-                                         _mm256_extracti128_si256((__m256i)x, 1)));
+    const __m256i min = _mm256_set1_epi16((int16_t)n->min);
+    __m256i bytes = _mm256_packus_epi16(
+        _mm256_subs_epi16(_mm256_packs_epi32((__m256i)x[0], (__m256i)x[1]), min),
+        _mm256_subs_epi16(_mm256_packs_epi32((__m256i)x[2], (__m256i)x[3]), min));
+    bytes = _mm256_add_epi8(_mm256_min_epu8(bytes, _mm256_set1_epi8((char)(n->max - n->min))),
+                            _mm256_set1_epi8((char)(n->min + n->zero)));
+    const vec ordered =
+        (vec)_mm256_permutevar8x32_epi32(bytes, (__m256i)(bits){0, 4, 1, 5, 2, 6, 3, 7});
+    if (count == 2 * LANES) {
+        _mm_storeu_ps(to, _mm256_castps256_ps128(ordered));
+        return;
+    }
+    store_some(to, ordered, count / X86_WORD);
+    for (ptrdiff_t i = count / X86_WORD * X86_WORD; i < count; i++)
+        ((char *)to)[i] = ((const char *)&ordered)[i];
 }
 
 INLINE bits add_pairs(bits so_far, bits a, bits b)
@@ -93,15 +87,20 @@ INLINE bits add_pairs(bits so_far, bits a, bits b)
     return (bits)add_products((__m256i)so_far, (__m256i)a, (__m256i)b);
 }
 
-INLINE bits upper_words(bits x, const int32_t *multipliers, const int32_t *even_offsets,
-                        const int32_t *odd_offsets)
+/* The words of each pair of lanes: the low one of `a`, and the high one of `b`. */
+INLINE __m256i pair_up(__m256i a, __m256i b)
 {
-    __m256i even = _mm256_mul_epi32((__m256i)x, (__m256i)load(multipliers));
-    __m256i odd =
-        _mm256_mul_epi32(_mm256_srli_epi64((__m256i)x, 32), (__m256i)load(multipliers + 1));
-    even = _mm256_add_epi64(even, (__m256i)load(even_offsets));
-    odd = _mm256_add_epi64(odd, (__m256i)load(odd_offsets));
-    return (bits)_mm256_blend_epi32(_mm256_srli_epi64(even, 32), odd, 0xaa);
+    return _mm256_blend_epi32(a, b, 0xaa);
+}
+
+INLINE bits upper_words(bits x, bits multipliers, bits lows, bits highs)
+{
+    __m256i even = _mm256_add_epi64(_mm256_mul_epi32((__m256i)x, (__m256i)multipliers),
+                                    pair_up((__m256i)lows, _mm256_slli_epi64((__m256i)highs, 32)));
+    __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(_mm256_srli_epi64((__m256i)x, 32),
+                                                    _mm256_srli_epi64((__m256i)multipliers, 32)),
+                                   pair_up(_mm256_srli_epi64((__m256i)lows, 32), (__m256i)highs));
+    return (bits)pair_up(_mm256_srli_epi64(even, 32), odd);
 }
 
 INLINE bits larger_bits(bits a, bits b)

@@ -7,6 +7,7 @@
 #include "chain.h"
 
 #define CELL 4
+#define MAX_PENDING 3584
 #define STAGED_CELL 4
 
 /* One number for each channel. */
@@ -45,6 +46,12 @@ INLINE lanes load_cells(const x86_prologue *how, const char *from, ptrdiff_t cou
     return count == LANES && __builtin_constant_p(count) ? load(from) : load_some(from, count);
 }
 
+INLINE int converts_cells(const x86_prologue *how)
+{
+    (void)how;
+    return 0;
+}
+
 INLINE lanes add_weighted(lanes so_far, lanes x, lanes weight)
 {
     return multiply_add(x, weight, so_far);
@@ -66,9 +73,20 @@ INLINE lanes averaged(lanes total, ptrdiff_t count)
     return total * (1 / (float)count);
 }
 
-/* The first `valid` of `rows` rows of `vectors` vectors, the last of which has `count` lanes. Only
- * a clamp is applied here: activate does the others, while the output is still in the nearest
- * cache. */
+/* Results are made in blocks of at most MAX_PENDING. The kernels `finish` into the sink that
+ * begin_block gives, and end_block does the rest while the block is in the nearest cache: for
+ * floats, any activation but a clamp. */
+typedef struct {
+    char unused;
+} pending;
+
+INLINE x86_sink begin_block(const x86_sink *sink, pending *room, ptrdiff_t columns)
+{
+    (void)room, (void)columns;
+    return *sink;
+}
+
+/* The first `valid` of `rows` rows of `vectors` vectors, the last of which has `count` lanes. */
 INLINE void finish(const x86_sink *sink, lanes *totals, const int rows, const int vectors,
                    ptrdiff_t valid, ptrdiff_t count)
 {
@@ -93,8 +111,9 @@ INLINE void finish(const x86_sink *sink, lanes *totals, const int rows, const in
     }
 }
 
-INLINE void activate(const x86_sink *sink, ptrdiff_t rows, ptrdiff_t columns)
+INLINE void end_block(const x86_sink *sink, pending *room, ptrdiff_t rows, ptrdiff_t columns)
 {
+    (void)room;
     const x86_formula *f = &sink->finish->activation;
     if (f->function <= X86_CLAMP)
         return;
@@ -102,31 +121,33 @@ INLINE void activate(const x86_sink *sink, ptrdiff_t rows, ptrdiff_t columns)
     sweep(f, &(block){rows, columns, in_place, in_place, in_place, 0});
 }
 
-KERNEL void stage(const x86_window *layer, const x86_pixels *given)
+typedef float cell, staged;
+
+INLINE staged staged_from(cell x, int32_t flip)
 {
-    const x86_pixels p = *given;
-    const x86_prologue how = layer->prologue;
-    const ptrdiff_t channels = layer->channels;
-    float *to = (float *)p.to;
-    if (!p.from) {
-        __builtin_memset(to, 0, (size_t)(p.pixels * channels) * CELL);
-    } else if (p.channel_pitch != CELL) {
-        x86_copy_plane(p.to, p.from, (x86_run){p.pixels, p.pitch / CELL, channels},
-                       (x86_run){channels, p.channel_pitch / CELL, 1}, CELL);
-    } else if (p.pitch == channels * CELL && !how.is_scaled) {
-        __builtin_memcpy(to, p.from, (size_t)(p.pixels * p.pitch));
-    } else {
-        for (ptrdiff_t pixel = 0; pixel < p.pixels; pixel++, to += channels) {
-            const float *from = (const float *)(p.from + pixel * p.pitch);
-            for (ptrdiff_t c = 0; c < channels; c += LANES) {
-                vec x = load_some(from + c, channels - c);
-                if (how.is_scaled)
-                    x = clamp(multiply_add(x, load_some(p.scales + c, channels - c),
-                                           load_some(p.shifts + c, channels - c)),
-                              splat(how.min), splat(how.max));
-                store_some(to + c, x, channels - c);
-            }
-        }
+    (void)flip;
+    return x;
+}
+
+INLINE void stage_scaled(const x86_prologue *how, const x86_pixels *p, ptrdiff_t channels)
+{
+    const vec min = splat(how->min);
+    const vec max = splat(how->max);
+    for (ptrdiff_t pixel = 0; pixel < p->pixels; pixel++) {
+        const float *from = (const float *)(p->from + pixel * p->pitch);
+        float *to = (float *)p->to + pixel * channels;
+        ptrdiff_t c = 0;
+        for (; c + LANES <= channels; c += LANES)
+            store(to + c,
+                  clamp(multiply_add(load(from + c), load(p->scales + c), load(p->shifts + c)), min,
+                        max));
+        if (c < channels)
+            store_some(to + c,
+                       clamp(multiply_add(load_some(from + c, channels - c),
+                                          load_some(p->scales + c, channels - c),
+                                          load_some(p->shifts + c, channels - c)),
+                             min, max),
+                       channels - c);
     }
 }
 

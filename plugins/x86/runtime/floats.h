@@ -7,6 +7,7 @@
 #include "multiply.h"
 #include "rows.h"
 #include "slide.h"
+#include "stage.h"
 #include "winograd.h"
 
 static const x86_float_kernels float_kernels = {

@@ -15,8 +15,8 @@ typedef void x86_task(const void *work, ptrdiff_t first, ptrdiff_t end, void *sc
 typedef struct {
     const x86_finish *finish;
     const int32_t *tables;
-    ptrdiff_t plane, filter; /* the tables' size, and the first column's number in them */
-    const char *residual;    /* may be NULL */
+    ptrdiff_t plane;      /* the size of each table */
+    const char *residual; /* may be NULL */
     char *output;
     ptrdiff_t residual_pitch, output_pitch;
 } x86_sink;
@@ -149,7 +149,6 @@ static inline x86_sink x86_sink_at(const x86_stage *stage, ptrdiff_t row, ptrdif
     return (x86_sink){&stage->layer->finish,
                       stage->tables + filter,
                       x86_table_plane(stage->layer),
-                      filter,
                       added->data ? x86_row_of(added, row) + x * added->pitch + column : NULL,
                       x86_row_of(&stage->output, row) + x * stage->output.pitch + column,
                       added->pitch,
@@ -159,7 +158,6 @@ static inline x86_sink x86_sink_at(const x86_stage *stage, ptrdiff_t row, ptrdif
 static inline x86_sink x86_sink_moved(x86_sink sink, ptrdiff_t rows, ptrdiff_t columns)
 {
     sink.tables += columns;
-    sink.filter += columns;
     sink.output += rows * sink.output_pitch + columns * sink.finish->cell;
     if (sink.residual)
         sink.residual += rows * sink.residual_pitch + columns * sink.finish->cell;

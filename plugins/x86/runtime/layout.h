@@ -81,13 +81,12 @@ static inline ptrdiff_t x86_chunk_start(const x86_window *layer, ptrdiff_t cell,
     return (group * x86_round_up(layer->filters, X86_PANEL) + filter) * x86_steps(layer, cell);
 }
 
-/* Tables have a word for each filter in each plane. Floats have the first plane alone. The offset
- * of filter f takes words f and f + 1 of the plane for even or for odd filters. */
-enum { X86_BIASES, X86_MULTIPLIERS, X86_SHIFTS, X86_EVEN_OFFSETS, X86_ODD_OFFSETS, X86_PLANES };
+/* Tables have a word for each filter in each plane. Floats have the first plane alone. */
+enum { X86_BIASES, X86_MULTIPLIERS, X86_SHIFTS, X86_LOW_OFFSETS, X86_HIGH_OFFSETS, X86_PLANES };
 
 static inline ptrdiff_t x86_table_plane(const x86_window *layer)
 {
-    return x86_round_up(layer->groups * layer->filters, X86_PANEL) + 2 * X86_PANEL;
+    return x86_round_up(layer->groups * layer->filters, X86_PANEL) + X86_PANEL;
 }
 
 /* Scratch */

@@ -6,12 +6,13 @@
 #include "vector.h"
 
 #define STEP_BYTES (X86_WORD * STAGED_CELL / CELL)
+#define TILES_IN_BLOCK (CELL == X86_WORD ? 4 : 8)
 
 typedef struct {
     const char *left[TILE_ROWS];
-    const char *right;
-    x86_sink sink;
-    ptrdiff_t passes, count; /* how many tiles side by side, and the lanes of each's last vector */
+    x86_sink sink;         /* of the block that the tile is in */
+    ptrdiff_t row, column; /* where it is in that block */
+    ptrdiff_t count;       /* the lanes of its last vector */
     /* While the tiles share some weights, each fetches a part of the next ones from memory. */
     uintptr_t ahead, ahead_step;
 } tile;
@@ -24,7 +25,7 @@ INLINE void fetch_ahead(uintptr_t *ahead, uintptr_t step)
 
 INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, const int vectors)
 {
-    const char *right = t->right;
+    const char *right = p->right + t->column * X86_WORD;
     const ptrdiff_t right_pitch = p->right_pitch;
     const uintptr_t ahead_step = t->ahead_step;
     uintptr_t ahead = t->ahead;
@@ -51,20 +52,17 @@ INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, c
     t->ahead = ahead;
 }
 
-INLINE void compute_tiles(const x86_product *p, tile *t, const int rows, const int vectors)
+INLINE void compute_tile(const x86_product *p, tile *t, const int rows, const int vectors)
 {
-    for (ptrdiff_t pass = t->passes; pass > 0; pass--) {
-        sum sums[TILE_ROWS * TILE_VECTORS];
-        lanes totals[TILE_ROWS * TILE_VECTORS];
-        FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
-            sums[i] = start_sum(t->sink.tables + i % vectors * LANES);
-        sum_tile(p, t, sums, rows, vectors);
-        FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
-            totals[i] = total_of(sums[i]);
-        finish(&t->sink, totals, rows, vectors, rows, t->count);
-        t->sink = x86_sink_moved(t->sink, 0, vectors * LANES);
-        t->right += vectors * VECTOR_BYTES;
-    }
+    sum sums[TILE_ROWS * TILE_VECTORS];
+    lanes totals[TILE_ROWS * TILE_VECTORS];
+    FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
+        sums[i] = start_sum(t->sink.tables + t->column + i % vectors * LANES);
+    sum_tile(p, t, sums, rows, vectors);
+    FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
+        totals[i] = total_of(sums[i]);
+    const x86_sink sink = x86_sink_moved(t->sink, t->row, t->column);
+    finish(&sink, totals, rows, vectors, rows, t->count);
 }
 
 /* clang-format off */
@@ -82,12 +80,21 @@ INLINE void compute_tiles(const x86_product *p, tile *t, const int rows, const i
 #endif
 
 #define DEFINE_TILE(rows, vectors) \
-    KERNEL void tile_##rows##_by_##vectors(const x86_product *p, tile *t) { compute_tiles(p, t, rows, vectors); }
+    KERNEL void tile_##rows##_by_##vectors(const x86_product *p, tile *t) { compute_tile(p, t, rows, vectors); }
 #define NAME_TILE(rows, vectors) tile_##rows##_by_##vectors,
 
 EACH_SHAPE(DEFINE_TILE)
 static void (*const tile_kernels[])(const x86_product *, tile *) = {EACH_SHAPE(NAME_TILE)};
 /* clang-format on */
+
+INLINE void multiply_rows(const x86_product *p, tile *t, ptrdiff_t rows)
+{
+    for (t->column = 0; t->column < p->columns; t->column += TILE_VECTORS * LANES) {
+        const size_t last = (size_t)x86_min(p->columns - t->column, TILE_VECTORS * LANES) - 1;
+        t->count = (ptrdiff_t)(last % LANES) + 1;
+        tile_kernels[(ptrdiff_t)(last / LANES) * TILE_ROWS + rows - 1](p, t);
+    }
+}
 
 /* Tiles differ in height by one at most, so that none has too few sums to fill the pipes. */
 KERNEL void multiply(const x86_product *p)
@@ -95,10 +102,7 @@ KERNEL void multiply(const x86_product *p)
     const ptrdiff_t tiles = x86_divide_up(p->rows, TILE_ROWS);
     const ptrdiff_t height = p->rows / tiles;
     const ptrdiff_t taller = p->rows % tiles;
-    const ptrdiff_t whole = p->columns / (TILE_VECTORS * LANES);
-    const ptrdiff_t rest = p->columns % (TILE_VECTORS * LANES);
-    const ptrdiff_t rest_vectors = x86_divide_up(rest, LANES);
-    const ptrdiff_t fetches = whole * ((TILE_VECTORS + 1) / 2) + (rest_vectors + 1) / 2;
+    const ptrdiff_t fetches = x86_divide_up(p->columns, x86_min(TILE_VECTORS, 2) * LANES);
     tile t;
     t.ahead = (uintptr_t)p->right;
     t.ahead_step = 0;
@@ -106,26 +110,22 @@ KERNEL void multiply(const x86_product *p)
         t.ahead += (uintptr_t)(p->y_runs * p->x_runs * p->steps * p->right_pitch);
         t.ahead_step = (uintptr_t)x86_min(X86_LINE, x86_divide_up(p->right_pitch, tiles * fetches));
     }
-    for (ptrdiff_t number = 0, row = 0, at = 0, x = 0; number < tiles; number++) {
-        const ptrdiff_t rows = height + (number < taller);
-        for (ptrdiff_t i = 0; i < rows; i++, at += p->pitch) {
-            t.left[i] = p->left + at;
-            if (++x == p->line)
-                x = 0, at += p->skip;
+    pending room;
+    for (ptrdiff_t number = 0, top = 0, at = 0, x = 0; number < tiles; top += t.row) {
+        const x86_sink sink = x86_sink_moved(p->sink, top, 0);
+        const ptrdiff_t end = x86_min(tiles, number + TILES_IN_BLOCK);
+        t.sink = begin_block(&sink, &room, p->columns);
+        for (t.row = 0; number < end; number++) {
+            const ptrdiff_t rows = height + (number < taller);
+            for (ptrdiff_t i = 0; i < rows; i++, at += p->pitch) {
+                t.left[i] = p->left + at;
+                if (++x == p->line)
+                    x = 0, at += p->skip;
+            }
+            multiply_rows(p, &t, rows);
+            t.row += rows;
         }
-        const x86_sink sink = x86_sink_moved(p->sink, row, 0);
-        t.sink = sink;
-        t.right = p->right;
-        if (whole) {
-            t.passes = whole, t.count = LANES;
-            tile_kernels[(TILE_VECTORS - 1) * TILE_ROWS + rows - 1](p, &t);
-        }
-        if (rest) {
-            t.passes = 1, t.count = rest - (rest_vectors - 1) * LANES;
-            tile_kernels[(rest_vectors - 1) * TILE_ROWS + rows - 1](p, &t);
-        }
-        activate(&sink, rows, p->columns);
-        row += rows;
+        end_block(&sink, &room, t.row, p->columns);
     }
 }
 

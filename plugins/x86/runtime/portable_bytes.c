@@ -2,7 +2,6 @@
 #include "portable.h"
 
 #define STAGED_CELL 1
-#define EACH_LANE for (int lane = 0; lane < LANES; lane++)
 
 typedef unsigned_bits sum, factor;
 typedef const uint8_t *term;
@@ -37,21 +36,16 @@ INLINE bits total_of(sum x)
 INLINE bits load_bytes(const char *from, ptrdiff_t count)
 {
     bits x = {0};
-    EACH_LANE
-    x[lane] = lane < count ? (uint8_t)from[lane] : 0;
+    for (int lane = 0; lane < LANES && lane < count; lane++)
+        x[lane] = (uint8_t)from[lane];
     return x;
 }
 
-KERNEL void store_bytes(void *to, bits x, ptrdiff_t count)
+KERNEL void store_narrowed(void *to, const x86_narrowing *n, const bits *x, ptrdiff_t count)
 {
-    for (int lane = 0; lane < LANES && lane < count; lane++)
-        ((uint8_t *)to)[lane] = (uint8_t)x[lane];
-}
-
-INLINE void store_halves(void *to, bits x)
-{
-    EACH_LANE((uint16_t *)to)
-    [lane] = (uint16_t)x[lane];
+    for (ptrdiff_t i = 0; i < count; i++)
+        ((uint8_t *)to)[i] =
+            (uint8_t)(x86_min(x86_max(x[i / LANES][i % LANES], n->min), n->max) + n->zero);
 }
 
 INLINE bits add_pairs(bits so_far, bits a, bits b)
@@ -60,13 +54,10 @@ INLINE bits add_pairs(bits so_far, bits a, bits b)
     return (bits)((sum)so_far + (sum)lows + (sum)((a >> 16) * (b >> 16)));
 }
 
-KERNEL bits upper_words(bits x, const int32_t *multipliers, const int32_t *even_offsets,
-                        const int32_t *odd_offsets)
+KERNEL bits upper_words(bits x, bits multipliers, bits lows, bits highs)
 {
-    EACH_LANE
-    {
-        uint64_t offset = 0;
-        memcpy(&offset, (lane % 2 ? odd_offsets - 1 : even_offsets) + lane, sizeof offset);
+    for (int lane = 0; lane < LANES; lane++) {
+        uint64_t offset = (uint64_t)highs[lane] << 32 | (uint32_t)lows[lane];
         x[lane] = (int32_t)(((uint64_t)((int64_t)x[lane] * multipliers[lane]) + offset) >> 32);
     }
     return x;

@@ -39,7 +39,8 @@ typedef struct {
     ptrdiff_t first_row, row_step, ring_bytes, rows;
     ptrdiff_t pitch, weight_pitch, channels;
     ptrdiff_t counted;
-    x86_sink sink;
+    x86_sink sink; /* at pixel `left` */
+    ptrdiff_t left;
 } line;
 
 INLINE ptrdiff_t next_row(const line *l, ptrdiff_t offset)
@@ -57,7 +58,7 @@ INLINE void reduce_window(const line *l, ptrdiff_t x, ptrdiff_t channel, const x
     const x86_prologue how = l->layer->prologue;
     const ptrdiff_t left = x * axis->stride - axis->before;
     const tap_range xs = taps_inside(axis, left, axis->input);
-    const x86_sink sink = x86_sink_moved(l->sink, x, channel);
+    const x86_sink sink = x86_sink_moved(l->sink, x - l->left, channel);
     lanes totals[PIXEL_VECTORS];
     FOR_UNROLLED (int v = 0; v < vectors; v++)
         totals[v] =
@@ -130,15 +131,14 @@ INLINE void add_row(lanes *totals, const line *l, const x86_prologue *how, ptrdi
 }
 
 INLINE void convolve_strip(const line *given, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
-                           const int taps, const int stride)
+                           const x86_prologue how, const int taps, const int stride)
 {
     const line l = *given;
-    const x86_prologue how = l.layer->prologue;
     const ptrdiff_t left = x * stride - l.layer->x.before;
     const ptrdiff_t end =
         x86_max(0, x86_min(l.layer->x.input - left, (outputs - 1) * stride + taps));
     const uint32_t present = ((1U << end) - 1) & ~((1U << x86_min(end, x86_max(0, -left))) - 1);
-    x86_sink sink = x86_sink_moved(l.sink, x, 0);
+    x86_sink sink = x86_sink_moved(l.sink, x - l.left, 0);
     for (ptrdiff_t channel = 0; channel < channels;
          channel += LANES, sink = x86_sink_moved(sink, 0, LANES)) {
         const ptrdiff_t count = HAS_MASKS ? channels - channel : LANES;
@@ -161,7 +161,12 @@ INLINE void convolve_strip(const line *given, ptrdiff_t x, ptrdiff_t outputs, pt
 #endif
 #define DEFINE_STRIP(taps, stride) \
     KERNEL void strip_##taps##_by_##stride(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels) \
-    { convolve_strip(l, x, outputs, channels, taps, stride); }
+    { \
+        if (converts_cells(&l->layer->prologue)) \
+            convolve_strip(l, x, outputs, channels, l->layer->prologue, taps, stride); \
+        else \
+            convolve_strip(l, x, outputs, channels, (x86_prologue){0}, taps, stride); \
+    }
 #define CHOOSE_STRIP(width, step) axis->taps == (width) && axis->stride == (step) ? strip_##width##_by_##step :
 
 typedef void strip_kernel(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels);
@@ -173,33 +178,37 @@ INLINE strip_kernel *strip_for(const x86_axis *axis)
 }
 /* clang-format on */
 
-INLINE void slide_line(const line *l, ptrdiff_t left, ptrdiff_t right)
+/* As many strips at a time as are one block. */
+INLINE void slide_line(line *l, const x86_sink *first, ptrdiff_t left, ptrdiff_t right)
 {
     strip_kernel *strip = l->layer->method == X86_DEPTHWISE ? strip_for(&l->layer->x) : NULL;
     const ptrdiff_t in_strips = !strip ? 0 : HAS_MASKS ? l->channels : l->channels / LANES * LANES;
-    for (ptrdiff_t x = left; x < right; x += STRIP) {
-        const ptrdiff_t outputs = x86_min(STRIP, right - x);
-        if (in_strips)
-            strip(l, x, outputs, in_strips);
+    const ptrdiff_t pixels = MAX_PENDING / STRIP / (int)x86_round_up(l->channels, LANES) * STRIP;
+    pending room;
+    for (l->left = left; l->left < right; l->left += pixels) {
+        const ptrdiff_t end = x86_min(right, l->left + pixels);
+        const x86_sink sink = x86_sink_moved(*first, l->left, 0);
+        l->sink = begin_block(&sink, &room, l->channels);
+        for (ptrdiff_t x = l->left; in_strips && x < end; x += STRIP)
+            strip(l, x, x86_min(STRIP, end - x), in_strips);
         if (in_strips < l->channels)
-            slide_pixels(l, x, x + outputs, in_strips);
-        const x86_sink sink = x86_sink_moved(l->sink, x, 0);
-        activate(&sink, outputs, l->channels);
+            slide_pixels(l, l->left, end, in_strips);
+        end_block(&sink, &room, end - l->left, l->channels);
     }
 }
 
-KERNEL void slide(const x86_stage *stage, const x86_piece *piece)
+INLINE void slide_channels(const x86_stage *stage, const x86_piece *piece, ptrdiff_t channel,
+                           ptrdiff_t channels)
 {
     const x86_window *layer = stage->layer;
     const x86_image *input = &stage->input;
-    const ptrdiff_t channel = piece->first_chunk * layer->chunk;
     line l = {layer,
               input->data + channel * CELL,
               .row_step = layer->y.dilation * input->row_pitch,
               .ring_bytes = x86_min(input->ring, layer->batch * layer->y.input) * input->row_pitch,
               .pitch = input->pitch,
               .weight_pitch = x86_round_up(layer->filters, X86_PANEL) * X86_WORD,
-              .channels = x86_min(layer->filters, piece->end_chunk * layer->chunk) - channel};
+              .channels = channels};
     for (ptrdiff_t y = piece->top; y < piece->bottom; y++) {
         const ptrdiff_t top = y * layer->y.stride - layer->y.before;
         const tap_range ys = taps_inside(&layer->y, top, layer->y.input);
@@ -212,9 +221,17 @@ KERNEL void slide(const x86_stage *stage, const x86_piece *piece)
         if (l.rows && stage->weights)
             l.weights =
                 stage->weights + ys.first * layer->x.taps * l.weight_pitch + channel * X86_WORD;
-        l.sink = x86_sink_at(stage, piece->image * layer->y.output + y, 0, channel);
-        slide_line(&l, piece->left, piece->right);
+        const x86_sink sink = x86_sink_at(stage, piece->image * layer->y.output + y, 0, channel);
+        slide_line(&l, &sink, piece->left, piece->right);
     }
+}
+
+KERNEL void slide(const x86_stage *stage, const x86_piece *piece)
+{
+    const x86_window *layer = stage->layer;
+    const ptrdiff_t end = x86_min(layer->filters, piece->end_chunk * layer->chunk);
+    for (ptrdiff_t c = piece->first_chunk * layer->chunk; c < end; c += MAX_PENDING / STRIP)
+        slide_channels(stage, piece, c, x86_min(MAX_PENDING / STRIP, end - c));
 }
 
 #endif

@@ -144,7 +144,7 @@ INLINE void from_tile(const x86_stage *stage, const x86_tiles *tiles, ptrdiff_t 
     }
     for (ptrdiff_t y = 0; y < rows; y++) {
         const x86_sink sink = x86_sink_moved(corner, y * layer->x.output, 0);
-        activate(&sink, columns, channels);
+        end_block(&sink, NULL, columns, channels);
     }
 }
 

@@ -65,13 +65,14 @@ typedef enum {
     X86_AVG_POOL
 } x86_method;
 
-/* Integers are clamped, and then get the zero point. */
+/* Integers are clamped, to limits of less than 15 bits, and then get the zero point. */
 typedef struct {
     int32_t min, max, zero;
+    int32_t ties_to_even;
 } x86_narrowing;
 
 /* (x * a + y * b + offset) >> (16 + shift) for two unsigned bytes. The 64-bit numbers are cut at
- * bit 16, and `low` and `high` each hold a piece of a and, above it, one of b. */
+ * bit 16, and `low` and `high` each hold a piece of b and, above it, one of a. */
 typedef struct {
     int32_t low, high, low_offset, high_offset, shift;
     int32_t flip; /* 128 if y is signed */

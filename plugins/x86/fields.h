@@ -40,7 +40,7 @@ typedef struct {
 /* No size in an attribute is larger, so that the product of two fits. */
 #define MAX_SIZE ((int64_t)1 << 34)
 
-enum { MAX_ATTRIBUTES = 64 };
+enum { MAX_ATTRIBUTES = 96 };
 
 typedef struct {
     onncc_job *job;

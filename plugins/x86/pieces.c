@@ -15,7 +15,7 @@ enum {
     MAX_TILES = 30,
     /* A tensor of this size is not worth a trip through the third-level cache. */
     PIPELINED_BYTES = 256 * KIB,
-    RING_BYTES = 96 * KIB,
+    RING_BYTES = 160 * KIB,
     MAX_PIPELINE_BYTES = 768 * KIB,
 };
 
@@ -110,11 +110,14 @@ static bool can_follow(layer *first, const layer *next)
         words += weight_words(&first->stages[i], input_cell(first));
     const bool is_large =
         s->y.input * s->x.input * all_channels(s) * input_cell(next) >= PIPELINED_BYTES;
-    const bool slides = s->method >= X86_DEPTHWISE;
-    return words * X86_WORD <= RESIDENT_BYTES &&
-           (slides ? is_large && before->method == X86_DIRECT
-                   : is_pointwise(s) && before->method >= X86_DEPTHWISE &&
-                         (is_large || first->stage_count > 1));
+    if (words * X86_WORD > RESIDENT_BYTES)
+        return false;
+    if (s->method >= X86_DEPTHWISE)
+        return is_large;
+    if (before->method >= X86_DEPTHWISE)
+        return is_pointwise(s) && (is_large || first->stage_count == 2);
+    /* A layer that widens had better start the next pipeline. */
+    return is_pointwise(s) && is_large && all_filters(s) <= all_channels(s);
 }
 
 onncc_outcome form_pipelines(onncc_job *job, onncc_node *node)

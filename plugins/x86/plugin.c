@@ -23,9 +23,11 @@ static void add_core_pass(onncc_target *target, const char *name)
 /* clang-format off */
 static void add_passes(onncc_target *target)
 {
-    /* Each window layer is wrapped in transposes to and from channels-last, which then cancel. */
+    add_graph_pass(target, "x86-siblings", join_siblings);
     add_pass(target,       "x86-rewrite", rewrite_layers);
     add_core_pass(target,  "remove-dead");
+
+    /* Each window layer is wrapped in transposes to and from channels-last, which then cancel. */
     add_pass(target,       "x86-windows", claim_windows);
     add_core_pass(target,  "sink-transposes");
     add_core_pass(target,  "remove-dead");

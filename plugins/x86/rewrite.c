@@ -187,14 +187,63 @@ static bool is_all(const onncc_node *node, const char *name, int64_t number)
     return true;
 }
 
+static bool is_1x1(const onncc_node *node, conv *c)
+{
+    return onncc_node_is(node, "conv") && is_claimable(node) && read_conv(node, c) &&
+           c->taps[0] * c->taps[1] == 1 && is_all(node, "strides", 1) &&
+           is_all(node, "before", 0) && is_all(node, "after", 0);
+}
+
+/* 1x1 convolutions of one image with a few filters each, as in the heads of a detector, share a
+ * panel. The note on the image is the one that has room. */
+static bool join_sibling(onncc_job *job, const onncc_graph *graph, onncc_node *node)
+{
+    typedef struct {
+        const onncc_graph *graph;
+        onncc_node *node;
+    } sibling;
+    conv c;
+    conv earlier;
+    if (!is_1x1(node, &c) || c.groups > 1 || c.count >= X86_PANEL || c.channels < 2 * X86_PANEL ||
+        result_type(node)->rank != 4)
+        return false;
+    sibling *s = onncc_value_note(job, c.x);
+    if (!s || !s->node || s->graph != graph || !read_conv(s->node, &earlier) ||
+        earlier.count + c.count > X86_PANEL) {
+        s = onncc_alloc(job, 1, sizeof *s);
+        *s = (sibling){graph, node};
+        onncc_value_set_note(job, c.x, s);
+        return false;
+    }
+    onncc_builder *b = onncc_builder_before(s->node);
+    onncc_builder_absorb(b, node);
+    const onncc_attrs first_axis = ONNCC_ATTRS(ONNCC_INT_ATTR("axis", 0));
+    c.filters = onncc_build(b, "concat", ONNCC_VALUES(earlier.filters, c.filters), first_axis);
+    c.biases = onncc_build(b, "concat", ONNCC_VALUES(earlier.biases, c.biases), first_axis);
+    value *both = build_conv(b, &c, 0);
+    if (!both)
+        return false;
+    onncc_node_replace(node, build_stretch(b, both, 1, earlier.count, c.count));
+    onncc_node_replace(s->node, build_stretch(b, both, 1, 0, earlier.count));
+    s->node = onncc_value_producer(both);
+    return true;
+}
+
+onncc_outcome join_siblings(onncc_job *job, onncc_graph *graph)
+{
+    bool changed = false;
+    ONNCC_EACH_NODE (node, graph)
+        changed |= onncc_option_bool(job, "fuse") && join_sibling(job, graph, node);
+    return changed ? ONNCC_CHANGED : ONNCC_UNCHANGED;
+}
+
 /* An average and a 1x1 convolution commute, and the convolution then has fewer pixels. */
 static value *average_first(onncc_builder *b, const onncc_node *pool)
 {
     const onncc_node *node = sole_producer(onncc_node_input(pool, 0), "conv");
     conv c;
-    if (!node || !read_conv(node, &c) || c.taps[0] * c.taps[1] > 1 ||
-        result_type(pool)->rank != 4 || !is_all(node, "strides", 1) || !is_all(node, "before", 0) ||
-        !is_all(node, "after", 0) || !is_all(pool, "before", 0) || !is_all(pool, "after", 0))
+    if (!is_1x1(node, &c) || result_type(pool)->rank != 4 || !is_all(pool, "before", 0) ||
+        !is_all(pool, "after", 0))
         return NULL;
     static const char *const lists[] = {"window", "strides",        "dilations",    "before",
                                         "after",  "counted_before", "counted_after"};

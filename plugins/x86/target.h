@@ -14,6 +14,7 @@ typedef onncc_outcome graph_pass(onncc_job *job, onncc_graph *graph);
 
 extern const onncc_op_def window_op, product_op, chain_op, rows_op, resample_op, copy_op, narrow_op;
 
+graph_pass join_siblings;                    /* rewrite.c */
 node_pass rewrite_layers;                    /* rewrite.c */
 node_pass name_activations;                  /* activation.c */
 node_pass claim_windows, claim_dense_layers; /* select.c */

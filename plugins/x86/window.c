@@ -33,7 +33,7 @@ static const field piece_fields[] = {FIELD(x86_window, "", chunk, SIZES, 4), {0}
 static const field layer_fields[] = {FIELD(layer, "stages", stage_count, SIZES, 1),
                                      FIELD(layer, "offsets", image_offset, SIZES, 3),
                                      {0}};
-static const char *const suffixes[X86_MAX_STAGES] = {"", "_1", "_2"};
+static const char *const suffixes[X86_MAX_STAGES] = {"", "_1", "_2", "_3"};
 
 value *build_layer(onncc_builder *b, const layer *l)
 {

@@ -19,11 +19,12 @@ static double cost(const x86_window *s)
            tiles * (double)(x86_tile_positions(s) * panels * CYCLES_PER_TRANSFORMED_LINE);
 }
 
+/* With a few channels, the transforms would mostly work on padding. */
 static bool is_plain_3x3(const layer *l)
 {
     const x86_window *s = l->stages;
-    if (l->stage_count > 1 || s->method != X86_DIRECT || input_cell(l) != X86_WORD ||
-        s->prologue.is_scaled || !s->input_pitch)
+    if (l->stage_count > 1 || s->method != X86_DIRECT || s->channels < X86_PANEL / 2 ||
+        input_cell(l) != X86_WORD || s->prologue.is_scaled || !s->input_pitch)
         return false;
     for (const x86_axis *const *axis = (const x86_axis *[]){&s->y, &s->x, NULL}; *axis; axis++)
         if ((*axis)->taps != 3 || (*axis)->stride != 1 || (*axis)->dilation != 1)

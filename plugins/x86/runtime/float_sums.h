@@ -43,7 +43,7 @@ INLINE lanes total_of(sum x)
 INLINE lanes load_cells(const x86_prologue *how, const char *from, ptrdiff_t count)
 {
     (void)how;
-    return count == LANES && __builtin_constant_p(count) ? load(from) : load_some(from, count);
+    return load_some(from, count);
 }
 
 INLINE int converts_cells(const x86_prologue *how)

@@ -6,13 +6,13 @@
 #include "vector.h"
 
 #define STEP_BYTES (X86_WORD * STAGED_CELL / CELL)
-#define TILES_IN_BLOCK (CELL == X86_WORD ? 4 : 8)
 
 typedef struct {
     const char *left[TILE_ROWS];
     x86_sink sink;         /* of the block that the tile is in */
     ptrdiff_t row, column; /* where it is in that block */
     ptrdiff_t count;       /* the lanes of its last vector */
+    ptrdiff_t repeats;     /* how many such tiles follow one another, with evenly spaced rows */
     /* While the tiles share some weights, each fetches a part of the next ones from memory. */
     uintptr_t ahead, ahead_step;
 } tile;
@@ -23,7 +23,8 @@ INLINE void fetch_ahead(uintptr_t *ahead, uintptr_t step)
     __builtin_prefetch((const void *)(*ahead += step), 0, 2);
 }
 
-INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, const int vectors)
+INLINE void sum_tile(const x86_product *p, tile *t, ptrdiff_t start, sum *sums, const int rows,
+                     const int vectors)
 {
     const char *right = p->right + t->column * X86_WORD;
     const ptrdiff_t right_pitch = p->right_pitch;
@@ -31,7 +32,7 @@ INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, c
     uintptr_t ahead = t->ahead;
     for (ptrdiff_t y = 0; y < p->y_runs; y++) {
         for (ptrdiff_t x = 0; x < p->x_runs; x++) {
-            ptrdiff_t at = y * p->y_pitch + x * p->x_pitch;
+            ptrdiff_t at = start + y * p->y_pitch + x * p->x_pitch;
             for (const ptrdiff_t end = at + p->steps * STEP_BYTES; at != end;
                  at += STEP_BYTES, right += right_pitch) {
                 factor factors[TILE_VECTORS];
@@ -52,17 +53,19 @@ INLINE void sum_tile(const x86_product *p, tile *t, sum *sums, const int rows, c
     t->ahead = ahead;
 }
 
-INLINE void compute_tile(const x86_product *p, tile *t, const int rows, const int vectors)
+INLINE void compute_tiles(const x86_product *p, tile *t, const int rows, const int vectors)
 {
-    sum sums[TILE_ROWS * TILE_VECTORS];
-    lanes totals[TILE_ROWS * TILE_VECTORS];
-    FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
-        sums[i] = start_sum(t->sink.tables + t->column + i % vectors * LANES);
-    sum_tile(p, t, sums, rows, vectors);
-    FOR_UNROLLED (int i = 0; i < rows * vectors; i++)
-        totals[i] = total_of(sums[i]);
-    const x86_sink sink = x86_sink_moved(t->sink, t->row, t->column);
-    finish(&sink, totals, rows, vectors, rows, t->count);
+    x86_sink sink = x86_sink_moved(t->sink, t->row, t->column);
+    for (ptrdiff_t i = 0; i < t->repeats; i++, sink = x86_sink_moved(sink, rows, 0)) {
+        sum sums[TILE_ROWS * TILE_VECTORS];
+        lanes totals[TILE_ROWS * TILE_VECTORS];
+        FOR_UNROLLED (int k = 0; k < rows * vectors; k++)
+            sums[k] = start_sum(sink.tables + k % vectors * LANES);
+        sum_tile(p, t, i * rows * p->pitch, sums, rows, vectors);
+        FOR_UNROLLED (int k = 0; k < rows * vectors; k++)
+            totals[k] = total_of(sums[k]);
+        finish(&sink, totals, rows, vectors, rows, t->count);
+    }
 }
 
 /* clang-format off */
@@ -80,7 +83,7 @@ INLINE void compute_tile(const x86_product *p, tile *t, const int rows, const in
 #endif
 
 #define DEFINE_TILE(rows, vectors) \
-    KERNEL void tile_##rows##_by_##vectors(const x86_product *p, tile *t) { compute_tile(p, t, rows, vectors); }
+    KERNEL void tile_##rows##_by_##vectors(const x86_product *p, tile *t) { compute_tiles(p, t, rows, vectors); }
 #define NAME_TILE(rows, vectors) tile_##rows##_by_##vectors,
 
 EACH_SHAPE(DEFINE_TILE)
@@ -110,20 +113,29 @@ KERNEL void multiply(const x86_product *p)
         t.ahead += (uintptr_t)(p->y_runs * p->x_runs * p->steps * p->right_pitch);
         t.ahead_step = (uintptr_t)x86_min(X86_LINE, x86_divide_up(p->right_pitch, tiles * fetches));
     }
+    const ptrdiff_t in_block = MAX_PENDING / TILE_ROWS / (int)x86_round_up(p->columns, LANES);
+    const ptrdiff_t line = p->skip ? p->line : p->rows;
     pending room;
     for (ptrdiff_t number = 0, top = 0, at = 0, x = 0; number < tiles; top += t.row) {
         const x86_sink sink = x86_sink_moved(p->sink, top, 0);
-        const ptrdiff_t end = x86_min(tiles, number + TILES_IN_BLOCK);
+        const ptrdiff_t end = x86_min(tiles, number + in_block);
         t.sink = begin_block(&sink, &room, p->columns);
-        for (t.row = 0; number < end; number++) {
+        for (t.row = 0; number < end; number += t.repeats) {
             const ptrdiff_t rows = height + (number < taller);
+            const ptrdiff_t alike = (number < taller ? x86_min(end, taller) : end) - number;
+            for (t.repeats = 1; t.repeats < alike && x + (t.repeats + 1) * rows <= line &&
+                                p->columns <= TILE_VECTORS * LANES;)
+                t.repeats++;
             for (ptrdiff_t i = 0; i < rows; i++, at += p->pitch) {
                 t.left[i] = p->left + at;
-                if (++x == p->line)
+                if (++x == line)
                     x = 0, at += p->skip;
             }
+            at += (t.repeats - 1) * rows * p->pitch;
+            if ((x += (t.repeats - 1) * rows) == line)
+                x = 0, at += p->skip;
             multiply_rows(p, &t, rows);
-            t.row += rows;
+            t.row += t.repeats * rows;
         }
         end_block(&sink, &room, t.row, p->columns);
     }

@@ -7,6 +7,7 @@
 #include "vector.h"
 
 #define STRIP 7
+#define BLOCK_CHANNELS (MAX_PENDING / STRIP)
 #define MAX_STRIP_TAPS 7
 #define PIXEL_VECTORS 4
 
@@ -84,10 +85,10 @@ INLINE void reduce_window(const line *l, ptrdiff_t x, ptrdiff_t channel, const x
     finish(&sink, totals, 1, vectors, 1, count);
 }
 
-INLINE void reduce_pixels(const line *l, ptrdiff_t left, ptrdiff_t right, ptrdiff_t first_channel,
+INLINE void reduce_pixels(const line *l, ptrdiff_t right, ptrdiff_t first_channel,
                           const x86_method method)
 {
-    for (ptrdiff_t x = left; x < right; x++) {
+    for (ptrdiff_t x = l->left; x < right; x++) {
         ptrdiff_t channel = first_channel;
         for (; channel + PIXEL_VECTORS * LANES <= l->channels; channel += PIXEL_VECTORS * LANES)
             reduce_window(l, x, channel, method, PIXEL_VECTORS, LANES);
@@ -96,16 +97,104 @@ INLINE void reduce_pixels(const line *l, ptrdiff_t left, ptrdiff_t right, ptrdif
     }
 }
 
-KERNEL void slide_pixels(const line *given, ptrdiff_t left, ptrdiff_t right,
-                         ptrdiff_t first_channel)
+KERNEL void slide_pixels(const line *given, ptrdiff_t right, ptrdiff_t first_channel)
 {
     const line l = *given; /* so that the compiler knows that no store changes it */
     if (l.layer->method == X86_DEPTHWISE)
-        reduce_pixels(&l, left, right, first_channel, X86_DEPTHWISE);
+        reduce_pixels(&l, right, first_channel, X86_DEPTHWISE);
     else if (l.layer->method == X86_MAX_POOL)
-        reduce_pixels(&l, left, right, first_channel, X86_MAX_POOL);
+        reduce_pixels(&l, right, first_channel, X86_MAX_POOL);
     else
-        reduce_pixels(&l, left, right, first_channel, X86_SUM_POOL);
+        reduce_pixels(&l, right, first_channel, X86_SUM_POOL);
+}
+
+/* Column by column, for windows of 3 by at most 3 */
+
+/* One vector of channels. Rows that are padding read the same zeros again and again. */
+typedef struct {
+    lanes weights[3][3];
+    const char *rows[3];
+    ptrdiff_t pitches[3];
+    ptrdiff_t width, count;
+    x86_prologue how;
+} triple;
+
+INLINE void load_column(const triple *t, ptrdiff_t x, lanes *column)
+{
+    FOR_UNROLLED (int y = 0; y < 3; y++)
+        column[y] = (lanes){0};
+    if (__builtin_expect((size_t)x < (size_t)t->width, 1))
+        FOR_UNROLLED (int y = 0; y < 3; y++)
+            column[y] = load_cells(&t->how, t->rows[y] + x * t->pitches[y], t->count);
+}
+
+INLINE lanes add_column(lanes so_far, const triple *t, const lanes *column, const int tap)
+{
+    FOR_UNROLLED (int y = 0; y < 3; y++)
+        so_far = add_weighted(so_far, column[y], t->weights[y][tap]);
+    return so_far;
+}
+
+/* Each column is loaded once. It completes one sum, and adds to the one or two after it. */
+INLINE void roll(const triple *t, x86_sink sink, ptrdiff_t x, ptrdiff_t outputs, const int stride)
+{
+    const lanes bias = (lanes)load(sink.tables);
+    lanes column[3];
+    load_column(t, x++, column);
+    lanes next = add_column(bias, t, column, 0);
+    lanes later = bias;
+    for (ptrdiff_t i = 0; i < outputs; i++, sink = x86_sink_moved(sink, 1, 0)) {
+        if (stride == 2 || __builtin_expect(i == 0, 0)) {
+            load_column(t, x++, column);
+            next = add_column(next, t, column, 1);
+            later = add_column(bias, t, column, 0);
+        }
+        load_column(t, x++, column);
+        lanes total = add_column(next, t, column, 2);
+        finish(&sink, &total, 1, 1, 1, t->count);
+        next = stride == 2 ? add_column(bias, t, column, 0) : add_column(later, t, column, 1);
+        later = add_column(bias, t, column, 0);
+    }
+}
+
+INLINE void roll_channels(const line *given, ptrdiff_t right, ptrdiff_t channels, const int stride)
+{
+    static const char zeros[VECTOR_BYTES];
+    const line l = *given;
+    const x86_finish finish = *l.sink.finish;
+    const ptrdiff_t x = l.left * stride - l.layer->x.before;
+    triple t = {.width = l.layer->x.input};
+    for (ptrdiff_t channel = 0; channel < channels; channel += LANES) {
+        ptrdiff_t row = l.first_row;
+        FOR_UNROLLED (int y = 0; y < 3; y++, row = next_row(&l, row)) {
+            const char *weights =
+                y < l.rows ? l.weights + y * 3 * l.weight_pitch + channel * X86_WORD : zeros;
+            t.rows[y] = y < l.rows ? l.input + row + channel * CELL : zeros;
+            t.pitches[y] = y < l.rows ? l.pitch : 0;
+            FOR_UNROLLED (int tap = 0; tap < 3; tap++)
+                t.weights[y][tap] = (lanes)load(weights + (y < l.rows ? tap * l.weight_pitch : 0));
+        }
+        t.count = HAS_MASKS ? channels - channel : LANES;
+        t.how = l.layer->prologue;
+        x86_sink sink = x86_sink_moved(l.sink, 0, channel);
+        sink.finish = &finish;
+        if (converts_cells(&t.how)) {
+            roll(&t, sink, x, right - l.left, stride);
+        } else {
+            t.how = (x86_prologue){0};
+            roll(&t, sink, x, right - l.left, stride);
+        }
+    }
+}
+
+KERNEL void roll_by_1(const line *l, ptrdiff_t right, ptrdiff_t channels)
+{
+    roll_channels(l, right, channels, 1);
+}
+
+KERNEL void roll_by_2(const line *l, ptrdiff_t right, ptrdiff_t channels)
+{
+    roll_channels(l, right, channels, 2);
 }
 
 /* In strips */
@@ -130,108 +219,120 @@ INLINE void add_row(lanes *totals, const line *l, const x86_prologue *how, ptrdi
     }
 }
 
-INLINE void convolve_strip(const line *given, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
-                           const x86_prologue how, const int taps, const int stride)
+INLINE void convolve_strip(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
+                           const x86_prologue *how, const int taps, const int stride)
 {
-    const line l = *given;
-    const ptrdiff_t left = x * stride - l.layer->x.before;
+    const ptrdiff_t left = x * stride - l->layer->x.before;
     const ptrdiff_t end =
-        x86_max(0, x86_min(l.layer->x.input - left, (outputs - 1) * stride + taps));
+        x86_max(0, x86_min(l->layer->x.input - left, (outputs - 1) * stride + taps));
     const uint32_t present = ((1U << end) - 1) & ~((1U << x86_min(end, x86_max(0, -left))) - 1);
-    x86_sink sink = x86_sink_moved(l.sink, x - l.left, 0);
+    x86_sink sink = x86_sink_moved(l->sink, x - l->left, 0);
     for (ptrdiff_t channel = 0; channel < channels;
          channel += LANES, sink = x86_sink_moved(sink, 0, LANES)) {
         const ptrdiff_t count = HAS_MASKS ? channels - channel : LANES;
         lanes totals[STRIP];
         FOR_UNROLLED (int i = 0; i < STRIP; i++)
             totals[i] = (lanes)load(sink.tables);
-        for (ptrdiff_t y = 0, row = l.first_row; y < l.rows; y++, row = next_row(&l, row))
-            add_row(totals, &l, &how, row + left * l.pitch + channel * CELL,
-                    l.weights + y * taps * l.weight_pitch + channel * X86_WORD, present, count,
+        for (ptrdiff_t y = 0, row = l->first_row; y < l->rows; y++, row = next_row(l, row))
+            add_row(totals, l, how, row + left * l->pitch + channel * CELL,
+                    l->weights + y * taps * l->weight_pitch + channel * X86_WORD, present, count,
                     taps, stride);
         finish(&sink, totals, STRIP, 1, outputs, count);
     }
 }
 
+INLINE void convolve_strips(const line *given, ptrdiff_t right, ptrdiff_t channels, const int taps,
+                            const int stride)
+{
+    const line l = *given;
+    const x86_prologue how = l.layer->prologue;
+    for (ptrdiff_t x = l.left; x < right; x += STRIP) {
+        if (converts_cells(&how))
+            convolve_strip(&l, x, x86_min(STRIP, right - x), channels, &how, taps, stride);
+        else
+            convolve_strip(&l, x, x86_min(STRIP, right - x), channels, &(x86_prologue){0}, taps,
+                           stride);
+    }
+}
+
 /* clang-format off */
 #if LANES >= 8
-#define EACH_STRIP(X) X(3, 1) X(3, 2) X(5, 1) X(5, 2) X(7, 1)
+#define EACH_STRIP(X) X(5, 1) X(5, 2) X(7, 1)
 #else
-#define EACH_STRIP(X) X(3, 1)
+#define EACH_STRIP(X) X(5, 1)
 #endif
 #define DEFINE_STRIP(taps, stride) \
-    KERNEL void strip_##taps##_by_##stride(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels) \
-    { \
-        if (converts_cells(&l->layer->prologue)) \
-            convolve_strip(l, x, outputs, channels, l->layer->prologue, taps, stride); \
-        else \
-            convolve_strip(l, x, outputs, channels, (x86_prologue){0}, taps, stride); \
-    }
+    KERNEL void strip_##taps##_by_##stride(const line *l, ptrdiff_t right, ptrdiff_t channels) \
+    { convolve_strips(l, right, channels, taps, stride); }
 #define CHOOSE_STRIP(width, step) axis->taps == (width) && axis->stride == (step) ? strip_##width##_by_##step :
 
-typedef void strip_kernel(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels);
+typedef void strip_kernel(const line *l, ptrdiff_t right, ptrdiff_t channels);
 EACH_STRIP(DEFINE_STRIP)
 
-INLINE strip_kernel *strip_for(const x86_axis *axis)
+INLINE strip_kernel *strips_for(const x86_window *layer)
 {
+    const x86_axis *axis = &layer->x;
+    if (axis->dilation == 1 && axis->taps == 3 && axis->stride <= 2 && layer->y.taps <= 3)
+        return axis->stride == 1 ? roll_by_1 : roll_by_2;
     return axis->dilation > 1 ? NULL : EACH_STRIP(CHOOSE_STRIP) NULL;
 }
 /* clang-format on */
 
-/* As many strips at a time as are one block. */
-INLINE void slide_line(line *l, const x86_sink *first, ptrdiff_t left, ptrdiff_t right)
+INLINE void slide_line(line *l, const x86_sink *sink, ptrdiff_t right)
 {
-    strip_kernel *strip = l->layer->method == X86_DEPTHWISE ? strip_for(&l->layer->x) : NULL;
-    const ptrdiff_t in_strips = !strip ? 0 : HAS_MASKS ? l->channels : l->channels / LANES * LANES;
-    const ptrdiff_t pixels = MAX_PENDING / STRIP / (int)x86_round_up(l->channels, LANES) * STRIP;
+    strip_kernel *strips = l->layer->method == X86_DEPTHWISE ? strips_for(l->layer) : NULL;
+    const ptrdiff_t in_strips = !strips ? 0 : HAS_MASKS ? l->channels : l->channels / LANES * LANES;
     pending room;
-    for (l->left = left; l->left < right; l->left += pixels) {
-        const ptrdiff_t end = x86_min(right, l->left + pixels);
-        const x86_sink sink = x86_sink_moved(*first, l->left, 0);
-        l->sink = begin_block(&sink, &room, l->channels);
-        for (ptrdiff_t x = l->left; in_strips && x < end; x += STRIP)
-            strip(l, x, x86_min(STRIP, end - x), in_strips);
-        if (in_strips < l->channels)
-            slide_pixels(l, l->left, end, in_strips);
-        end_block(&sink, &room, end - l->left, l->channels);
-    }
+    l->sink = begin_block(sink, &room, l->channels);
+    if (in_strips)
+        strips(l, right, in_strips);
+    if (in_strips < l->channels)
+        slide_pixels(l, right, in_strips);
+    end_block(sink, &room, right - l->left, l->channels);
 }
 
-INLINE void slide_channels(const x86_stage *stage, const x86_piece *piece, ptrdiff_t channel,
-                           ptrdiff_t channels)
+/* The piece's rows, from pixel l->left up to `right`, and from this channel on. */
+INLINE void slide_down(const x86_stage *stage, const x86_piece *piece, line *l, ptrdiff_t right,
+                       ptrdiff_t channel)
 {
     const x86_window *layer = stage->layer;
     const x86_image *input = &stage->input;
-    line l = {layer,
-              input->data + channel * CELL,
-              .row_step = layer->y.dilation * input->row_pitch,
-              .ring_bytes = x86_min(input->ring, layer->batch * layer->y.input) * input->row_pitch,
-              .pitch = input->pitch,
-              .weight_pitch = x86_round_up(layer->filters, X86_PANEL) * X86_WORD,
-              .channels = channels};
+    l->input = input->data + channel * CELL;
     for (ptrdiff_t y = piece->top; y < piece->bottom; y++) {
         const ptrdiff_t top = y * layer->y.stride - layer->y.before;
         const tap_range ys = taps_inside(&layer->y, top, layer->y.input);
-        l.rows = ys.count;
-        l.counted = layer->method == X86_AVG_POOL ? taps_counted(&layer->y, top) : 0;
-        if (l.rows)
-            l.first_row = x86_row_of(input, piece->image * layer->y.input + top +
-                                                ys.first * layer->y.dilation) -
-                          input->data;
-        if (l.rows && stage->weights)
-            l.weights =
-                stage->weights + ys.first * layer->x.taps * l.weight_pitch + channel * X86_WORD;
-        const x86_sink sink = x86_sink_at(stage, piece->image * layer->y.output + y, 0, channel);
-        slide_line(&l, &sink, piece->left, piece->right);
+        l->rows = ys.count;
+        l->counted = layer->method == X86_AVG_POOL ? taps_counted(&layer->y, top) : 0;
+        if (l->rows)
+            l->first_row = x86_row_of(input, piece->image * layer->y.input + top +
+                                                 ys.first * layer->y.dilation) -
+                           input->data;
+        if (l->rows && stage->weights)
+            l->weights =
+                stage->weights + ys.first * layer->x.taps * l->weight_pitch + channel * X86_WORD;
+        const x86_sink sink =
+            x86_sink_at(stage, piece->image * layer->y.output + y, l->left, channel);
+        slide_line(l, &sink, right);
     }
 }
 
+/* Block by block, so that the rows which windows share stay in the first-level cache. */
 KERNEL void slide(const x86_stage *stage, const x86_piece *piece)
 {
     const x86_window *layer = stage->layer;
+    const x86_image *input = &stage->input;
     const ptrdiff_t end = x86_min(layer->filters, piece->end_chunk * layer->chunk);
-    for (ptrdiff_t c = piece->first_chunk * layer->chunk; c < end; c += MAX_PENDING / STRIP)
-        slide_channels(stage, piece, c, x86_min(MAX_PENDING / STRIP, end - c));
+    line l = {layer, .row_step = layer->y.dilation * input->row_pitch,
+              .ring_bytes = x86_min(input->ring, layer->batch * layer->y.input) * input->row_pitch,
+              .pitch = input->pitch,
+              .weight_pitch = x86_round_up(layer->filters, X86_PANEL) * X86_WORD};
+    for (ptrdiff_t channel = piece->first_chunk * layer->chunk; channel < end;
+         channel += l.channels) {
+        l.channels = x86_min(BLOCK_CHANNELS, end - channel);
+        const ptrdiff_t pixels = BLOCK_CHANNELS / (int)x86_round_up(l.channels, LANES) * STRIP;
+        for (l.left = piece->left; l.left < piece->right; l.left += pixels)
+            slide_down(stage, piece, &l, x86_min(piece->right, l.left + pixels), channel);
+    }
 }
 
 #endif

@@ -113,9 +113,9 @@ typedef struct {
     ptrdiff_t ring; /* in a pipeline, how many rows of its result are kept for the next stage */
 } x86_window;
 
-#define X86_MAX_STAGES 3
+#define X86_MAX_STAGES 4
 
-/* Up to three layers, which run as a pipeline over bands of rows. Absent operands are NULL. */
+/* Up to four layers, which run as a pipeline over bands of rows. Absent operands are NULL. */
 typedef struct {
     const x86_window *stages;
     int stage_count;

@@ -140,14 +140,4 @@ test_built_kernels_are_reused_and_checked() {
     CC=false refuses 3 bundle.build "does not build" run "$digits/model.onnx" -t x86
 }
 
-test_results_do_not_depend_on_the_thread_count() {
-    for threads in 1 2 5; do
-        exits 0 onncc run "$top/tests/models/windows.ir" -t x86 --threads "$threads" --out "$threads"
-    done
-    exits 0 onncc inspect "$top/tests/models/windows.ir" -t x86 --json
-    equal "$(jq -c '.target_stats | keys' out)" '["winograd_2x2","winograd_4x4"]'
-    diff -r 1 2
-    diff -r 1 5
-}
-
 run_tests

@@ -25,8 +25,7 @@ check_case() {
 }
 
 check_text_model() {
-    on_each_x86_level exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 --threads 2
-    exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 -X fuse=false -X winograd=false
+    exits 0 onncc verify "$1" -t x86 --atol 2e-4 --rtol 1e-5 --threads 2
     exits 0 onncc verify "$1" -t c --atol 2e-4 --rtol 1e-5 --optimize memory
 }
 

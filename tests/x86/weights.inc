@@ -23,9 +23,9 @@ function Bytes.of() {
   return %bytes
 }
 
-# Onto unsigned bytes from -2.5 to 3.9, and back.
+# Onto unsigned bytes from -3.1 to 4.8, and back.
 function Round.trip(%x) {
-  %step = const f32[] [0.025]
+  %step = const f32[] [0.03125]
   %zero = const u8[] [100]
   %bytes = onnx.QuantizeLinear:17 %x, %step, %zero
   %y = onnx.DequantizeLinear:17 %bytes, %step, %zero
@@ -34,7 +34,7 @@ function Round.trip(%x) {
 
 function Quantised.weights() {
   %bytes = Bytes.of {shape = @shape}
-  %step = const f32[] [0.001]
+  %step = onnx.Constant:17 {value_float = @step}
   %weights = onnx.DequantizeLinear:17 %bytes, %step
   return %weights
 }

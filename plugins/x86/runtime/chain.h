@@ -82,16 +82,22 @@ KERNEL void sweep(const x86_formula *f, const block *given)
     if (b.to.pitch == b.columns && b.from.pitch == b.columns &&
         b.operand.pitch == (b.repeats ? 0 : b.columns))
         b.columns *= b.rows, b.rows = 1;
+    const int function =
+        f->function == X86_SWISH && f->second != 0 ? CUBIC_SWISH : (int)f->function;
+#if SPECIALISES
 #define SWEEP_CASE(id, name)        \
     case X86_##id:                  \
         sweep_with(X86_##id, f, b); \
         break;
-    switch (f->function == X86_SWISH && f->second != 0 ? CUBIC_SWISH : (int)f->function) {
+    switch (function) {
         X86_BINARY_STEPS(SWEEP_CASE)
         X86_UNARY_STEPS(SWEEP_CASE)
     default:
         sweep_with(CUBIC_SWISH, f, b);
     }
+#else
+    sweep_with(function, f, b);
+#endif
 }
 
 KERNEL void chain_task(const void *work, ptrdiff_t first, ptrdiff_t end, void *scratch)

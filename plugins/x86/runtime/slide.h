@@ -256,7 +256,7 @@ INLINE void convolve_strips(const line *given, ptrdiff_t right, ptrdiff_t channe
 }
 
 /* clang-format off */
-#if LANES >= 8
+#if SPECIALISES
 #define EACH_STRIP(X) X(5, 1) X(5, 2) X(7, 1)
 #else
 #define EACH_STRIP(X) X(5, 1)

@@ -8,8 +8,10 @@
 #define KERNEL static __attribute__((noinline)) TARGET
 
 /* Arrays of vectors stay in registers only if everything that touches them is inlined and unrolled.
- * The portable kernels are seldom run, and do without, since every bundle waits for them to compile. */
-#if LANES >= 8
+ * The portable kernels are seldom run, and do without, since every bundle waits for them to
+ * compile. */
+#define SPECIALISES (LANES >= 8)
+#if SPECIALISES
 #define INLINE static inline __attribute__((always_inline)) TARGET
 #define FOR_UNROLLED _Pragma("GCC unroll 32") for
 #else

@@ -191,7 +191,7 @@ static value *sink_through_reshape(builder *b, const onncc_node *reshape,
 static onncc_outcome sink_transposes(onncc_job *job, onncc_node *node)
 {
     const onncc_node *producer = node->input_count ? node->inputs[0].value->producer : NULL;
-    if (onncc_node_is(node, "reshape") && onncc_node_is(producer, "transpose")) {
+    if (producer && onncc_node_is(node, "reshape") && onncc_node_is(producer, "transpose")) {
         value *sunk = sink_through_reshape(onncc_builder_before(node), node, producer);
         onncc_node_replace(node, sunk);
         return sunk ? ONNCC_CHANGED : ONNCC_UNCHANGED;

@@ -27,6 +27,7 @@ typedef struct {
 } field;
 
 /* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member is no expression */
 #define FIELD(type, name, member, kind, count) {name, #member, offsetof(type, member), kind, count}
 #define BRACED_FIELD(type, name, member, kind, count) {name, #member, offsetof(type, member), kind, count, true}
 #define CHOICE_FIELD(type, name, member, list) {name, #member, offsetof(type, member), CHOICE, COUNT_OF(list), false, list}
@@ -35,6 +36,7 @@ typedef struct {
 #define ADDITION_FIELDS(type, member) \
     FIELD(type, "addition", member.low, WORDS, 6), \
     BRACED_FIELD(type, "addition_narrowing", member.narrowing, WORDS, 4)
+/* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */
 
 /* No size in an attribute is larger, so that the product of two fits. */

@@ -2,6 +2,8 @@ X86_RUNTIME = \
     %D%/runtime/avx2.h \
     %D%/runtime/avx2_bytes.c \
     %D%/runtime/avx2_floats.c \
+    %D%/runtime/avx2_integers.h \
+    %D%/runtime/avx2_small_bytes.c \
     %D%/runtime/avx512.h \
     %D%/runtime/avx512_bytes.c \
     %D%/runtime/avx512_floats.c \

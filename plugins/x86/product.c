@@ -15,9 +15,11 @@ typedef struct {
     onncc_type result;
 } layer;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member is no expression */
 #define MATRIX_FIELDS(name, member)                                        \
     BRACED_FIELD(x86_products, name, member.batch, SIZES, X86_BATCH_AXES), \
         FIELD(x86_products, name "_strides", member.row, SIZES, 2)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static const field product_fields[] = {
     BRACED_FIELD(x86_products, "batch", batch, SIZES, X86_BATCH_AXES),

@@ -114,7 +114,7 @@ static bool complete(layer *l)
     const double depth = s->method == X86_DIRECT ? (double)s->channels : s->method == X86_DEPTHWISE;
     const double window = (double)s->y.taps * (double)s->x.taps;
     l->macs = (int64_t)fmin((double)onncc_type_elements(&l->result) * window * depth, 0x1p62);
-    return window * fmax(depth, 1) <= X86_MAX_SCRATCH / 2 / X86_WORD &&
+    return window * fmax(depth, 1) <= X86_MAX_SCRATCH / 2.0 / X86_WORD &&
            (double)s->y.output * (double)s->y.stride + (double)s->x.output * (double)s->x.stride <
                0x1p38 &&
            (double)s->y.taps * (double)s->y.dilation + (double)s->x.taps * (double)s->x.dilation <

@@ -34,7 +34,7 @@ extern const onncc_source runtime_sources[];
 
 /* What each kind of layer needs of it. */
 #define FLOAT_FILES "avx512_floats.c avx2_floats.c portable_floats.c"
-#define BYTE_FILES "avx512_bytes.c avx2_bytes.c portable_bytes.c"
+#define BYTE_FILES "avx512_bytes.c avx2_bytes.c avx2_small_bytes.c portable_bytes.c"
 
 #define MISFIT "its attributes do not fit its operands"
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))

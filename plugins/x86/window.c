@@ -221,7 +221,8 @@ static size_t scratch_bytes(const onncc_node *node)
 static bool overwrites(const onncc_node *node, size_t input)
 {
     layer l;
-    read_layer(node, &l);
+    if (!read_layer(node, &l))
+        return false;
     const value *x = onncc_node_input(node, input);
     return l.operands[WHOLE]
                ? x == l.operands[WHOLE]

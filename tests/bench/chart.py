@@ -24,7 +24,9 @@ def draw(outcomes: list[Outcome], peers: list[str], path: Path) -> None:
                 for row, ran in enumerate(outcome.by_threads[threads] for outcome in outcomes)
                 if name in ran
             }
-            bars = panel.barh(list(speeds), speeds.values(), height, color=COLOURS[name], label=name)
+            bars = panel.barh(
+                list(speeds), speeds.values(), height, color=COLOURS[name], label=name
+            )
             if name == OURS:
                 panel.bar_label(bars, fmt="%.2f", padding=2, fontsize=8)
         panel.axvline(1, color="black", linewidth=0.8)

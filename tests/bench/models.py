@@ -47,7 +47,7 @@ INPUT_SHAPE = (1, 3, 224, 224)
 TOKENS = 128
 
 
-class TextEncoder(torch.nn.Module):
+class TextEncoder(torch.nn.Module):  # type: ignore[misc]
     """A BERT of MiniLM's size."""
 
     def __init__(self) -> None:
@@ -111,7 +111,7 @@ def export_float(name: str, batch: int, path: Path) -> None:
 
 
 def export_int8(source: Path, path: Path) -> None:
-    """torch shares equal initializers through Identity, which the quantiser does not see through."""
+    """torch shares equal initializers through Identity, which the quantiser cannot follow."""
     model = onnx.load(source)
     weights = {tensor.name: tensor for tensor in model.graph.initializer}
     for node in [n for n in model.graph.node if n.op_type == "Identity" and n.input[0] in weights]:

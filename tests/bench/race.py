@@ -57,7 +57,9 @@ class Outcome:
 
 def build(entry: Entry, folder: Path) -> Outcome:
     shapes = [
-        f"--shape={name}={'x'.join(map(str, x.shape))}" for name, x in entry.inputs.items() if x.ndim
+        f"--shape={name}={'x'.join(map(str, x.shape))}"
+        for name, x in entry.inputs.items()
+        if x.ndim
     ]
     # CFLAGS can limit the kernels, to race a narrower instruction set.
     bare = {"PATH": "/usr/bin:/bin", "CFLAGS": os.environ.get("CFLAGS", "-O2")}
@@ -123,8 +125,8 @@ def alternate(
 
 
 def prepare(entry: Entry, folder: Path) -> Array | None:
-    """Writes the inputs, and returns what onnxruntime makes of them without optimisations. An integer
-    model is held to the interpreter instead, bit for bit, and `verify` raises if it differs."""
+    """Writes the inputs, and returns what onnxruntime makes of them without optimisations. An
+    integer model is held to the interpreter instead, bit for bit: `verify` raises if it differs."""
     for number, array in enumerate(entry.inputs.values()):
         array.tofile(folder / f"input_{number}.raw")
     np.savez(folder / "inputs.npz", *entry.inputs.values())

@@ -85,11 +85,6 @@ INLINE bits larger_bits(bits a, bits b)
     return (bits)_mm512_max_epi32((__m512i)a, (__m512i)b);
 }
 
-INLINE bits smaller_bits(bits a, bits b)
-{
-    return (bits)_mm512_min_epi32((__m512i)a, (__m512i)b);
-}
-
 #include "bytes.h"
 
 const x86_byte_kernels *x86_avx512_bytes(void)

@@ -11,7 +11,7 @@
 #include "winograd.h"
 
 static const x86_float_kernels float_kernels = {
-    {CELL, STAGED_CELL, multiply, stage, slide, to_tiles, from_tiles},
+    {CELL, STAGED_CELL, multiply, stage, slide, to_tiles, from_tiles, NULL},
     softmax,
     chain_task,
     rows_task,

@@ -68,6 +68,11 @@ typedef struct {
     ptrdiff_t channel, channels;
 } x86_tiles;
 
+/* Kernels for the direct method that give the same results, and are faster on input like these
+ * bytes of it. Or NULL. */
+typedef const x86_window_kernels *x86_shortcut(const x86_prologue *how, const char *sample,
+                                               ptrdiff_t count);
+
 struct x86_window_kernels {
     ptrdiff_t cell, staged_cell; /* the bytes of an input element, as it comes and in scratch */
     void (*multiply)(const x86_product *product);
@@ -76,6 +81,7 @@ struct x86_window_kernels {
     void (*slide)(const x86_stage *stage, const x86_piece *piece);
     void (*to_tiles)(const x86_stage *stage, const x86_tiles *tiles);
     void (*from_tiles)(const x86_stage *stage, const x86_tiles *tiles);
+    x86_shortcut *shortcut; /* may be NULL */
 };
 
 /* Rows of scores, `pitch` floats apart, to become softmax(score * scale + masks). */
@@ -105,6 +111,8 @@ RUNTIME_API const x86_float_kernels *x86_portable_floats(void);
 RUNTIME_API const x86_byte_kernels *x86_avx512_bytes(void);
 RUNTIME_API const x86_byte_kernels *x86_avx2_bytes(void);
 RUNTIME_API const x86_byte_kernels *x86_portable_bytes(void);
+RUNTIME_API const x86_window_kernels *x86_avx2_small_bytes(const x86_prologue *how,
+                                                           const char *sample, ptrdiff_t count);
 
 /* One piece of a layer, of any method. */
 RUNTIME_API void x86_run_piece(const x86_stage *stage, const x86_piece *piece, char *scratch);

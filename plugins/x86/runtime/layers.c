@@ -24,5 +24,5 @@ void x86_run_resampling(x86_state *state, const x86_resampling *layer)
     ptrdiff_t items = layer->outer * layer->rows;
     x86_parallel(state,
                  (x86_job){x86_floats(state)->resample, layer, items,
-                           (double)items * (double)(layer->taps * (layer->columns / 8 + 2)), NULL});
+                           (double)(items * layer->taps) * ((double)layer->columns / 8 + 2), NULL});
 }

@@ -57,7 +57,7 @@ static inline ptrdiff_t x86_tile_positions(const x86_window *layer)
 
 static inline ptrdiff_t x86_tiles_along(const x86_window *layer, const x86_axis *axis)
 {
-    return x86_divide_up(axis->output, x86_tile_size(layer));
+    return x86_divide_up(axis->output, x86_max(1, x86_tile_size(layer)));
 }
 
 /* Of one row of a direct convolution's window, whose input has `cell` bytes an element. */

@@ -97,6 +97,12 @@ INLINE void multiply_rows(const x86_product *p, tile *t, ptrdiff_t rows)
         t->count = (ptrdiff_t)(last % LANES) + 1;
         tile_kernels[(ptrdiff_t)(last / LANES) * TILE_ROWS + rows - 1](p, t);
     }
+#ifdef MENDS_SUMS
+    for (ptrdiff_t first = 0; first < t->repeats * rows; first += rows)
+        for (ptrdiff_t i = 0; i < rows; i++)
+            mend_row(p, t->left[i] + first * p->pitch,
+                     (bits *)(t->sink.output + (t->row + first + i) * t->sink.output_pitch));
+#endif
 }
 
 /* Tiles differ in height by one at most, so that none has too few sums to fill the pipes. */

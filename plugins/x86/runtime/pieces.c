@@ -165,10 +165,30 @@ static void multiply_in_blocks(const x86_stage *stage, const x86_product *whole)
     }
 }
 
-static void convolve_directly(const x86_stage *stage, const x86_piece *piece, char *scratch)
+/* The sample is the piece's middle row. */
+static x86_stage with_best_kernels(x86_stage stage, const x86_piece *piece)
 {
+    const x86_window *layer = stage.layer;
+    if (!stage.kernels->shortcut || !layer->input_pitch)
+        return stage;
+    const ptrdiff_t y =
+        x86_min((piece->top + piece->bottom) / 2 * layer->y.stride, layer->y.input - 1);
+    const ptrdiff_t left = x86_min(piece->left * layer->x.stride, layer->x.input - 1);
+    const ptrdiff_t right = x86_min(piece->right * layer->x.stride, layer->x.input);
+    const x86_window_kernels *faster = stage.kernels->shortcut(
+        &layer->prologue,
+        x86_row_of(&stage.input, piece->image * layer->y.input + y) + left * stage.input.pitch,
+        (right - left - 1) * stage.input.pitch + layer->groups * layer->channels);
+    stage.kernels = faster ? faster : stage.kernels;
+    return stage;
+}
+
+static void convolve_directly(const x86_stage *given, const x86_piece *piece, char *scratch)
+{
+    const x86_stage chosen = with_best_kernels(*given, piece);
+    const x86_stage *stage = &chosen;
     const x86_window *layer = stage->layer;
-    x86_product p;
+    x86_product p = {0};
     for (ptrdiff_t number = piece->first_chunk, group = -1; number < piece->end_chunk; number++) {
         chunk c = chunk_at(stage, number);
         if (c.group != group)

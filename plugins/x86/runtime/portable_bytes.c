@@ -68,11 +68,6 @@ INLINE bits larger_bits(bits a, bits b)
     return (bits)choose(a > b, (vec)a, (vec)b);
 }
 
-INLINE bits smaller_bits(bits a, bits b)
-{
-    return (bits)choose(a < b, (vec)a, (vec)b);
-}
-
 #include "bytes.h"
 
 const x86_byte_kernels *x86_portable_bytes(void)

@@ -5,7 +5,11 @@
 
 #include "vector.h"
 
-#define RUN (CELL == 1 ? 16 : LANES)
+#if CELL == 1
+#define RUN 16
+#else
+#define RUN LANES
+#endif
 #define COLOURS 3
 
 INLINE void stage_runs(staged *restrict to, const cell *restrict from, ptrdiff_t count,

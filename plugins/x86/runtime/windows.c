@@ -160,7 +160,7 @@ static void advance(pipeline *p, int number, ptrdiff_t end)
 static void run_bands(const void *work, ptrdiff_t first, ptrdiff_t end, void *scratch)
 {
     const plan *whole = work;
-    const int last = whole->stage_count - 1;
+    const int last = (int)x86_max(0, whole->stage_count - 1);
     pipeline p = {.scratch = scratch};
     for (int i = 0; i <= last; i++) {
         p.stages[i] = whole->stages[i];

@@ -94,7 +94,7 @@ INLINE void to_tile(const x86_stage *stage, const x86_tiles *tiles, ptrdiff_t nu
         FOR_EACH_LINE (int x = 0; x < size + 2; x++) {
             ptrdiff_t from = corner + x * input.pitch + c * CELL;
             FOR_UNROLLED (int y = 0; y < size + 2; y++, from += input.row_pitch)
-                d[y] = __builtin_expect(present >> (y * (size + 2) + x) & 1, 1)
+                d[y] = __builtin_expect((present >> (y * (size + 2) + x) & 1) != 0, 1)
                            ? load_some(input.data + from, channels - c)
                            : splat(0);
             spread(d, half[x], size);

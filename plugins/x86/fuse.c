@@ -114,6 +114,28 @@ onncc_outcome fuse_after(onncc_job *job, onncc_node *node)
     return ONNCC_UNCHANGED;
 }
 
+value *take_row_means(value *x, ptrdiff_t images, ptrdiff_t pixels, ptrdiff_t channels)
+{
+    onncc_node *producer = onncc_value_producer(x);
+    layer l;
+    if (!read_layer(producer, &l) || !can_average_rows(&l))
+        return NULL;
+    x86_window *s = last_stage(&l);
+    if (s->averages_rows || s->batch != images || s->y.output * s->x.output != pixels ||
+        s->filters != channels || s->output_pitch != channels ||
+        pixels * channels * X86_WORD < LARGE_IMAGE_BYTES)
+        return NULL;
+    const onncc_type image = l.result;
+    s->averages_rows = 1;
+    l.result = (onncc_type){ONNCC_F32, 2, {images * (pixels + s->y.output), channels}};
+    onncc_builder *b = onncc_builder_before(producer);
+    value *both = build_layer(b, &l);
+    onncc_node_replace(
+        producer,
+        onncc_build_reshape(b, build_stretch(b, both, 0, 0, images * pixels), shape_of(&image)));
+    return both;
+}
+
 /* Before a layer */
 
 /* If an `op` alone makes `*x` from a tensor of its size and a smaller one, moves `*x` back to the

@@ -13,8 +13,6 @@ enum {
     MIN_PIXELS = 48,
     /* Enough for each weight to be fetched from memory while the one before it is in use. */
     MAX_TILES = 30,
-    /* A tensor of this size is not worth a trip through the third-level cache. */
-    PIPELINED_BYTES = 256 * KIB,
     RING_BYTES = 160 * KIB,
     MAX_PIPELINE_BYTES = 768 * KIB,
 };
@@ -56,7 +54,7 @@ static double plan_single(x86_window *s, int cell)
         s->columns =
             x86_min(pixels, s->batch * x86_tiles_along(s, &s->y) * x86_tiles_along(s, &s->x));
     } else {
-        s->columns = s->x.output <= 2 * pixels ? s->x.output : pixels;
+        s->columns = s->x.output <= 2 * pixels || s->averages_rows ? s->x.output : pixels;
         s->rows =
             s->columns < s->x.output ? 1 : x86_min(s->y.output, x86_divide_up(pixels, s->columns));
     }
@@ -109,7 +107,7 @@ static bool can_follow(layer *first, const layer *next)
     for (int i = 0; i < first->stage_count; i++)
         words += weight_words(&first->stages[i], input_cell(first));
     const bool is_large =
-        s->y.input * s->x.input * all_channels(s) * input_cell(next) >= PIPELINED_BYTES;
+        s->y.input * s->x.input * all_channels(s) * input_cell(next) >= LARGE_IMAGE_BYTES;
     if (words * X86_WORD > RESIDENT_BYTES)
         return false;
     if (s->method >= X86_DEPTHWISE)

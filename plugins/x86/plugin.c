@@ -45,6 +45,7 @@ static void add_passes(onncc_target *target)
     add_core_pass(target,  "remove-dead");
     add_pass(target,       "x86-winograd", use_winograd);
     add_pass(target,       "x86-pipelines", form_pipelines);
+    add_pass(target,       "x86-squeeze", fuse_squeeze);
     add_graph_pass(target, "x86-place", place_parts);
 
     add_pass(target,       "x86-narrow", claim_narrowing);

@@ -13,13 +13,19 @@ static const field rows_fields[] = {CHOICE_FIELD(x86_rows, "kind", kind, kinds),
                                     FIELD(x86_rows, "epsilon", epsilon, REAL, 1),
                                     {0}};
 
+/* The elements at the start of x that it leaves out. */
+static int64_t skipped(const onncc_node *node)
+{
+    return onncc_node_int(node, "skipped", 0);
+}
+
 static const char *infer(const onncc_node *node, onncc_type *result)
 {
     x86_rows r = {0};
     value *operands[ROLE_COUNT];
     if (!has_plain_inputs(node) || !get_operands(node, operands, ROLE_COUNT, result) ||
-        !get_fields(node, rows_fields, &r, "") || r.outer < 1 || r.rows < 1 ||
-        (double)r.outer * (double)r.rows * (double)r.columns !=
+        !get_fields(node, rows_fields, &r, "") || r.outer < 1 || r.rows < 1 || skipped(node) < 0 ||
+        (double)skipped(node) + (double)r.outer * (double)r.rows * (double)r.columns !=
             (double)elements_of(operands[INPUT]))
         return MISFIT;
     const bool normalises = r.kind <= X86_STANDARDISE;
@@ -42,7 +48,7 @@ static void emit(onncc_writer *w, const onncc_node *node)
     onncc_write_line(w, "const x86_rows layer = {");
     write_fields(w, job, rows_fields, &r);
     onncc_write_line(w, "    .input = %s, .output = %s,",
-                     address_of(w, job, onncc_node_input(node, INPUT), 0),
+                     address_of(w, job, onncc_node_input(node, INPUT), skipped(node)),
                      address_of(w, job, result_of(node), 0));
     onncc_write_line(w, "    .scales = %s, .shifts = %s};",
                      address_of(w, job, onncc_node_input(node, SCALES), 0),
@@ -52,8 +58,7 @@ static void emit(onncc_writer *w, const onncc_node *node)
 
 static bool overwrites(const onncc_node *node, size_t input)
 {
-    (void)node;
-    return input == INPUT;
+    return input == INPUT && !skipped(node);
 }
 
 const onncc_op_def rows_op = {
@@ -151,4 +156,23 @@ onncc_outcome claim_rows(onncc_job *job, onncc_node *node)
         if (onncc_node_is(node, kinds[kind].attribute) && is_claimable(node))
             return (kind <= X86_STANDARDISE ? normalise : reduce)(job, node, (x86_summary)kind);
     return ONNCC_UNCHANGED;
+}
+
+/* The squeeze of squeeze-and-excite is left with a mean for each row, in place of the image. */
+onncc_outcome fuse_squeeze(onncc_job *job, onncc_node *node)
+{
+    x86_rows r = {0};
+    if (!onncc_node_is(node, "x86.rows") || !onncc_option_bool(job, "fuse") ||
+        !get_fields(node, rows_fields, &r, "") || r.kind != X86_MEAN || r.along_rows)
+        return ONNCC_UNCHANGED;
+    value *both = take_row_means(onncc_node_input(node, INPUT), r.outer, r.rows, r.columns);
+    if (!both)
+        return ONNCC_UNCHANGED;
+    const int64_t pixels = r.outer * r.rows;
+    attribute_list list = {job, 1, {ONNCC_INT_ATTR("skipped", pixels * r.columns)}};
+    r.rows = (elements_of(both) / r.columns - pixels) / r.outer;
+    put_fields(&list, rows_fields, &r, "");
+    onncc_stat_add(job, "squeezes_fused", 1);
+    return replace(node, build_with(onncc_builder_before(node), "x86.rows", &both, 1,
+                                    result_type(node), &list));
 }

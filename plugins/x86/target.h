@@ -24,10 +24,14 @@ node_pass use_winograd;                      /* winograd.c */
 node_pass form_pipelines;                    /* pieces.c */
 graph_pass place_parts;                      /* place.c */
 node_pass claim_chains;                      /* chain.c */
-node_pass claim_rows;                        /* rows.c */
+node_pass claim_rows, fuse_squeeze;          /* rows.c */
 node_pass claim_resampling;                  /* resample.c */
 node_pass claim_narrowing;                   /* rescale.c */
 graph_pass claim_copies;                     /* copy.c */
+
+/* fuse.c: if `x` has these sizes and is the result of a depthwise layer, has that layer average its
+ * rows too. Returns its new result, in which the means follow the pixels, or NULL. */
+value *take_row_means(value *x, ptrdiff_t images, ptrdiff_t pixels, ptrdiff_t channels);
 
 /* Made at build time from runtime/. */
 extern const onncc_source runtime_sources[];
@@ -35,6 +39,9 @@ extern const onncc_source runtime_sources[];
 /* What each kind of layer needs of it. */
 #define FLOAT_FILES "avx512_floats.c avx2_floats.c portable_floats.c"
 #define BYTE_FILES "avx512_bytes.c avx2_bytes.c avx2_small_bytes.c portable_bytes.c"
+
+/* A tensor of this size is not worth a trip through the third-level cache. */
+#define LARGE_IMAGE_BYTES (256 << 10)
 
 #define MISFIT "its attributes do not fit its operands"
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))

@@ -27,6 +27,7 @@ static const field stage_fields[] = {
     FIELD(x86_window, "cell", finish.cell, WORDS, 2),
     BRACED_FIELD(x86_window, "narrowing", finish.narrowing, WORDS, 4),
     ADDITION_FIELDS(x86_window, finish.addition),
+    FIELD(x86_window, "averages_rows", averages_rows, WORDS, 1),
     {0},
 };
 static const field piece_fields[] = {FIELD(x86_window, "", chunk, SIZES, 4), {0}};
@@ -112,7 +113,8 @@ static bool stage_fits(const layer *l, int number)
         return false;
     const bool is_3x3 = s->y.taps == 3 && s->x.taps == 3 && s->y.stride == 1 && s->x.stride == 1 &&
                         s->y.dilation == 1 && s->x.dilation == 1;
-    return (s->method < X86_DEPTHWISE || (s->groups == 1 && s->channels == s->filters)) &&
+    return (!s->averages_rows || (can_average_rows(l) && number == l->stage_count - 1)) &&
+           (s->method < X86_DEPTHWISE || (s->groups == 1 && s->channels == s->filters)) &&
            (!x86_tile_size(s) || (is_3x3 && cell == X86_WORD && l->stage_count == 1)) &&
            (s->method == X86_DIRECT && number == 0 ? s->input_pitch || !s->prologue.is_scaled
                                                    : s->input_pitch && !s->prologue.is_scaled) &&
@@ -135,7 +137,9 @@ static bool ends_fit(layer *l)
     const x86_window *first = l->stages;
     const x86_window *last = last_stage(l);
     const ptrdiff_t inputs[] = {first->batch, first->y.input, first->x.input, all_channels(first)};
-    const ptrdiff_t outputs[] = {output_pixels(last), all_filters(last)};
+    const ptrdiff_t outputs[] = {output_pixels(last) +
+                                     (last->averages_rows ? last->batch * last->y.output : 0),
+                                 all_filters(last)};
     const ptrdiff_t pitch = first->input_pitch ? first->input_pitch : all_channels(first);
     if (pitch < 1 || (double)inputs[1] * (double)inputs[2] * (double)pitch > 0x1p50 ||
         last->finish.cell != cell_of(l->result.dtype))

@@ -71,6 +71,13 @@ static inline bool is_pointwise(const x86_window *stage)
            !x86_has_padding(&stage->x);
 }
 
+static inline bool can_average_rows(const layer *l)
+{
+    const x86_window *last = &l->stages[l->stage_count - 1];
+    return last->method == X86_DEPTHWISE && input_cell(l) == X86_WORD && last->y.output > 1 &&
+           !l->operands[RESIDUAL];
+}
+
 /* The word that holds this step of this filter, which counts through all the groups. */
 ptrdiff_t weight_index(const x86_window *stage, int cell, ptrdiff_t filter, ptrdiff_t step);
 /* Gives the first stage tables of `planes` planes that start as its old ones. NULL on failure. */

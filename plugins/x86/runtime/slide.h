@@ -291,6 +291,24 @@ INLINE void slide_line(line *l, const x86_sink *sink, ptrdiff_t right)
     end_block(sink, &room, right - l->left, l->channels);
 }
 
+/* Strip by strip, so that the rounding does not depend on the size of a block. */
+INLINE void add_to_means(const line *l, const x86_sink *block, ptrdiff_t pixels, char *means)
+{
+    const float share = 1 / (float)l->layer->x.output;
+    for (ptrdiff_t c = 0; c < l->channels; c += LANES) {
+        const char *from = block->output + c * X86_WORD;
+        vec mean = l->left ? load_some(means + c * X86_WORD, l->channels - c) : splat(0);
+        for (ptrdiff_t x = 0; x < pixels; x += STRIP) {
+            vec total = splat(0);
+            FOR_UNROLLED (int i = 0; i < STRIP; i++, from += block->output_pitch)
+                if (x + i < pixels)
+                    total += load_some(from, l->channels - c);
+            mean = multiply_add(total, splat(share), mean);
+        }
+        store_some(means + c * X86_WORD, mean, l->channels - c);
+    }
+}
+
 /* The piece's rows, from pixel l->left up to `right`, and from this channel on. */
 INLINE void slide_down(const x86_stage *stage, const x86_piece *piece, line *l, ptrdiff_t right,
                        ptrdiff_t channel)
@@ -310,9 +328,12 @@ INLINE void slide_down(const x86_stage *stage, const x86_piece *piece, line *l, 
         if (l->rows && stage->weights)
             l->weights =
                 stage->weights + ys.first * layer->x.taps * l->weight_pitch + channel * X86_WORD;
-        const x86_sink sink =
-            x86_sink_at(stage, piece->image * layer->y.output + y, l->left, channel);
+        const ptrdiff_t row = piece->image * layer->y.output + y;
+        const x86_sink sink = x86_sink_at(stage, row, l->left, channel);
         slide_line(l, &sink, right);
+        if (CELL == X86_WORD && layer->averages_rows)
+            add_to_means(l, &sink, right - l->left,
+                         x86_sink_at(stage, layer->batch * layer->y.output, row, channel).output);
     }
 }
 

@@ -108,6 +108,8 @@ typedef struct {
     ptrdiff_t input_pitch, output_pitch, residual_pitch;
     x86_prologue prologue;
     x86_finish finish;
+    /* A depthwise layer of floats may add a pixel for each row after its last: that row's mean. */
+    int32_t averages_rows;
     /* The most that one piece of work takes: see layout.h. */
     ptrdiff_t chunk, rows, columns;
     ptrdiff_t ring; /* in a pipeline, how many rows of its result are kept for the next stage */

@@ -38,9 +38,22 @@ test_results_and_bundles_keep_out_of_each_others_way() {
 }
 
 test_damaged_weights_do_not_build() {
-    submit -o bundle
-    truncate -s 100 bundle/model.weights
-    refuses 3 bundle.build "has the wrong size" run bundle
+    for change in +1 -1 100; do
+        submit -o "bundle$change"
+        truncate -s "$change" "bundle$change/model.weights"
+        refuses 3 bundle.build "has the wrong size" run "bundle$change"
+    done
+}
+
+test_clang_builds_bundles_too() {
+    [ -z "${SANITIZER_FLAGS:-}" ] || skip "the sanitizers are those of the default compiler"
+    command -v clang >/dev/null || skip "clang is not installed"
+    export CC=clang
+    for target in x86 c gap9; do
+        exits 0 onncc verify "$digits/model.onnx" -t "$target" --quantize int8 --calibration "$digits/seven"
+    done
+    exits 0 onncc verify "$digits/model.onnx" -t x86
+    test_damaged_weights_do_not_build
 }
 
 test_two_models_link_into_one_program() {

@@ -18,7 +18,7 @@ static bool read_conv(const onncc_node *node, conv *c)
 {
     const onncc_type *filters = input_type(node, 1);
     const int missing = 4 - filters->rank;
-    if (missing < 0 || !onncc_value_data(onncc_node_input(node, 1)) ||
+    if (missing < 0 || missing > 1 || !onncc_value_data(onncc_node_input(node, 1)) ||
         !onncc_value_data(onncc_node_input(node, 2)) || !elements_of(onncc_node_input(node, 0)) ||
         !elements_of(result_of(node)) || onncc_node_int(node, "weight_zero", 0))
         return false;

@@ -1,5 +1,5 @@
-/* exp and its relatives on vectors, within about 6e-7: relative for exp and log, and absolute for
- * the rest. NaN gives NaN, and the infinities give the limits. */
+/* exp and its relatives on vectors, within 1e-6: relative for exp and log, and absolute for the
+ * rest. NaN and the infinities give what they give in each function's defining formula. */
 #ifndef X86_FUNCTIONS_H
 #define X86_FUNCTIONS_H
 

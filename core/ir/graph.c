@@ -67,6 +67,9 @@ onncc_value *constant_zeros(onncc_job *job, const onncc_type *type)
 
 double constant_real(const onncc_value *constant, int64_t index)
 {
+    /* Quantised weights come by the million. */
+    if (constant->type.dtype == ONNCC_I8)
+        return ((const int8_t *)constant->constant->data)[index];
     k_type type = {.dtype = (k_dtype)constant->type.dtype};
     return k_get_real(&(k_tensor){constant->constant->data, &type}, index);
 }

@@ -1,5 +1,6 @@
 /* Convolutions and matrix products of forms, and the proof that their sums fit. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "eval/builder.h"
 #include "quant/form.h"
@@ -86,12 +87,20 @@ static interval sum_bound(onncc_job *job, const factor *weights, const factor *d
     interval reach = {fmin(data->range.low, 0), fmax(data->range.high, 0)};
     interval *sums = NEW_ARRAY(job, interval, (size_t)filters);
     interval bound = {0, 0};
-    for (int64_t i = 0, count = onncc_type_elements(type); i < count; i++) {
-        double weight =
-            (double)k_integer_at(weights->integers->constant->data, (k_dtype)type->dtype, i);
-        interval *own = &sums[i / inner % filters];
-        own->low += weight * (weight < 0 ? reach.high : reach.low);
-        own->high += weight * (weight < 0 ? reach.low : reach.high);
+    for (int64_t i = 0, run = 0, count = onncc_type_elements(type); i < count; run++) {
+        int64_t total = 0;
+        int64_t magnitudes = 0;
+        for (const int64_t end = i + inner; i < end; i++) {
+            int64_t weight =
+                k_integer_at(weights->integers->constant->data, (k_dtype)type->dtype, i);
+            total += weight;
+            magnitudes += llabs(weight);
+        }
+        double positive = (double)(total + magnitudes) / 2;
+        double negative = (double)total - positive;
+        interval *own = &sums[run % filters];
+        own->low += positive * reach.low + negative * reach.high;
+        own->high += positive * reach.high + negative * reach.low;
         bound.low = own->low < bound.low ? own->low : bound.low;
         bound.high = own->high > bound.high ? own->high : bound.high;
     }

@@ -36,13 +36,16 @@ interval constant_range(const value *constant)
         double number = constant_real(constant, i);
         if (isnan(number))
             return (interval){-INFINITY, INFINITY};
-        range = (interval){fmin(range.low, number), fmax(range.high, number)};
+        range.low = number < range.low ? number : range.low;
+        range.high = number > range.high ? number : range.high;
     }
     return range;
 }
 
 bool is_whole(const value *constant)
 {
+    if (!dtype_is_real(constant->type.dtype))
+        return true;
     for (int64_t i = 0, count = onncc_type_elements(&constant->type); i < count; i++)
         if (constant_real(constant, i) != floor(constant_real(constant, i)))
             return false;
@@ -56,6 +59,8 @@ bool is_power_of_two(double number)
 
 bool is_whole_or_binary(const value *constant)
 {
+    if (!dtype_is_real(constant->type.dtype))
+        return true;
     for (int64_t i = 0, count = onncc_type_elements(&constant->type); i < count; i++) {
         double number = constant_real(constant, i);
         if (number != floor(number) && !is_power_of_two(number))

@@ -36,8 +36,10 @@ static double of_operand(const onncc_node *node, const form *const *in, size_t s
     const value *x = onncc_node_input(node, side);
     if (x && in[side])
         return in[side]->source.denominator;
+    if (!x || !x->constant || !dtype_is_real(x->type.dtype))
+        return 1;
     double found = 1;
-    for (int64_t i = 0; x && x->constant && found > 0 && i < onncc_type_elements(&x->type); i++)
+    for (int64_t i = 0; found > 0 && i < onncc_type_elements(&x->type); i++)
         found = with_room_for(found, constant_real(x, i));
     return found;
 }

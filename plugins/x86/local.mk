@@ -5,8 +5,9 @@ X86_RUNTIME = \
     %D%/runtime/avx2_integers.h \
     %D%/runtime/avx2_small_bytes.c \
     %D%/runtime/avx512.h \
-    %D%/runtime/avx512_bytes.c \
     %D%/runtime/avx512_floats.c \
+    %D%/runtime/avx512_integers.h \
+    %D%/runtime/avx512_small_bytes.c \
     %D%/runtime/byte_sums.h \
     %D%/runtime/bytes.h \
     %D%/runtime/chain.h \
@@ -26,10 +27,12 @@ X86_RUNTIME = \
     %D%/runtime/products.c \
     %D%/runtime/rows.h \
     %D%/runtime/slide.h \
+    %D%/runtime/small_bytes.h \
     %D%/runtime/stage.h \
     %D%/runtime/state.h \
     %D%/runtime/threads.c \
     %D%/runtime/vector.h \
+    %D%/runtime/vnni_bytes.c \
     %D%/runtime/windows.c \
     %D%/runtime/winograd.h \
     %D%/runtime/x86.h

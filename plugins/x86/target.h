@@ -38,7 +38,8 @@ extern const onncc_source runtime_sources[];
 
 /* What each kind of layer needs of it. */
 #define FLOAT_FILES "avx512_floats.c avx2_floats.c portable_floats.c"
-#define BYTE_FILES "avx512_bytes.c avx2_bytes.c avx2_small_bytes.c portable_bytes.c"
+#define BYTE_FILES \
+    "vnni_bytes.c avx512_small_bytes.c avx2_bytes.c avx2_small_bytes.c portable_bytes.c"
 
 /* A tensor of this size is not worth a trip through the third-level cache. */
 #define LARGE_IMAGE_BYTES (256 << 10)

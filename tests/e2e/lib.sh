@@ -53,8 +53,10 @@ refuses() {
 
 # on_each_x86_level COMMAND...: with the best kernels of this processor, and then with each lower set.
 on_each_x86_level() {
+    local levels=(AVX2 PORTABLE SCALAR)
+    if grep -qs avx512_vnni /proc/cpuinfo; then levels+=(AVX512); fi
     "$@"
-    for level in AVX2 PORTABLE SCALAR; do
+    for level in "${levels[@]}"; do
         CFLAGS+=" -DX86_WIDEST=X86_$level" "$@"
     done
 }

@@ -9,7 +9,6 @@
 #include "avx2_integers.h"
 
 #define STAGED_CELL 2
-#define SHORTCUT x86_avx2_small_bytes
 
 typedef struct {
     __m256i low, high; /* four filters each */
@@ -48,7 +47,17 @@ INLINE bits total_of(sum x)
 
 const x86_byte_kernels *x86_avx2_bytes(void)
 {
-    return &byte_kernels;
+    static const x86_byte_kernels kernels = BYTE_KERNELS(x86_avx2_small_bytes);
+    return &kernels;
 }
+
+#if X86_WIDEST >= X86_AVX512
+/* Without VNNI only the shortcut is wider, since every bundle waits for each set to compile. */
+const x86_byte_kernels *x86_avx512_bytes(void)
+{
+    static const x86_byte_kernels kernels = BYTE_KERNELS(x86_avx512_small_bytes);
+    return &kernels;
+}
+#endif
 
 #endif

@@ -47,11 +47,9 @@ KERNEL void narrow_task(const void *work, ptrdiff_t first, ptrdiff_t end, void *
         narrow_run(&layer, i, x86_min(LANES, count - i), 1);
 }
 
-#ifndef SHORTCUT
-#define SHORTCUT NULL
-#endif
-
-static const x86_byte_kernels byte_kernels = {
-    {CELL, STAGED_CELL, multiply, stage, slide, NULL, NULL, SHORTCUT}, narrow_task};
+#define BYTE_KERNELS(shortcut)                                                         \
+    {                                                                                  \
+        {CELL, STAGED_CELL, multiply, stage, slide, NULL, NULL, shortcut}, narrow_task \
+    }
 
 #endif

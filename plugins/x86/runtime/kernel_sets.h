@@ -108,11 +108,11 @@ typedef struct {
 RUNTIME_API const x86_float_kernels *x86_avx512_floats(void);
 RUNTIME_API const x86_float_kernels *x86_avx2_floats(void);
 RUNTIME_API const x86_float_kernels *x86_portable_floats(void);
+RUNTIME_API const x86_byte_kernels *x86_vnni_bytes(void);
 RUNTIME_API const x86_byte_kernels *x86_avx512_bytes(void);
 RUNTIME_API const x86_byte_kernels *x86_avx2_bytes(void);
 RUNTIME_API const x86_byte_kernels *x86_portable_bytes(void);
-RUNTIME_API const x86_window_kernels *x86_avx2_small_bytes(const x86_prologue *how,
-                                                           const char *sample, ptrdiff_t count);
+RUNTIME_API x86_shortcut x86_avx512_small_bytes, x86_avx2_small_bytes;
 
 /* One piece of a layer, of any method. */
 RUNTIME_API void x86_run_piece(const x86_stage *stage, const x86_piece *piece, char *scratch);

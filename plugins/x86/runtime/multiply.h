@@ -6,6 +6,7 @@
 #include "vector.h"
 
 #define STEP_BYTES (X86_WORD * STAGED_CELL / CELL)
+#define SHALLOW_BYTES 256
 
 typedef struct {
     const char *left[TILE_ROWS];
@@ -121,6 +122,9 @@ KERNEL void multiply(const x86_product *p)
     }
     const ptrdiff_t in_block = MAX_PENDING / TILE_ROWS / (int)x86_round_up(p->columns, LANES);
     const ptrdiff_t line = p->skip ? p->line : p->rows;
+    /* Long rows stay in the first-level cache only if they meet all their columns at once. */
+    const int may_repeat = p->columns <= TILE_VECTORS * LANES ||
+                           p->y_runs * p->x_runs * p->steps * STEP_BYTES <= SHALLOW_BYTES;
     pending room;
     for (ptrdiff_t number = 0, top = 0, at = 0, x = 0; number < tiles; top += t.row) {
         const x86_sink sink = x86_sink_moved(p->sink, top, 0);
@@ -129,8 +133,8 @@ KERNEL void multiply(const x86_product *p)
         for (t.row = 0; number < end; number += t.repeats) {
             const ptrdiff_t rows = height + (number < taller);
             const ptrdiff_t alike = (number < taller ? x86_min(end, taller) : end) - number;
-            for (t.repeats = 1; t.repeats < alike && x + (t.repeats + 1) * rows <= line &&
-                                p->columns <= TILE_VECTORS * LANES;)
+            for (t.repeats = 1;
+                 t.repeats < alike && x + (t.repeats + 1) * rows <= line && may_repeat;)
                 t.repeats++;
             for (ptrdiff_t i = 0; i < rows; i++, at += p->pitch) {
                 t.left[i] = p->left + at;

@@ -72,5 +72,6 @@ INLINE bits larger_bits(bits a, bits b)
 
 const x86_byte_kernels *x86_portable_bytes(void)
 {
-    return &byte_kernels;
+    static const x86_byte_kernels kernels = BYTE_KERNELS(NULL);
+    return &kernels;
 }

@@ -9,7 +9,7 @@
 #define STRIP 7
 #define BLOCK_CHANNELS (MAX_PENDING / STRIP)
 #define MAX_STRIP_TAPS 7
-#define PIXEL_VECTORS 4
+#define AT_ONCE 4
 
 typedef struct {
     ptrdiff_t first, count;
@@ -52,48 +52,65 @@ INLINE ptrdiff_t next_row(const line *l, ptrdiff_t offset)
 
 /* Pixel by pixel */
 
+/* Several pixels must have the same taps inside the input. */
 INLINE void reduce_window(const line *l, ptrdiff_t x, ptrdiff_t channel, const x86_method method,
-                          const int vectors, ptrdiff_t count)
+                          const int pixels, const int vectors, ptrdiff_t count)
 {
     const x86_axis *axis = &l->layer->x;
     const x86_prologue how = l->layer->prologue;
     const ptrdiff_t left = x * axis->stride - axis->before;
     const tap_range xs = taps_inside(axis, left, axis->input);
     const x86_sink sink = x86_sink_moved(l->sink, x - l->left, channel);
-    lanes totals[PIXEL_VECTORS];
-    FOR_UNROLLED (int v = 0; v < vectors; v++)
-        totals[v] =
-            method == X86_MAX_POOL ? least_cells(&how) : (lanes)load(sink.tables + v * LANES);
+    lanes totals[AT_ONCE];
+    FOR_UNROLLED (int k = 0; k < pixels * vectors; k++)
+        totals[k] = method == X86_MAX_POOL ? least_cells(&how)
+                                           : (lanes)load(sink.tables + k % vectors * LANES);
     for (ptrdiff_t y = 0, row = l->first_row; y < l->rows; y++, row = next_row(l, row)) {
         ptrdiff_t from = row + (left + xs.first * axis->dilation) * l->pitch + channel * CELL;
         ptrdiff_t weight = (y * axis->taps + xs.first) * l->weight_pitch + channel * X86_WORD;
         for (ptrdiff_t i = 0; i < xs.count;
              i++, from += axis->dilation * l->pitch, weight += l->weight_pitch) {
-            FOR_UNROLLED (int v = 0; v < vectors; v++) {
-                lanes next = load_cells(&how, l->input + from + v * LANES * CELL, count);
-                totals[v] = method == X86_DEPTHWISE
-                                ? add_weighted(totals[v], next,
+            FOR_UNROLLED (int k = 0; k < pixels * vectors; k++) {
+                const ptrdiff_t pixel = from + k / vectors * axis->stride * l->pitch;
+                const ptrdiff_t v = k % vectors;
+                lanes next = load_cells(&how, l->input + pixel + v * LANES * CELL, count);
+                totals[k] = method == X86_DEPTHWISE
+                                ? add_weighted(totals[k], next,
                                                (lanes)load(l->weights + weight + v * VECTOR_BYTES))
-                            : method == X86_MAX_POOL ? larger_cells(totals[v], next)
-                                                     : totals[v] + next;
+                            : method == X86_MAX_POOL ? larger_cells(totals[k], next)
+                                                     : totals[k] + next;
             }
         }
     }
     if (method == X86_SUM_POOL && l->layer->method == X86_AVG_POOL)
-        FOR_UNROLLED (int v = 0; v < vectors; v++)
-            totals[v] = averaged(totals[v], x86_max(1, l->counted * taps_counted(axis, left)));
-    finish(&sink, totals, 1, vectors, 1, count);
+        FOR_UNROLLED (int k = 0; k < pixels * vectors; k++)
+            totals[k] = averaged(totals[k], x86_max(1, l->counted * taps_counted(axis, left)));
+    finish(&sink, totals, pixels, vectors, pixels, count);
 }
 
+INLINE int are_inside(const x86_axis *axis, ptrdiff_t x, ptrdiff_t windows)
+{
+    const ptrdiff_t start = x * axis->stride - axis->before;
+    return start >= 0 &&
+           start + (windows - 1) * axis->stride + (axis->taps - 1) * axis->dilation < axis->input;
+}
+
+/* Several vectors of channels at once, and for the channels that are left, several pixels. */
 INLINE void reduce_pixels(const line *l, ptrdiff_t right, ptrdiff_t first_channel,
                           const x86_method method)
 {
-    for (ptrdiff_t x = l->left; x < right; x++) {
-        ptrdiff_t channel = first_channel;
-        for (; channel + PIXEL_VECTORS * LANES <= l->channels; channel += PIXEL_VECTORS * LANES)
-            reduce_window(l, x, channel, method, PIXEL_VECTORS, LANES);
-        for (; channel < l->channels; channel += LANES)
-            reduce_window(l, x, channel, method, 1, l->channels - channel);
+    const ptrdiff_t rest = l->channels - (l->channels - first_channel) % (AT_ONCE * LANES);
+    for (ptrdiff_t x = l->left; x < right && first_channel < rest; x++)
+        for (ptrdiff_t channel = first_channel; channel < rest; channel += AT_ONCE * LANES)
+            reduce_window(l, x, channel, method, 1, AT_ONCE, LANES);
+    for (ptrdiff_t x = l->left, pixels; x < right && rest < l->channels; x += pixels) {
+        pixels = x + AT_ONCE <= right && are_inside(&l->layer->x, x, AT_ONCE) ? AT_ONCE : 1;
+        for (ptrdiff_t channel = rest; channel < l->channels; channel += LANES) {
+            if (pixels == AT_ONCE)
+                reduce_window(l, x, channel, method, AT_ONCE, 1, l->channels - channel);
+            else
+                reduce_window(l, x, channel, method, 1, 1, l->channels - channel);
+        }
     }
 }
 
@@ -119,11 +136,11 @@ typedef struct {
     x86_prologue how;
 } triple;
 
-INLINE void load_column(const triple *t, ptrdiff_t x, lanes *column)
+INLINE void load_column(const triple *t, ptrdiff_t x, lanes *column, const int is_inside)
 {
     FOR_UNROLLED (int y = 0; y < 3; y++)
         column[y] = (lanes){0};
-    if (__builtin_expect((size_t)x < (size_t)t->width, 1))
+    if (is_inside || (size_t)x < (size_t)t->width)
         FOR_UNROLLED (int y = 0; y < 3; y++)
             column[y] = load_cells(&t->how, t->rows[y] + x * t->pitches[y], t->count);
 }
@@ -136,32 +153,65 @@ INLINE lanes add_column(lanes so_far, const triple *t, const lanes *column, cons
 }
 
 /* Each column is loaded once. It completes one sum, and adds to the one or two after it. */
+typedef struct {
+    lanes bias, next, later;
+    ptrdiff_t x;
+    x86_sink sink;
+} roller;
+
+INLINE void take_middle_column(roller *r, const triple *t, const int is_inside)
+{
+    lanes column[3];
+    load_column(t, r->x++, column, is_inside);
+    r->next = add_column(r->next, t, column, 1);
+    r->later = add_column(r->bias, t, column, 0);
+}
+
+INLINE void roll_once(roller *r, const triple *t, const int stride, const int is_inside)
+{
+    lanes column[3];
+    if (stride == 2)
+        take_middle_column(r, t, is_inside);
+    load_column(t, r->x++, column, is_inside);
+    lanes total = add_column(r->next, t, column, 2);
+    const lanes begun = add_column(r->bias, t, column, 0);
+    r->next = stride == 2 ? begun : add_column(r->later, t, column, 1);
+    r->later = begun;
+    finish(&r->sink, &total, 1, 1, 1, t->count);
+    r->sink = x86_sink_moved(r->sink, 1, 0);
+}
+
+/* The first loop has no tests in it, and takes all but the edge of the usual layers. */
 INLINE void roll(const triple *t, x86_sink sink, ptrdiff_t x, ptrdiff_t outputs, const int stride)
 {
-    const lanes bias = (lanes)load(sink.tables);
+    roller r = {(lanes)load(sink.tables), .x = x, .sink = sink};
     lanes column[3];
-    load_column(t, x++, column);
-    lanes next = add_column(bias, t, column, 0);
-    lanes later = bias;
-    for (ptrdiff_t i = 0; i < outputs; i++, sink = x86_sink_moved(sink, 1, 0)) {
-        if (stride == 2 || __builtin_expect(i == 0, 0)) {
-            load_column(t, x++, column);
-            next = add_column(next, t, column, 1);
-            later = add_column(bias, t, column, 0);
-        }
-        load_column(t, x++, column);
-        lanes total = add_column(next, t, column, 2);
-        finish(&sink, &total, 1, 1, 1, t->count);
-        next = stride == 2 ? add_column(bias, t, column, 0) : add_column(later, t, column, 1);
-        later = add_column(bias, t, column, 0);
+    load_column(t, r.x++, column, 0);
+    r.next = add_column(r.bias, t, column, 0);
+    if (stride == 1)
+        take_middle_column(&r, t, 0);
+    if (r.x >= 0 && !sink.residual) {
+        r.sink.residual = NULL;
+        for (ptrdiff_t i = x86_min(outputs, (t->width - r.x) / stride); i > 0; i--, outputs--)
+            roll_once(&r, t, stride, 1);
     }
+    for (; outputs > 0; outputs--)
+        roll_once(&r, t, stride, 0);
+}
+
+/* A clamp that does nothing costs less than a test for one. */
+INLINE x86_finish always_clamping(x86_finish finish)
+{
+    if (finish.activation.function != X86_CLAMP)
+        finish.activation = (x86_formula){X86_CLAMP, -__builtin_inff(), __builtin_inff()};
+    return finish;
 }
 
 INLINE void roll_channels(const line *given, ptrdiff_t right, ptrdiff_t channels, const int stride)
 {
     static const char zeros[VECTOR_BYTES];
     const line l = *given;
-    const x86_finish finish = *l.sink.finish;
+    const x86_finish finish = always_clamping(*l.sink.finish);
     const ptrdiff_t x = l.left * stride - l.layer->x.before;
     triple t = {.width = l.layer->x.input};
     for (ptrdiff_t channel = 0; channel < channels; channel += LANES) {
@@ -219,14 +269,10 @@ INLINE void add_row(lanes *totals, const line *l, const x86_prologue *how, ptrdi
     }
 }
 
-INLINE void convolve_strip(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
-                           const x86_prologue *how, const int taps, const int stride)
+INLINE void convolve_vectors(const line *l, x86_sink sink, ptrdiff_t left, uint32_t present,
+                             ptrdiff_t outputs, ptrdiff_t channels, const x86_prologue *how,
+                             const int taps, const int stride)
 {
-    const ptrdiff_t left = x * stride - l->layer->x.before;
-    const ptrdiff_t end =
-        x86_max(0, x86_min(l->layer->x.input - left, (outputs - 1) * stride + taps));
-    const uint32_t present = ((1U << end) - 1) & ~((1U << x86_min(end, x86_max(0, -left))) - 1);
-    x86_sink sink = x86_sink_moved(l->sink, x - l->left, 0);
     for (ptrdiff_t channel = 0; channel < channels;
          channel += LANES, sink = x86_sink_moved(sink, 0, LANES)) {
         const ptrdiff_t count = HAS_MASKS ? channels - channel : LANES;
@@ -238,6 +284,26 @@ INLINE void convolve_strip(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdif
                     l->weights + y * taps * l->weight_pitch + channel * X86_WORD, present, count,
                     taps, stride);
         finish(&sink, totals, STRIP, 1, outputs, count);
+    }
+}
+
+/* A small window has too little work to hide tests, so its usual strips have a loop without. */
+INLINE void convolve_strip(const line *l, ptrdiff_t x, ptrdiff_t outputs, ptrdiff_t channels,
+                           const x86_prologue *how, const int taps, const int stride)
+{
+    const ptrdiff_t left = x * stride - l->layer->x.before;
+    const ptrdiff_t end =
+        x86_max(0, x86_min(l->layer->x.input - left, (outputs - 1) * stride + taps));
+    const uint32_t present = ((1U << end) - 1) & ~((1U << x86_min(end, x86_max(0, -left))) - 1);
+    const uint32_t middle = ((1U << ((STRIP - 1) * stride + 1)) - 1) << taps / 2;
+    x86_sink sink = x86_sink_moved(l->sink, x - l->left, 0);
+    if (taps == 3 && outputs == STRIP && (present & middle) == middle && !sink.residual) {
+        const x86_finish finish = always_clamping(*sink.finish);
+        sink.finish = &finish;
+        sink.residual = NULL;
+        convolve_vectors(l, sink, left, present | middle, STRIP, channels, how, taps, stride);
+    } else {
+        convolve_vectors(l, sink, left, present, outputs, channels, how, taps, stride);
     }
 }
 
@@ -256,10 +322,12 @@ INLINE void convolve_strips(const line *given, ptrdiff_t right, ptrdiff_t channe
 }
 
 /* clang-format off */
-#if SPECIALISES
-#define EACH_STRIP(X) X(5, 1) X(5, 2) X(7, 1)
-#else
+#if !SPECIALISES
 #define EACH_STRIP(X) X(5, 1)
+#elif LANES == 8 /* whose 16 registers are too few to roll a window by 1 */
+#define EACH_STRIP(X) X(3, 1) X(5, 1) X(5, 2) X(7, 1)
+#else
+#define EACH_STRIP(X) X(5, 1) X(5, 2) X(7, 1)
 #endif
 #define DEFINE_STRIP(taps, stride) \
     KERNEL void strip_##taps##_by_##stride(const line *l, ptrdiff_t right, ptrdiff_t channels) \
@@ -272,9 +340,9 @@ EACH_STRIP(DEFINE_STRIP)
 INLINE strip_kernel *strips_for(const x86_window *layer)
 {
     const x86_axis *axis = &layer->x;
-    if (axis->dilation == 1 && axis->taps == 3 && axis->stride <= 2 && layer->y.taps <= 3)
-        return axis->stride == 1 ? roll_by_1 : roll_by_2;
-    return axis->dilation > 1 ? NULL : EACH_STRIP(CHOOSE_STRIP) NULL;
+    const int can_roll = axis->taps == 3 && axis->stride <= 2 && layer->y.taps <= 3;
+    strip_kernel *rolling = axis->stride == 1 ? roll_by_1 : roll_by_2;
+    return axis->dilation > 1 ? NULL : EACH_STRIP(CHOOSE_STRIP) can_roll ? rolling : NULL;
 }
 /* clang-format on */
 

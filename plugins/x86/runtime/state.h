@@ -1,6 +1,6 @@
 /* What lives in a model's context: the thread pool, and which kernels suit this processor.
  *
- * X86_WIDEST limits the kernels that are built and chosen, to one of the four levels below. */
+ * X86_WIDEST limits the kernels that are built and chosen, to one of the five levels below. */
 #ifndef X86_STATE_H
 #define X86_STATE_H
 
@@ -12,9 +12,10 @@
 #define X86_PORTABLE 2
 #define X86_AVX2 3
 #define X86_AVX512 4
+#define X86_VNNI 5
 
 #if !defined(X86_WIDEST) && defined(__x86_64__)
-#define X86_WIDEST X86_AVX512
+#define X86_WIDEST X86_VNNI
 #elif !defined(X86_WIDEST)
 #define X86_WIDEST X86_PORTABLE
 #endif
@@ -29,7 +30,7 @@ typedef struct {
 } x86_share;
 
 struct x86_state {
-    int float_level, byte_level;
+    int level;
     int threads;
     x86_task *task; /* NULL tells the workers to leave */
     const void *work;
@@ -57,7 +58,7 @@ RUNTIME_API void x86_parallel(x86_state *state, x86_job job);
 
 #if X86_WIDEST >= X86_AVX512
 #define X86_CHOOSE(level, type)                  \
-    ((level) == X86_AVX512 ? x86_avx512_##type() \
+    ((level) >= X86_AVX512 ? x86_avx512_##type() \
      : (level) == X86_AVX2 ? x86_avx2_##type()   \
                            : x86_portable_##type())
 #elif X86_WIDEST == X86_AVX2
@@ -68,12 +69,16 @@ RUNTIME_API void x86_parallel(x86_state *state, x86_job job);
 
 static inline const x86_float_kernels *x86_floats(const x86_state *state)
 {
-    return X86_CHOOSE(state->float_level, floats);
+    return X86_CHOOSE(state->level, floats);
 }
 
 static inline const x86_byte_kernels *x86_bytes(const x86_state *state)
 {
-    return X86_CHOOSE(state->byte_level, bytes);
+#if X86_WIDEST >= X86_VNNI
+    if (state->level == X86_VNNI)
+        return x86_vnni_bytes();
+#endif
+    return X86_CHOOSE(state->level, bytes);
 }
 
 static inline void x86_run_narrow(x86_state *state, const x86_narrow *layer)

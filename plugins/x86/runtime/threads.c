@@ -126,18 +126,16 @@ int x86_use_threads(x86_state *state, int threads)
 
 static void choose_kernels(x86_state *state)
 {
-    state->float_level = state->byte_level = X86_PORTABLE;
+    state->level = X86_PORTABLE;
 #if X86_WIDEST >= X86_AVX2
     __builtin_cpu_init();
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        state->float_level = state->byte_level = X86_AVX2;
+        state->level = X86_AVX2;
 #endif
 #if X86_WIDEST >= X86_AVX512
     if (__builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl")) {
-        state->float_level = X86_AVX512;
-        state->byte_level = __builtin_cpu_supports("avx512vnni") ? X86_AVX512 : X86_AVX2;
-    }
+        __builtin_cpu_supports("avx512vl"))
+        state->level = __builtin_cpu_supports("avx512vnni") ? X86_VNNI : X86_AVX512;
 #endif
 }
 

@@ -1,41 +1,8 @@
-/* Bytes with VNNI, whose one instruction adds four products to each lane without saturating. */
-#include "state.h"
+/* What narrow.h needs, but for add_pairs, for both sets of AVX-512 byte kernels. */
+#ifndef X86_AVX512_INTEGERS_H
+#define X86_AVX512_INTEGERS_H
 
-#if X86_WIDEST >= X86_AVX512
-
-#define MORE_FEATURES ",avx512vnni"
 #include "avx512.h"
-
-#define STAGED_CELL 1
-
-typedef __m512i sum, factor, term;
-
-INLINE sum start_sum(const int32_t *biases)
-{
-    return (sum)load(biases);
-}
-
-INLINE factor load_factor(const char *from)
-{
-    return (factor)load(from);
-}
-
-INLINE term load_term(const char *from)
-{
-    return _mm512_broadcastd_epi32(_mm_loadu_si32(from));
-}
-
-/* In assembly, since GCC 12 copies the sum before and after the intrinsic. */
-INLINE sum accumulate(sum so_far, term left, factor right)
-{
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(so_far) : "v"(left), "v"(right));
-    return so_far;
-}
-
-INLINE bits total_of(sum x)
-{
-    return (bits)x;
-}
 
 INLINE bits load_bytes(const char *from, ptrdiff_t count)
 {
@@ -58,12 +25,6 @@ INLINE void store_narrowed(void *to, const x86_narrowing *n, const bits *x, ptrd
         _mm512_mask_storeu_epi8(to, _bzhi_u64(UINT64_MAX, (unsigned)count), bytes);
 }
 
-INLINE bits add_pairs(bits so_far, bits a, bits b)
-{
-    __asm__("vpdpwssd %2, %1, %0" : "+v"(so_far) : "v"(a), "v"(b));
-    return so_far;
-}
-
 /* The words of each pair of lanes: the low one of `a`, and the high one of `b`. */
 INLINE __m512i pair_up(__m512i a, __m512i b)
 {
@@ -83,13 +44,6 @@ INLINE bits upper_words(bits x, bits multipliers, bits lows, bits highs)
 INLINE bits larger_bits(bits a, bits b)
 {
     return (bits)_mm512_max_epi32((__m512i)a, (__m512i)b);
-}
-
-#include "bytes.h"
-
-const x86_byte_kernels *x86_avx512_bytes(void)
-{
-    return &byte_kernels;
 }
 
 #endif

@@ -26,11 +26,11 @@ static bool read_conv(const onncc_node *node, conv *c)
                 onncc_node_input(node, 1),
                 onncc_node_input(node, 2),
                 onncc_node_int(node, "groups", 1),
-                .taps = {1},
-                {1},
-                {1},
-                .input = {1},
-                {1},
+                .taps = {1, 1},
+                {1, 1},
+                {1, 1},
+                .input = {1, 1},
+                {1, 1},
                 result_type(node)->dims[0]};
     c->count = result_type(node)->dims[1] / c->groups;
     c->channels = input_type(node, 0)->dims[1] / c->groups;

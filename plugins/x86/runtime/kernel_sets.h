@@ -33,6 +33,9 @@ typedef struct {
     x86_sink sink;
 } x86_product;
 
+/* Floats are summed apart for each of `y_runs`, if those have this many steps. */
+#define X86_SHORTEST_SUM 16
+
 /* Row r of all the images is row r % ring here. */
 typedef struct {
     char *data;

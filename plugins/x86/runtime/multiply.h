@@ -24,6 +24,25 @@ INLINE void fetch_ahead(uintptr_t *ahead, uintptr_t step)
     __builtin_prefetch((const void *)(*ahead += step), 0, 2);
 }
 
+/* One long sum of floats loses more than several short ones, so each y run starts afresh.
+ * The sums of the `earlier` ones wait in memory, since the registers are taken. */
+INLINE void end_y_run(const x86_product *p, ptrdiff_t y, sum *sums, volatile sum *earlier,
+                      const int count)
+{
+#if CELL == X86_WORD
+    if (p->y_runs == 1 || p->x_runs * p->steps < X86_SHORTEST_SUM)
+        return;
+    if (y > 0)
+        FOR_UNROLLED (int k = 0; k < count; k++)
+            sums[k] += earlier[k];
+    if (y + 1 < p->y_runs)
+        FOR_UNROLLED (int k = 0; k < count; k++)
+            earlier[k] = sums[k], sums[k] = splat(0);
+#else
+    (void)p, (void)y, (void)sums, (void)earlier, (void)count;
+#endif
+}
+
 INLINE void sum_tile(const x86_product *p, tile *t, ptrdiff_t start, sum *sums, const int rows,
                      const int vectors)
 {
@@ -31,6 +50,7 @@ INLINE void sum_tile(const x86_product *p, tile *t, ptrdiff_t start, sum *sums, 
     const ptrdiff_t right_pitch = p->right_pitch;
     const uintptr_t ahead_step = t->ahead_step;
     uintptr_t ahead = t->ahead;
+    volatile sum earlier[TILE_ROWS * TILE_VECTORS];
     for (ptrdiff_t y = 0; y < p->y_runs; y++) {
         for (ptrdiff_t x = 0; x < p->x_runs; x++) {
             ptrdiff_t at = start + y * p->y_pitch + x * p->x_pitch;
@@ -50,6 +70,7 @@ INLINE void sum_tile(const x86_product *p, tile *t, ptrdiff_t start, sum *sums, 
                 }
             }
         }
+        end_y_run(p, y, sums, earlier, rows * vectors);
     }
     t->ahead = ahead;
 }

@@ -207,12 +207,24 @@ static void convolve_directly(const x86_stage *given, const x86_piece *piece, ch
 
 /* Winograd's method */
 
+/* The output transform magnifies the products' rounding errors. So the channels are summed in equal
+ * runs of about three times their square root: shorter ones would cost more time than they are
+ * worth. */
+static ptrdiff_t channels_in_a_run(ptrdiff_t channels)
+{
+    ptrdiff_t run = x86_min(channels, X86_SHORTEST_SUM);
+    while (channels % run || (run < channels && run * run < 8 * channels))
+        run++;
+    return run;
+}
+
 static void convolve_tiles(const x86_stage *stage, const x86_piece *piece, float *scratch)
 {
     const x86_window *layer = stage->layer;
     const ptrdiff_t tiles = piece->right - piece->left;
     const ptrdiff_t positions = x86_tile_positions(layer);
     const ptrdiff_t input_plane = x86_tile_plane(tiles, layer->channels);
+    const ptrdiff_t run = channels_in_a_run(layer->channels);
     float *sums = scratch + positions * input_plane;
     for (ptrdiff_t number = piece->first_chunk, group = -1; number < piece->end_chunk; number++) {
         chunk c = chunk_at(stage, number);
@@ -222,10 +234,12 @@ static void convolve_tiles(const x86_stage *stage, const x86_piece *piece, float
                                                   c.group * layer->channels, layer->channels});
         group = c.group;
         x86_product p =
-            x86_plain_product(tiles, layer->channels, x86_round_up(c.filters, X86_PANEL), scratch,
+            x86_plain_product(tiles, run, x86_round_up(c.filters, X86_PANEL), scratch,
                               x86_round_up(layer->channels, X86_PANEL) * X86_WORD, c.weights);
+        p.y_runs = layer->channels / run;
+        p.y_pitch = run * X86_WORD;
         p.fetches_ahead = 1;
-        for (ptrdiff_t i = 0; i < positions; i++, p.right += p.steps * p.right_pitch) {
+        for (ptrdiff_t i = 0; i < positions; i++, p.right += layer->channels * p.right_pitch) {
             p.left = (const char *)(scratch + i * input_plane);
             p.sink = x86_plain_sink(sums + i * x86_tile_plane(tiles, c.filters), p.right_pitch);
             stage->kernels->multiply(&p);

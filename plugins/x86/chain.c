@@ -257,11 +257,25 @@ static value *continue_chain(onncc_node *node, size_t side)
     return build_chain(b, &c);
 }
 
+/* Often the only floats of a quantised network are its few scores. The host scales those in
+ * microseconds, which spares the bundle the seconds that the float kernels take to compile. */
+static bool dequantises_a_few(const onncc_node *node)
+{
+    enum { A_FEW = 2048 };
+    if (elements_of(result_of(node)) > A_FEW)
+        return false;
+    if (onncc_node_is(node, "mul") && onncc_value_data(onncc_node_input(node, 1)))
+        node = producer_of(node, 0);
+    if (onncc_node_is(node, "sub") && onncc_value_data(onncc_node_input(node, 1)))
+        node = producer_of(node, 0);
+    return onncc_node_is(node, "cast") && is_byte(input_type(node, 0)->dtype);
+}
+
 onncc_outcome claim_chains(onncc_job *job, onncc_node *node)
 {
     const size_t count = onncc_node_input_count(node);
     chain c;
-    if (!is_claimable(node) || !read_steps(node, 0, &c))
+    if (!is_claimable(node) || dequantises_a_few(node) || !read_steps(node, 0, &c))
         return ONNCC_UNCHANGED;
     for (size_t side = 0; side < count && side < 2 && onncc_option_bool(job, "fuse"); side++) {
         onncc_node *producer = producer_of(node, side);

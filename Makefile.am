@@ -27,9 +27,11 @@ include plugins/gap9/local.mk
 include plugins/x86/local.mk
 include tests/local.mk
 
-# The library looks for plugins in onncc/ beside itself, in the build tree as when installed.
+# The library looks for plugins in onncc/ beside itself, in the build tree as when installed. These
+# are copies, since `make install` relinks the originals in place while jobs may be loading them.
 all-local: $(plugin_LTLIBRARIES)
 	@$(MKDIR_P) .libs/onncc
 	@for plugin in $(plugin_LTLIBRARIES:.la=); do \
-	    ln -sf "../../$${plugin%/*}/.libs/$${plugin##*/}.so" .libs/onncc/ || exit; \
+	    built=$${plugin%/*}/.libs/$${plugin##*/}.so copy=.libs/onncc/$${plugin##*/}.so; \
+	    cmp -s "$$built" "$$copy" || { cp "$$built" "$$copy.new" && mv "$$copy.new" "$$copy"; } || exit; \
 	done

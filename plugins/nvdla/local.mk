@@ -1,0 +1,3 @@
+NVDLA_CPPFLAGS = -iquote $(top_srcdir)/%D%/format -iquote $(top_srcdir)/%D%/runtime
+
+include %D%/sim/local.mk

@@ -1,5 +1,5 @@
-/* A first-order model of traffic and time, from descriptors alone. docs/nvdla.md has the formulas.
- * A chain is a run of ops that feed one another on the fly. */
+/* A first-order model of traffic and time, from descriptors alone. docs/nvdla-emulator.md has the
+ * formulas. A chain is a run of ops that feed one another on the fly. */
 #ifndef NVDLA_DLA_COST_H
 #define NVDLA_DLA_COST_H
 
@@ -27,6 +27,13 @@ static inline uint64_t dla_chain_cycles(const dla_config *config, dla_cost chain
 {
     uint64_t moving = (uint64_t)dla_ceil((int64_t)chain.traffic_bytes, config->bus_bytes);
     return chain.compute_cycles > moving ? chain.compute_cycles : moving;
+}
+
+/* A guess at a power or a softmax on the host, in cycles of the DLA's clock: a hand-over to the
+ * runtime's thread, then two conversions and an exponential for each element. */
+static inline uint64_t dla_cpu_op_cycles(uint64_t elements)
+{
+    return 2000 + 60 * elements;
 }
 
 #endif

@@ -26,6 +26,12 @@ static inline int32_t dla_precision_bytes(int precision)
     return precision == DLA_INT8 ? 1 : 2;
 }
 
+/* The channels that one pixel of a single-plane image stores. */
+static inline int32_t dla_pixel_channels(int format)
+{
+    return format <= DLA_R16_F ? 1 : 4;
+}
+
 #pragma pack(push, 1)
 
 /* Addresses, here and below, are positions in the task's own list. */
@@ -250,6 +256,15 @@ typedef struct {
 } dla_cpu_buffers;
 
 #pragma pack(pop)
+
+/* What a stage reads from memory for each channel or element: zero when it reads nothing. */
+static inline int32_t dla_operand_bytes(const dla_sdp_stage *stage)
+{
+    if (!stage->enable || stage->mode == DLA_PER_LAYER)
+        return 0;
+    int32_t operands = !!(stage->uses & DLA_USES_MUL) + !!(stage->uses & DLA_USES_ALU);
+    return operands * dla_precision_bytes(stage->operand_precision);
+}
 
 _Static_assert(sizeof(dla_network) == 40 && sizeof(dla_dependencies) == 36, "not the firmware's");
 _Static_assert(sizeof(dla_conv_op) == 92 && sizeof(dla_op) == 116, "not the firmware's");

@@ -1,0 +1,53 @@
+/* IEEE half precision, as bits. */
+#ifndef NVDLA_DLA_HALF_H
+#define NVDLA_DLA_HALF_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+enum { DLA_HALF_MAX = 65504, DLA_HALF_INFINITY = 0x7c00, DLA_HALF_NAN = 0x7e00 };
+
+static inline uint32_t dla_float_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+static inline float dla_float_of_bits(uint32_t bits)
+{
+    float value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline bool dla_half_is_nan(uint16_t half)
+{
+    return (half & 0x7fff) > DLA_HALF_INFINITY;
+}
+
+static inline float dla_half_to_float(uint16_t half)
+{
+    uint32_t sign = (uint32_t)(half & 0x8000) << 16, size = half & 0x7fff;
+    if (size >= DLA_HALF_INFINITY)
+        return dla_float_of_bits(sign | 0x7f800000 | size << 13);
+    if (size < 0x400)
+        return dla_float_of_bits(sign | dla_float_bits((float)size * 0x1p-24f));
+    return dla_float_of_bits(sign | ((size << 13) + (112u << 23)));
+}
+
+/* Rounds to nearest, ties to even. What is too large becomes infinity. */
+static inline uint16_t dla_half_from_float(float value)
+{
+    uint32_t bits = dla_float_bits(value), sign = bits >> 16 & 0x8000, size = bits & 0x7fffffff;
+    if (size > 0x7f800000)
+        return (uint16_t)(sign | DLA_HALF_NAN);
+    if (size >= 0x477ff000)
+        return (uint16_t)(sign | DLA_HALF_INFINITY);
+    if (size < 0x38800000) /* next to 0.5, a float's last place is a subnormal half's */
+        return (uint16_t)(sign | (dla_float_bits(dla_float_of_bits(size) + 0.5f) - 0x3f000000));
+    return (uint16_t)(sign | (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13);
+}
+
+#endif

@@ -205,6 +205,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/memory/stream.h \
     %D%/memory/timeline.c \
     %D%/memory/timeline.h \
+    %D%/mapping/device.h \
     %D%/mapping/far.c \
     %D%/mapping/host.c \
     %D%/mapping/layer.c \
@@ -217,6 +218,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/passes.h \
     %D%/mapping/platform.c \
     %D%/mapping/platform.h \
+    %D%/mapping/programs.c \
+    %D%/mapping/regions.c \
     %D%/mapping/schedule.c \
     %D%/mapping/schedule.h \
     %D%/mapping/stages.c \

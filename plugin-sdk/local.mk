@@ -1,5 +1,6 @@
 pkginclude_HEADERS = \
     %D%/include/onncc/build.h \
+    %D%/include/onncc/device.h \
     %D%/include/onncc/emit.h \
     %D%/include/onncc/host.h \
     %D%/include/onncc/ir.h \

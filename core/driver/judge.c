@@ -27,6 +27,7 @@ typedef struct {
     sample_source data;
     tolerance allowed;
     fidelity promised;
+    bool in_halves;
 } verification;
 
 static const char report_it[] =
@@ -155,7 +156,7 @@ static const char *compare_outputs(const verification *v, const tensor *expected
                                    const tensor *guided)
 {
     const tensor_set *outputs = &v->s->outputs;
-    double floor = job_number(v->job, "min_snr", DEFAULT_MIN_SNR_DB);
+    double floor = job_number(v->job, "min_snr", v->in_halves ? HALF_SNR_DB : DEFAULT_MIN_SNR_DB);
     bool by_noise = v->promised != FAITHFUL && is_default_tolerance(v->allowed);
     const char *first_fault = NULL;
     size_t i = 0;
@@ -198,7 +199,7 @@ static bool equals_own_ir(verification *v, recording *layers)
     tensor *own = NEW_ARRAY(job, tensor, v->s->outputs.count);
     const char *blame = blame_layer(v, layers, own);
     for (size_t i = 0; !blame && !job_error_count(job) && i < v->s->outputs.count; i++)
-        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], DEFAULT_TOLERANCE).matches)
+        if (!compare_tensors(&v->s->outputs.stored[i], &own[i], own_ir_tolerance(job)).matches)
             blame = onncc_format(job, "the output \"%s\" differs", v->s->outputs.labels[i].name);
     if (blame)
         onncc_report(job, with_remedy(job, VERIFY_DIFFERS, report_it), NULL,
@@ -211,8 +212,10 @@ static void judge_quantised(verification *v, const tensor *expected)
     onncc_job *job = v->job;
     recording layers = {.job = job};
     tensor *guided = NEW_ARRAY(job, tensor, v->s->outputs.count);
-    if (!equals_own_ir(v, &layers) || !load_model(v, false, true) ||
-        !compare_with_source(&layers, v->s->inputs.items, guided))
+    if (!equals_own_ir(v, &layers))
+        return;
+    v->in_halves = job->module->in_halves;
+    if (!load_model(v, false, true) || !compare_with_source(&layers, v->s->inputs.items, guided))
         return;
     recording_to_json(&layers, v->result);
     /* Single steps add up, and the interpreter's are no truer than ours. */

@@ -22,6 +22,8 @@ static const onncc_pass *const core_passes[] = {
 static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungroup_pass,
                                                     &partition_pass,      &offload_windows_pass,
                                                     &offload_rest_pass,   &schedule_tiles_pass};
+static const onncc_pass *const device_passes[] = {&narrow_weights_pass, &offer_to_device_pass,
+                                                  &compile_regions_pass};
 
 #define RUN(job, ...)                                                            \
     passes_run(job,                                                              \
@@ -38,6 +40,7 @@ void pipeline_start(onncc_job *job)
     job->memories->alignment = DEFAULT_ALIGNMENT;
     job->memories->arena_limit = UNLIMITED;
     job->platform = NULL;
+    job->device = NULL;
     PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 
@@ -70,28 +73,37 @@ static bool schedule_and_allocate(onncc_job *job, const onncc_target *target)
     return passes_run(job, &group, MAX_ROUNDS);
 }
 
-static const char *conversion_for(const onncc_target *target)
+static const char *conversion_for(unsigned precisions)
 {
-    return target->precisions & ONNCC_INT8
-               ? (target->precisions & ONNCC_FLOAT16
+    return precisions & ONNCC_INT8
+               ? (precisions & ONNCC_FLOAT16
                       ? "use --quantize fp16, or --quantize int8 --calibration DIR"
                       : "use --quantize int8 --calibration DIR, with sample inputs in DIR")
-           : target->precisions & ONNCC_FLOAT16 ? "use --quantize fp16"
-                                                : "leave out --quantize";
+           : precisions & ONNCC_FLOAT16 ? "use --quantize fp16"
+                                        : "leave out --quantize";
 }
 
-/* Asked when the layers that are integers in the model have been lowered. */
+/* Asked when the layers that are integers in the model have been lowered. A device that has f16
+ * uses it for a float model, unless it is told otherwise. */
 static bool has_precision(onncc_job *job, const onncc_target *target)
 {
     const char *asked = job_setting(job, "quantize");
-    unsigned needed = !asked                      ? ONNCC_FLOAT32
-                      : text_equal(asked, "int8") ? ONNCC_INT8
-                                                  : ONNCC_FLOAT16;
-    const onncc_node *product = first_float_product(job->module->graph);
-    return target->precisions & needed || !product ||
-           FAIL(job, with_remedy(job, asked ? USAGE_REQUEST : QUANT_NEEDED, conversion_for(target)),
-                asked ? NULL : product, "the target %s does not compute in %s", target->name,
-                asked ? asked : "f32");
+    unsigned precisions = job->device ? job->device->precisions : target->precisions;
+    const onncc_graph *graph = job->module->graph;
+    const onncc_node *product = first_float_product(graph);
+    bool is_float = product || job->module->fidelity == FAITHFUL;
+    bool implied = !asked && is_float && job->device && precisions & ONNCC_FLOAT16;
+    unsigned needed = text_equal(asked, "int8") ? ONNCC_INT8
+                      : asked || implied        ? ONNCC_FLOAT16
+                                                : ONNCC_FLOAT32;
+    job->module->in_halves = job->device && needed & precisions & ONNCC_FLOAT16;
+    if (implied)
+        onncc_report(job, QUANT_IMPLIED, NULL, "floats are computed in f16, as by --quantize fp16");
+    return precisions & needed || !(product || (asked && job->device)) ||
+           FAIL(job,
+                with_remedy(job, asked ? USAGE_REQUEST : QUANT_NEEDED, conversion_for(precisions)),
+                asked ? NULL : product, "the target %s does not compute in %s%s", target->name,
+                asked ? asked : "f32", job->device ? " with these options" : "");
 }
 
 /* clang-format off */
@@ -115,16 +127,19 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
         && check_integer_ports(job)
         && (!job->platform || RUN(job, &narrow_weights_pass, &remove_dead_pass))
         && (!job->platform || !job->platform->unsigned_inputs || RUN(job, &unsign_inputs_pass, &remove_dead_pass))
-        && (!job->platform || RUN(job, &ungroup_pass, &remove_dead_pass, &partition_pass, &remove_dead_pass));
+        && (!job->platform || (job->device ? RUN(job, &offer_to_device_pass, &remove_dead_pass)
+                                           : RUN(job, &ungroup_pass, &remove_dead_pass, &partition_pass, &remove_dead_pass)));
 }
 
 bool pipeline_lower(onncc_job *job, const onncc_target *target)
 {
-    bool tiles = job->platform != NULL;
+    bool tiles = job->platform && !job->device;
     return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
         && (!tiles                   || RUN(job, &offload_windows_pass))
-        && (!(tiles || target->host) || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
+        && (!job->device             || RUN(job, &compile_regions_pass, &remove_dead_pass, &refuse_fallback_pass))
+        && (!(job->platform || target->host)
+                                     || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
         && (!tiles                   || RUN(job, &offload_rest_pass))
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
         && step(job, "allocate", 70) && RUN(job, &reorder_pass)
@@ -154,9 +169,12 @@ static const onncc_pass *pass_at(const onncc_target *target, size_t index)
     if (index < COUNT_OF(core_passes))
         return core_passes[index];
     index -= COUNT_OF(core_passes);
-    size_t mapped = target && target->describe_platform ? COUNT_OF(platform_passes) : 0;
+    bool has_device = target && target->job->device;
+    size_t mapped = has_device                            ? COUNT_OF(device_passes)
+                    : target && target->describe_platform ? COUNT_OF(platform_passes)
+                                                          : 0;
     if (index < mapped)
-        return platform_passes[index];
+        return (has_device ? device_passes : platform_passes)[index];
     index -= mapped;
     for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
         if (index < target->phases[phase].count)

@@ -300,7 +300,7 @@ static void describe_memories(const onncc_target *target)
     if (target->describe_platform && job_error_count(job) == 0 &&
         require(target, target->runtime && target->runtime->state_prefix,
                 "a platform without a runtime that has state"))
-        platform_describe(job, target->describe_platform);
+        platform_describe(job, target->describe_platform, target->runtime->state_prefix);
     const char *name = NULL;
     const json_t *bytes = NULL;
     json_object_foreach (json_object_get(job->request, "budgets"), name, bytes)

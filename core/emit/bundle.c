@@ -97,8 +97,10 @@ static void describe_state(bundle *out, const onncc_runtime *runtime)
     const char *prefix = runtime ? runtime->state_prefix : NULL;
     const char *unavailable = onncc_format(job, "        return %s_NO_RESOURCE;\n",
                                            (const char *)table_get(&out->keys, "NAME"));
+    size_t programs = job->platform ? job->platform->programs.count : 0;
     template_set_number(job, &out->keys, "state_bytes",
-                        prefix && runtime->state_bytes ? runtime->state_bytes : 1);
+                        (prefix && runtime->state_bytes ? runtime->state_bytes : 1) +
+                            programs * sizeof(uint64_t));
     set(out, "open",
         !prefix
             ? ""
@@ -132,6 +134,27 @@ static const char *memory_needs(const bundle *out)
         plan->far_weight_bytes, platform->chip.megahertz);
 }
 
+static const char *load_or_fail(const bundle *out, const char *arguments)
+{
+    return onncc_format(out->job,
+                        "    if (%s_load((void *)&context->state, %s) != 0) {\n"
+                        "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
+                        out->job->platform->runtime, arguments, out->job->bundle_name,
+                        (const char *)table_get(&out->keys, "NAME"));
+}
+
+static const char *load_programs(const bundle *out)
+{
+    const value_list *programs = &out->job->platform->programs;
+    text calls = {.job = out->job};
+    for (size_t i = 0; i < programs->count; i++)
+        text_add(&calls, "%s",
+                 load_or_fail(out, onncc_format(out->job, "%zu, (const char *)weights + %zu, %zu",
+                                                i, out->plan->places[programs->items[i]->id].offset,
+                                                onncc_type_bytes(&programs->items[i]->type))));
+    return text_string(&calls);
+}
+
 /* A platform's runtime supplies the private levels, and has a clock. */
 static void describe_platform(bundle *out, const onncc_runtime *runtime)
 {
@@ -144,12 +167,15 @@ static void describe_platform(bundle *out, const onncc_runtime *runtime)
         return;
     const char *chip = runtime->state_prefix;
     const char *macro = table_get(&out->keys, "NAME");
+    set(out, "clock_include", onncc_format(job, "#include \"../runtime/%s\"\n", runtime->header));
+    set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
+    if (job->device) {
+        set(out, "load", load_programs(out));
+        return;
+    }
     set(out, "load",
-        onncc_format(job,
-                     "    const k_memory_needs needs = {\n%s};\n"
-                     "    if (%s_load((void *)&context->state, &needs, context->levels) != 0) {\n"
-                     "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
-                     memory_needs(out), chip, job->bundle_name, macro));
+        onncc_format(job, "    const k_memory_needs needs = {\n%s};\n%s", memory_needs(out),
+                     load_or_fail(out, "&needs, context->levels")));
     set(out, "begin",
         onncc_format(
             job,
@@ -159,8 +185,19 @@ static void describe_platform(bundle *out, const onncc_runtime *runtime)
     const char *waiting = drain ? onncc_format(job, "    %s(f.state);\n", drain) : "";
     set(out, "drain", drain ? onncc_format(job, "    %s", waiting) : "");
     set(out, "end", onncc_format(job, "%s    %s_end(f.state);\n", waiting, chip));
-    set(out, "clock_include", onncc_format(job, "#include \"../runtime/%s\"\n", runtime->header));
-    set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
+}
+
+void onncc_header_append(onncc_job *job, const char *declarations)
+{
+    PUSH(job, &job->module->declarations, onncc_format(job, "%s", declarations));
+}
+
+static void describe_declarations(bundle *out)
+{
+    text all = {.job = out->job};
+    for (size_t i = 0; i < out->job->module->declarations.count; i++)
+        text_add(&all, "%s", out->job->module->declarations.items[i]);
+    set(out, "declarations", text_string(&all));
 }
 
 /* Inputs and outputs */
@@ -293,6 +330,7 @@ void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu
     template_set_number(job, &out.keys, "main_weight_bytes", out.plan->weight_bytes);
     describe_tensors(&out);
     describe_levels(&out);
+    describe_declarations(&out);
     describe_state(&out, runtime);
     describe_platform(&out, runtime);
     write_runtime(&out, runtime, &code.kernel_files);

@@ -4,6 +4,7 @@
 #include "emit/bundle.h"
 #include "emit/layers.h"
 #include "emit/template.h"
+#include "mapping/device.h"
 #include "mapping/work.h"
 
 static json_t *ints_to_json(onncc_ints list)
@@ -93,6 +94,8 @@ int64_t report_macs(const onncc_graph *graph)
 
 static const char *module_of(const onncc_job *job, const onncc_node *node)
 {
+    if (job->device && node->op->class == OP_TARGET)
+        return node->op == &step_op ? job->device->name : "handover";
     return node->op == &tiled_op          ? node->assignment->taken.module->name
            : node->op->class == OP_TARGET ? job->target_name
                                           : "host";
@@ -103,6 +106,13 @@ static const char *reason_for(const onncc_job *job, const onncc_node *node)
     if (node->op->class == OP_TARGET)
         return node->assignment ? node->assignment->reason : "the target has a kernel for it";
     return job->platform ? host_reason(node) : "the target did not claim it";
+}
+
+static const char *kind_of(const onncc_node *node)
+{
+    return node->op == &tiled_op  ? node->assignment->taken.pattern->name
+           : node->op == &step_op ? onncc_node_text(node, "kind", "")
+                                  : node->op->name;
 }
 
 static json_t *describe_layer(onncc_job *job, const onncc_node *node)
@@ -117,12 +127,11 @@ static json_t *describe_layer(onncc_job *job, const onncc_node *node)
     if (tap && result->name_order.count)
         json_object_set_new(tap, "order", ints_to_json(result->name_order));
     json_t *cycles = job->platform ? json_integer((json_int_t)node_cost(node).cycles) : json_null();
-    return json_pack(
-        "{so ss so ss so sI so so* so*}", "name", text_json(job, node_label(node)), "op",
-        node->op == &tiled_op ? node->assignment->taken.pattern->name : node->op->name, "nodes",
-        sources, "module", module_of(job, node), "reason", text_json(job, reason_for(job, node)),
-        "macs", (json_int_t)layer_macs(node), "cycles", cycles, "tap", tap, "mapping",
-        node->op == &tiled_op ? describe_mapping(node) : NULL);
+    return json_pack("{so ss so ss so sI so so* so*}", "name", text_json(job, node_label(node)),
+                     "op", kind_of(node), "nodes", sources, "module", module_of(job, node),
+                     "reason", text_json(job, reason_for(job, node)), "macs",
+                     (json_int_t)layer_macs(node), "cycles", cycles, "tap", tap, "mapping",
+                     node->op == &tiled_op ? describe_mapping(node) : NULL);
 }
 
 static json_t *report_estimate(const onncc_job *job)
@@ -201,6 +210,10 @@ static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
                     level->capacity == UNLIMITED ? json_null()
                                                  : json_integer((json_int_t)level->capacity)));
     }
+    if (job->device)
+        json_array_append_new(levels,
+                              json_pack("{ss sI sn}", "name", job->device->name, "used",
+                                        (json_int_t)job->platform->device_bytes, "capacity"));
     return levels;
 }
 

@@ -217,6 +217,11 @@ value *rebuild(builder *b, const onncc_node *original, onncc_values inputs)
     return finish_node(b, node);
 }
 
+value *onncc_build_like(builder *b, const onncc_node *like, onncc_values inputs)
+{
+    return rebuild(b, &(onncc_node){.op = like->op, .attributes = like->attributes}, inputs);
+}
+
 onncc_node *build_control(builder *b, const char *name, onncc_values inputs,
                           const attribute *attributes, size_t attribute_count)
 {

@@ -73,6 +73,12 @@ value *expand_leaky_relu(builder *b, const onncc_node *node)
     return cast_like(b, choose(b, with_number(b, "less", x, 0), leaked, x), operand(node));
 }
 
+value *expand_prelu(builder *b, const onncc_node *node)
+{
+    value *x = operand(node);
+    return choose(b, with_number(b, "less", x, 0), mul(b, x, onncc_node_input(node, 1)), x);
+}
+
 value *expand_sigmoid(builder *b, const onncc_node *node)
 {
     value *decay = unary(b, "exp", unary(b, "neg", widen(b, operand(node))));
@@ -152,6 +158,19 @@ value *expand_standardise(builder *b, const onncc_node *node)
     value *variance = over(b, "reduce_mean", mul(b, centred, centred), mask);
     value *padded = with_number(b, "add", variance, onncc_node_real(node, "epsilon", 0));
     return cast_like(b, divide(b, centred, unary(b, "sqrt", padded)), operand(node));
+}
+
+value *expand_lrn(builder *b, const onncc_node *node)
+{
+    value *x = widen(b, operand(node));
+    value *squares =
+        onncc_build(b, "channel_squares", ONNCC_VALUES(x),
+                    ONNCC_ATTRS(ONNCC_INT_ATTR("before", onncc_node_int(node, "before", 0)),
+                                ONNCC_INT_ATTR("after", onncc_node_int(node, "after", 0))));
+    value *base = with_number(b, "mul", squares, onncc_node_real(node, "factor", 0));
+    base = with_number(b, "add", base, onncc_node_real(node, "bias", 1));
+    value *divisor = with_number(b, "pow", base, onncc_node_real(node, "power", 1));
+    return cast_like(b, divide(b, x, divisor), operand(node));
 }
 
 value *expand_quantise(builder *b, const onncc_node *node)

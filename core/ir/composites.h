@@ -10,5 +10,6 @@ composite_body expand_transpose, expand_slice, expand_broadcast;
 composite_body expand_clamp, expand_leaky_relu, expand_sigmoid, expand_hard_sigmoid;
 composite_body expand_softplus, expand_gelu, expand_gelu_tanh, expand_quantise, expand_dequantise;
 composite_body expand_reduce_mean, expand_softmax, expand_log_softmax, expand_standardise;
+composite_body expand_prelu, expand_lrn;
 
 #endif

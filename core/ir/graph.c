@@ -104,6 +104,16 @@ const void *onncc_value_data(const onncc_value *value)
     return value->constant ? value->constant->data : NULL;
 }
 
+double onncc_value_element(const onncc_value *constant, int64_t index)
+{
+    return constant_real(constant, index);
+}
+
+size_t onncc_value_use_count(const onncc_value *value)
+{
+    return value->use_count;
+}
+
 onncc_node *onncc_value_producer(const onncc_value *value)
 {
     return value->producer;

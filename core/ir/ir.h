@@ -145,6 +145,8 @@ typedef struct module {
     value_list constants;
     size_t value_count, node_count, passes_started;
     fidelity fidelity;
+    bool in_halves;                    /* a device rounds floats to f16, in its own order */
+    VECTOR(const char *) declarations; /* that the target adds to the header */
     size_t expanded_bytes; /* of constants that folding has made from much smaller ones */
 } module;
 

@@ -138,6 +138,7 @@ static const op ops[] = {
     COMPOSITE(broadcast,    1, 1,  broadcast,  "shape",),
     COMPOSITE(clamp,        1, 1,  real,       "min max", .traits = ELEMENTWISE),
     COMPOSITE(leaky_relu,   1, 1,  real,       "slope", .traits = ELEMENTWISE),
+    COMPOSITE(prelu,        2, 2,  same,            "", .traits = ELEMENTWISE),
     COMPOSITE(sigmoid,      1, 1,  real,       "", .traits = ELEMENTWISE),
     COMPOSITE(hard_sigmoid, 1, 1,  real,       "slope offset", .traits = ELEMENTWISE),
     COMPOSITE(softplus,     1, 1,  real,       "", .traits = ELEMENTWISE),
@@ -149,6 +150,7 @@ static const op ops[] = {
     COMPOSITE(softmax,      1, 1,  over_mask,  "mask",),
     COMPOSITE(log_softmax,  1, 1,  over_mask,  "mask",),
     COMPOSITE(standardise,  1, 1,  over_mask,  "mask epsilon",),
+    COMPOSITE(lrn,          1, 1,  channel_squares, "before after factor bias power",),
 
     {"if",     OP_CONTROL, 1, 1,        .attributes = "then else"},
     {"loop",   OP_CONTROL, 2, VARIADIC, .attributes = "body rows"},

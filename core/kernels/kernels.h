@@ -117,7 +117,7 @@ typedef struct {
     void *scratch;   /* as much as the operator asks for */
 } k_call;
 
-enum { K_OK = 0, K_BAD_INDEX = 3 };
+enum { K_OK = 0, K_NO_RESOURCE = 2, K_BAD_INDEX = 3 };
 
 typedef struct {
     int64_t axis;

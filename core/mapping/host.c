@@ -2,6 +2,7 @@
  * RV32IMAC. docs/platforms.md lists them. */
 #include <math.h>
 
+#include "mapping/device.h"
 #include "mapping/work.h"
 #include "support/text.h"
 
@@ -103,8 +104,21 @@ double host_cycles(const onncc_node *node)
         return control_cycles(node);
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
-    double rate = onncc_node_job(node)->platform->chip.host_cycles_per_instruction;
-    return kernel_instructions(node) * (rate > 0 ? rate : 1);
+    if (node->op == &pack_op || node->op == &unpack_op || node->op == &submit_op)
+        return node->assignment->cost.cycles;
+    return host_instruction_cycles(onncc_node_job(node), kernel_instructions(node));
+}
+
+double host_instruction_cycles(const onncc_job *job, double instructions)
+{
+    double rate = job->platform->chip.host_cycles_per_instruction;
+    return instructions * (rate > 0 ? rate : 1);
+}
+
+double handover_cycles(onncc_job *job, const onncc_type *tensor, bool converts)
+{
+    return host_instruction_cycles(
+        job, CALL_INSTRUCTIONS + (converts ? 20 : 7) * (double)onncc_type_elements(tensor));
 }
 
 bool is_queued(const onncc_node *node)
@@ -123,8 +137,9 @@ static bool restarts_queue(const onncc_node *node)
 onncc_cost node_cost(const onncc_node *node)
 {
     const onncc_platform *platform = onncc_node_job(node)->platform;
-    onncc_cost own =
-        node->op == &tiled_op ? node->assignment->cost : (onncc_cost){host_cycles(node), 0};
+    onncc_cost own = node->op == &tiled_op || node->op == &step_op
+                         ? node->assignment->cost
+                         : (onncc_cost){host_cycles(node), 0};
     if (restarts_queue(node))
         own.cycles += platform->memories[ONNCC_NEAR].store->restart_cycles;
     return platform_total(platform, own);

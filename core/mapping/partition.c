@@ -64,7 +64,7 @@ static const char *make_bid(const onncc_platform *platform, found_layer found, o
     return NULL;
 }
 
-static onncc_node *stay_on_host(onncc_node *node, const char *reason)
+onncc_node *stay_on_host(onncc_node *node, const char *reason)
 {
     node->assignment = memory_copy(onncc_node_job(node), &(work){.reason = reason}, sizeof(work));
     return node;

@@ -10,4 +10,8 @@ extern const onncc_pass partition_pass;                          /* partition.c 
 extern const onncc_pass offload_windows_pass, offload_rest_pass; /* offload.c */
 extern const onncc_pass schedule_tiles_pass;                     /* schedule.c */
 
+/* For a device, in place of all but the first. */
+extern const onncc_pass offer_to_device_pass, refuse_fallback_pass; /* regions.c */
+extern const onncc_pass compile_regions_pass;                       /* programs.c */
+
 #endif

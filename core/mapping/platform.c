@@ -71,11 +71,32 @@ void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip)
     platform->chip = *(const onncc_chip *)copy_sized(platform->job, chip, sizeof *chip);
 }
 
-void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *))
+void onncc_platform_set_device(onncc_platform *platform, const onncc_device *given)
+{
+    const onncc_device *device = copy_sized(platform->job, given, sizeof *given);
+    const op *layers = device->op ? op_find(platform->job, device->op) : NULL;
+    if (require(platform,
+                is_function(platform, device->name, false) && layers && layers->expand &&
+                    !layers->emit && device->precisions && device->take && device->only_moves &&
+                    device->compile,
+                "a device without a plain name, an operator with a body, or its functions"))
+        platform->job->device = device;
+}
+
+void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *),
+                       const char *runtime)
 {
     onncc_platform *platform = job->platform = NEW(job, onncc_platform);
     platform->job = job;
+    platform->runtime = runtime;
     describe(job, platform);
+    if (job->device) {
+        require(platform,
+                platform->chip.megahertz > 0 && !platform->offers.count &&
+                    !platform->memories[ONNCC_NEAR].store,
+                "a device with no clock, or beside modules");
+        return;
+    }
     if (!require(platform,
                  platform->memories[ONNCC_NEAR].store && platform->memories[ONNCC_MAIN].store &&
                      platform->chip.megahertz > 0,
@@ -100,7 +121,7 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
 
 const char *platform_drain(const onncc_platform *platform)
 {
-    return platform ? platform->memories[ONNCC_NEAR].store->drain : NULL;
+    return platform && !platform->job->device ? platform->memories[ONNCC_NEAR].store->drain : NULL;
 }
 
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance)

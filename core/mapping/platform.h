@@ -3,7 +3,7 @@
 #define CORE_MAPPING_PLATFORM_H
 
 #include "ir/ir.h"
-#include "onncc/platform.h"
+#include "onncc/device.h"
 
 typedef struct {
     const onncc_module *module;
@@ -22,10 +22,14 @@ struct onncc_platform {
     VECTOR(offer) offers;
     platform_memory memories[ONNCC_FAR + 1];
     bool unsigned_inputs;
+    const char *runtime; /* the prefix of its functions */
+    value_list programs; /* the constants that hold a device's code */
+    size_t device_bytes;
 };
 
 /* Sets the job's platform, and adds its memories to the job's. Reports a bad description. */
-void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *));
+void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *),
+                       const char *runtime);
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance);
 /* The function that waits for queued layers. NULL if there is no queue, or no platform. */
 const char *platform_drain(const onncc_platform *platform);

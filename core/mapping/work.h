@@ -60,6 +60,7 @@ size_t least_near_bytes(const onncc_platform *platform, const work *w);
 
 /* An estimate for a node that runs on the portable kernels of a 32-bit processor. */
 double host_cycles(const onncc_node *node);
+double host_instruction_cycles(const onncc_job *job, double instructions);
 /* Whether the host may go on while the layer runs. Any other layer waits for these first. */
 bool is_queued(const onncc_node *node);
 /* Of any node on a platform. */
@@ -71,6 +72,7 @@ const char *host_reason(const onncc_node *node);
 
 /* Whether the model defines the layer that ends in this node by its integer arithmetic. */
 bool is_defined_exactly(const onncc_node *last);
+onncc_node *stay_on_host(onncc_node *node, const char *reason);
 /* Gives the node an assignment. Returns the node that then begins the layer, which is another if
  * its arithmetic has been rewritten. */
 onncc_node *assign_layer(onncc_node *node, bool may_adapt);

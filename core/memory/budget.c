@@ -171,7 +171,7 @@ static onncc_outcome aim(onncc_job *job, fitting *f, const memory_plan *plan)
 
 static bool has_limits(const onncc_job *job)
 {
-    return job->platform || job->memories->levels.items[0].capacity != UNLIMITED;
+    return job->memories->holds_everything || job->memories->levels.items[0].capacity != UNLIMITED;
 }
 
 static onncc_outcome meet_budget(onncc_job *job)

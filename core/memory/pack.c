@@ -8,6 +8,7 @@
 
 #include "memory/fit.h"
 #include "memory/search.h"
+#include "onncc/device.h"
 
 /* A step takes a few nanoseconds. */
 static const uint64_t STEPS_AT_BOUND = 30000000;
@@ -81,4 +82,15 @@ size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capaci
 size_t pack_lower_bound(onncc_job *job, const buffer *buffers, size_t count)
 {
     return timeline_of(job, buffers, count).peak;
+}
+
+size_t onncc_pack_buffers(onncc_job *job, onncc_buffer *given, size_t count)
+{
+    buffer *buffers = NEW_ARRAY(job, buffer, count);
+    for (size_t i = 0; i < count; i++)
+        buffers[i] = (buffer){{given[i].first, given[i].last}, given[i].bytes};
+    size_t height = pack_buffers(job, buffers, count, 0);
+    for (size_t i = 0; i < count; i++)
+        given[i].offset = buffers[i].offset;
+    return height;
 }

@@ -18,14 +18,14 @@ static encoding encoding_for(interval range)
     return (encoding){.scale = scale, .zero = llround(-range.low / scale) - 128};
 }
 
-static bool takes_stored(const site *s, const onncc_node *user, bool integer_io)
+static bool takes_stored(const site *s, const onncc_node *user, bool returns_stored)
 {
     if (user->graph != s->tensor->graph || leads_to_steep(user))
         return false;
-    return user == user->graph->end ? integer_io : s->for_all_users || is_float_product(user);
+    return user == user->graph->end ? returns_stored : s->for_all_users || is_float_product(user);
 }
 
-static void store_as_bytes(onncc_job *job, const site *s, bool integer_io)
+static void store_as_bytes(onncc_job *job, const site *s, bool returns_stored)
 {
     value *x = s->tensor;
     builder *b = onncc_builder_before(x->producer ? x->producer->next : x->graph->first);
@@ -38,7 +38,7 @@ static void store_as_bytes(onncc_job *job, const site *s, bool integer_io)
     value *read = dequantise(b, bytes, scale, zero);
     for (use *edge = x->first_use, *next; edge; edge = next) {
         next = edge->next;
-        if (edge->user != bytes->producer && takes_stored(s, edge->user, integer_io))
+        if (edge->user != bytes->producer && takes_stored(s, edge->user, returns_stored))
             node_set_input(edge->user, (size_t)(edge - edge->user->inputs), read);
     }
     if (x->producer) {
@@ -128,8 +128,8 @@ bool insert_quantisation(onncc_job *job, const calibration *c)
             equalise(s->tensor, s->factors);
     }
     for (const site *s = c->sites.items; s < c->sites.items + c->sites.count; s++) {
-        if (s->is_stored && !s->keep_float)
-            store_as_bytes(job, s, c->integer_io);
+        if (s->is_stored && !s->keep_float && !s->stays_wide)
+            store_as_bytes(job, s, c->integer_io || job->device);
         else if (s->factors.count)
             s->tensor->name = NULL; /* it no longer holds the source's tensor */
     }

@@ -65,9 +65,9 @@ const onncc_node *first_float_product(const onncc_graph *graph)
 static onncc_outcome quantise_floats(onncc_job *job)
 {
     const char *precision = job_setting(job, "quantize");
-    if (!precision)
+    if (!precision || job->module->in_halves)
         return ONNCC_UNCHANGED;
-    if (!first_float_product(job->module->graph)) {
+    if (!first_float_product(job->module->graph) && !job->device) {
         onncc_report(job, QUANT_NOTHING, NULL,
                      "--quantize does nothing: the model has no f32 convolution or matrix product "
                      "outside a loop or a branch");

@@ -2,7 +2,10 @@
  * if it lies between two products, and has an integer form; the rest stay in floating point. */
 #include "quant/sites.h"
 
+#include "onncc/device.h"
 #include "quant/delicate.h"
+#include "quant/layer.h"
+#include "quant/passes.h"
 #include "support/text.h"
 
 typedef struct {
@@ -11,6 +14,7 @@ typedef struct {
     bool curved;  /* that function takes a table */
     bool integer; /* it can be computed from products without floating point */
     bool wanted;  /* a product can be computed from it without floating point */
+    bool near;    /* it follows a product by steps that lose little in bytes */
     bool stored;
 } role;
 
@@ -51,7 +55,8 @@ static bool is_affine(const onncc_node *node)
 
 static bool combines(const onncc_node *node)
 {
-    return text_has_word("avg_pool reduce_mean reduce_add softmax concat", node->op->name) ||
+    return text_has_word("avg_pool reduce_mean reduce_add softmax concat lrn", node->op->name) ||
+           (onncc_node_is(node, "prelu") && node->inputs[1].value->constant) ||
            (text_has_word("add sub mul", node->op->name) && is_data(node->inputs[0].value) &&
             is_data(node->inputs[1].value));
 }
@@ -114,6 +119,55 @@ static void look_back(const onncc_node *node, role *roles)
     }
 }
 
+/* A device's products give bytes, so the tail after the last one is stored too. It ends before a
+ * softmax and the decoding of boxes, whose ranges 256 steps would ruin. */
+static bool is_near_product(const onncc_node *node, const role *roles)
+{
+    const onncc_type *type = output_type(node);
+    if (is_float_product(node))
+        return node->inputs[1].value->constant;
+    if (!roles[node->outputs[0]->id].integer || type->rank > 4 ||
+        text_has_word("softmax transpose", node->op->name) ||
+        (onncc_node_is(node, "concat") && onncc_node_int(node, "axis", 0) != 1))
+        return false;
+    for (size_t i = 0; i < (only_moves(node) ? 1 : node->input_count); i++) {
+        const value *x = node->inputs[i].value;
+        if (x->constant ? !varies_only_along(&x->type, type, 1) &&
+                              !varies_only_along(&x->type, type, type->rank - 1)
+                        : !roles[x->id].near && x->producer)
+            return false;
+    }
+    return true;
+}
+
+static void store_tail(const onncc_node *node, role *roles)
+{
+    const role *own = node->output_count ? &roles[node->outputs[0]->id] : NULL;
+    for (size_t i = 0; i < node->input_count; i++)
+        if (roles[node->inputs[i].value->id].near &&
+            !(own && (own->near || (own->wanted && own->integer))))
+            store(roles, node->inputs[i].value);
+}
+
+static bool is_lone_convolution(const value *x)
+{
+    return onncc_node_is(x->producer, "conv") && x->use_count == 1;
+}
+
+/* Of two convolutions that are added, the one that runs last. */
+static bool is_addend(const value *x, const role *roles)
+{
+    const onncc_node *sum = is_lone_convolution(x) ? onncc_value_only_user(x) : NULL;
+    if (!sum || !text_has_word("add sub", sum->op->name) || !combines(sum) ||
+        !roles[sum->outputs[0]->id].wanted || !roles[sum->outputs[0]->id].integer)
+        return false;
+    const value *other = sum->inputs[sum->inputs[0].value == x].value;
+    const onncc_node *earlier = is_lone_convolution(other) ? sum : x->producer;
+    while (earlier != x->producer && earlier != other->producer)
+        earlier = earlier->previous;
+    return earlier == x->producer && onncc_type_equal(&x->type, &other->type);
+}
+
 static int mean_axis(const value *x)
 {
     for (const use *edge = x->first_use; edge; edge = edge->next) {
@@ -136,26 +190,35 @@ static void add_site(onncc_job *job, calibration *c, value *x, const role *roles
     if (!x->name || x->name_order.count)
         found.name = onncc_format(job, "%s#%zu", node_label(x->producer), c->sites.count);
     found.can_equalise = found.is_stored && is_equalisable(x);
+    found.stays_wide = job->device && job->device->adds_to_sums && is_addend(x, roles);
     PUSH(job, &c->sites, found);
 }
 
 calibration choose_sites(onncc_job *job, bool integer_io)
 {
     const onncc_graph *graph = job->module->graph;
+    const onncc_device *device = job->device;
+    bool from_end_to_end =
+        integer_io || (device && (device->without_fallback || !first_float_product(graph)));
     role *roles = NEW_ARRAY(job, role, job->module->value_count);
     for (size_t i = 0; i < graph->inputs.count; i++) {
         value *x = graph->inputs.items[i];
-        bool is_bytes = integer_io && !ends_in_softmax(x); /* such an input is a mask */
+        bool is_bytes = from_end_to_end && !ends_in_softmax(x); /* such an input is a mask */
         roles[x->id] = (role){x, .integer = is_data(x) && (is_bytes || mean_axis(x) >= 0)};
         if (is_bytes)
             store(roles, x);
     }
-    ONNCC_EACH_NODE (node, graph)
+    ONNCC_EACH_NODE (node, graph) {
         look_forward(node, roles);
-    for (size_t i = 0; integer_io && i < graph_result_count(graph); i++)
+        roles[node->outputs[0]->id].near = device && is_near_product(node, roles);
+    }
+    for (size_t i = 0; from_end_to_end && i < graph_result_count(graph); i++)
         store(roles, graph_result(graph, i));
-    for (const onncc_node *node = graph->end->previous; node; node = node->previous)
-        look_back(node, roles);
+    for (const onncc_node *node = graph->end; node; node = node->previous) {
+        store_tail(node, roles);
+        if (node != graph->end)
+            look_back(node, roles);
+    }
     calibration c = {.integer_io = integer_io};
     for (size_t i = 0; i < graph->inputs.count; i++)
         add_site(job, &c, graph->inputs.items[i], roles);

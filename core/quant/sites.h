@@ -23,6 +23,7 @@ typedef struct {
     bool is_stored;     /* it becomes bytes */
     bool for_all_users; /* otherwise only products read the bytes */
     bool can_equalise;  /* its channels can be rescaled in the convolutions around it */
+    bool stays_wide;    /* it is measured as ever, but a device adds to it before it rounds */
     int mean_axis;      /* if a product's weights meet it, the axis that they meet; otherwise -1 */
 
     interval range; /* after equalising, as are the means */

@@ -78,3 +78,8 @@ void onncc_stat_add(onncc_job *job, const char *name, int64_t amount)
     json_int_t total = json_integer_value(json_object_get(job->stats, name)) + amount;
     json_object_set_new(job->stats, name, json_integer(total));
 }
+
+const char *onncc_job_name(const onncc_job *job)
+{
+    return job->bundle_name ? job->bundle_name : "model";
+}

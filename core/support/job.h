@@ -31,6 +31,7 @@ struct onncc_job {
     struct memory_system *memories;
     struct onncc_platform *platform; /* NULL if the target describes none */
 
+    const struct onncc_device *device; /* NULL unless that platform has one */
     const char *target_name, *bundle_name;
 };
 

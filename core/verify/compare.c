@@ -63,6 +63,7 @@ comparison compare_tensors(const tensor *found, const tensor *expected, toleranc
         return result;
     result.largest = largest_finite(expected);
     bool exact = !dtype_is_real(found->type.dtype) && !allowed.for_integers;
+    double floor = dtype_is_real(found->type.dtype) ? allowed.floats_snr : 0;
     noise_meter meter = {0};
     double zero = (double)allowed.zero;
     allowed = with_defaults(allowed, found->type.dtype, result.largest);
@@ -86,7 +87,7 @@ comparison compare_tensors(const tensor *found, const tensor *expected, toleranc
     result.cosine = norms > 0 ? products[0] / norms : products[1] == products[2];
     result.top1 = top1_agreement(found, expected);
     result.snr = noise_ratio_db(&meter);
-    result.matches = result.mismatches == 0;
+    result.matches = result.mismatches == 0 || (floor > 0 && result.snr >= floor);
     return result;
 }
 

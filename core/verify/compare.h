@@ -12,6 +12,7 @@ typedef struct {
     double absolute, relative;
     bool for_integers; /* they are quantised numbers, and the tolerance holds for them too */
     int64_t zero;      /* what their signal is measured from */
+    double floats_snr; /* if set, floats also match when their noise is this many dB down */
 } tolerance;
 
 #define TOLERANCE_UNSET (-1)

@@ -39,13 +39,22 @@ static tensor in_source_order(onncc_job *job, const tensor *tapped, const json_t
     return tensor_view(job, tapped->data->data, &type, strides);
 }
 
+tolerance own_ir_tolerance(const onncc_job *job)
+{
+    tolerance allowed = DEFAULT_TOLERANCE;
+    allowed.floats_snr = job->module->in_halves ? HALF_SNR_DB : 0;
+    return allowed;
+}
+
 /* Floats that differ in their last bits may round to neighbouring integers. */
 static tolerance tolerance_for(const search *hunt, const onncc_value *source)
 {
     bool rounded = hunt->layers && onncc_node_is(source->producer, "cast") &&
                    dtype_is_integer(source->type.dtype) &&
                    dtype_is_real(input_type(source->producer, 0)->dtype);
-    return rounded ? (tolerance){.absolute = 1, .for_integers = true} : hunt->allowed;
+    return rounded        ? (tolerance){.absolute = 1, .for_integers = true}
+           : hunt->layers ? own_ir_tolerance(hunt->s->job)
+                          : hunt->allowed;
 }
 
 static void check_tap(search *hunt, const onncc_value *source, void *data)

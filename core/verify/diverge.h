@@ -25,4 +25,9 @@ divergence find_divergence(const subject *s, tolerance allowed, recording *layer
  */
 const char *make_reproducer(onncc_job *job, const divergence *found);
 
+/* A device that computes in f16 sums in an order of its own, so it is judged by its noise. */
+enum { HALF_SNR_DB = 30 };
+/* How far a bundle may be from the interpreter on the IR that it was compiled from. */
+tolerance own_ir_tolerance(const onncc_job *job);
+
 #endif

@@ -194,8 +194,13 @@ onncc_outcome name_activations(onncc_job *job, onncc_node *node)
     (void)job;
     if ((onncc_node_is(node, "mul") || onncc_node_is(node, "div")) && is_claimable(node))
         return replace(node, name_product(node));
-    if (!onncc_node_is(node, "select") || result_type(node)->dtype != ONNCC_F32 ||
-        !elements_of(result_of(node)))
+    if (result_type(node)->dtype != ONNCC_F32 || !elements_of(result_of(node)))
+        return ONNCC_UNCHANGED;
+    value *x = onncc_node_input(node, 0);
+    if (onncc_node_is(node, "prelu") && onncc_type_equal(onncc_value_type(x), result_type(node)))
+        return replace(node, build_step(onncc_builder_before(node), x, (x86_formula){X86_PRELU},
+                                        onncc_node_input(node, 1)));
+    if (!onncc_node_is(node, "select"))
         return ONNCC_UNCHANGED;
     value *rectifier = name_rectifier(node);
     return replace(node, rectifier ? rectifier : name_masking(node));

@@ -118,8 +118,7 @@ static value *lower_leaky_relu(lowering *l)
 
 static value *lower_prelu(lowering *l)
 {
-    value *x = l->in[0];
-    return choose(l->b, with_number(l->b, "less", x, 0), mul(l->b, x, l->in[1]), x);
+    return binary(l->b, "prelu", l->in[0], l->in[1]);
 }
 
 static value *lower_hard_sigmoid(lowering *l)

@@ -161,18 +161,15 @@ static value *lower_lp_norm(lowering *l)
 /* The sum over neighbouring channels is an average pool along them. */
 static value *lower_lrn(lowering *l)
 {
-    builder *b = l->b;
-    value *x = widen(b, l->in[0]);
     int64_t size = attr_int(l, "size", 0);
-    if (!has_rank(l, x, 2, ONNCC_MAX_RANK) || !in_range(l, "size", size, 1, 1 << 20))
+    if (!has_rank(l, l->in[0], 2, ONNCC_MAX_RANK) || !in_range(l, "size", size, 1, 1 << 20))
         return NULL;
-    value *squares = onncc_build(
-        b, "channel_squares", ONNCC_VALUES(x),
-        ONNCC_ATTRS(ONNCC_INT_ATTR("before", (size - 1) / 2), ONNCC_INT_ATTR("after", size / 2)));
-    value *base = with_number(b, "mul", squares, attr_real(l, "alpha", 1e-4) / (double)size);
-    base = with_number(b, "add", base, attr_real(l, "bias", 1));
-    return cast_like(b, divide(b, x, with_number(b, "pow", base, attr_real(l, "beta", 0.75))),
-                     l->in[0]);
+    return onncc_build(
+        l->b, "lrn", ONNCC_VALUES(l->in[0]),
+        ONNCC_ATTRS(ONNCC_INT_ATTR("before", (size - 1) / 2), ONNCC_INT_ATTR("after", size / 2),
+                    ONNCC_REAL_ATTR("factor", attr_real(l, "alpha", 1e-4) / (double)size),
+                    ONNCC_REAL_ATTR("bias", attr_real(l, "bias", 1)),
+                    ONNCC_REAL_ATTR("power", attr_real(l, "beta", 0.75))));
 }
 
 /* clang-format off */

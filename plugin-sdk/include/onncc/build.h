@@ -60,6 +60,8 @@ typedef struct onncc_values {
 /* Applies a one-result operator. The lists are copied. */
 onncc_value *onncc_build(onncc_builder *builder, const char *op, onncc_values inputs,
                          onncc_attrs attrs);
+/* The operator and attributes of `like`, on other inputs. */
+onncc_value *onncc_build_like(onncc_builder *builder, const onncc_node *like, onncc_values inputs);
 onncc_value *onncc_build_reshape(onncc_builder *builder, onncc_value *input, onncc_ints shape);
 onncc_value *onncc_build_transpose(onncc_builder *builder, onncc_value *input, onncc_ints order);
 

@@ -20,6 +20,9 @@ const char *onncc_write_state(onncc_writer *writer);
 /* Ships these of the runtime's optional files, which are separated by spaces. */
 void onncc_write_needs(onncc_writer *writer, const char *files);
 
+/* Appends to the declarations in the bundle's own header. */
+void onncc_header_append(onncc_job *job, const char *text);
+
 /* A file embedded in a plugin. onncc-embed makes a list of them, which ends with a NULL name. */
 typedef struct onncc_source {
     const char *name;

@@ -59,10 +59,14 @@ typedef struct onncc_ints {
 const onncc_type *onncc_value_type(const onncc_value *value);
 /* A constant's elements, or NULL. A constant that no node uses is freed when the pass ends. */
 const void *onncc_value_data(const onncc_value *value);
+/* One element of a constant, of whatever type. */
+double onncc_value_element(const onncc_value *constant, int64_t index);
 /* NULL for constants and graph inputs. */
 onncc_node *onncc_value_producer(const onncc_value *value);
 /* The node that reads `value`, if it is read just once, within its own graph, and not returned. */
 onncc_node *onncc_value_only_user(const onncc_value *value);
+/* How often it is read or returned. */
+size_t onncc_value_use_count(const onncc_value *value);
 
 /* The running pass may keep one pointer on each value. Every pass starts with NULL on all. */
 void onncc_value_set_note(onncc_job *job, onncc_value *value, void *note);

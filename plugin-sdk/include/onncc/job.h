@@ -18,6 +18,9 @@ typedef struct onncc_node onncc_node;
 void *onncc_alloc(onncc_job *job, size_t count, size_t size) __attribute__((returns_nonnull));
 char *onncc_format(onncc_job *job, const char *format, ...) ONNCC_PRINTF(2, 3);
 
+/* The bundle's name, which is a C identifier and the prefix of its files and symbols. */
+const char *onncc_job_name(const onncc_job *job);
+
 /* The target's own state for this job: zeroed on the first call, and the same memory after it. */
 void *onncc_job_state(onncc_job *job, size_t size);
 

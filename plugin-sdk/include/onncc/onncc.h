@@ -3,6 +3,7 @@
 #define ONNCC_ONNCC_H
 
 #include "onncc/build.h"
+#include "onncc/device.h"
 #include "onncc/emit.h"
 #include "onncc/ir.h"
 #include "onncc/job.h"

@@ -24,6 +24,7 @@ include daemon/local.mk
 include client/local.mk
 include plugins/c/local.mk
 include plugins/gap9/local.mk
+include plugins/nvdla/local.mk
 include plugins/x86/local.mk
 include tests/local.mk
 

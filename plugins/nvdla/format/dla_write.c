@@ -4,7 +4,7 @@
 
 #include "dla_loadable.h"
 
-enum { MAX_FIELDS = 17, REFERENCE = 4, VERSION = 3, BLOB_ALIGNMENT = 64 };
+enum { MAX_FIELDS = 17, REFERENCE = 4, VERSION_BYTES = 3, BLOB_ALIGNMENT = 64 };
 
 typedef struct {
     uint8_t *file; /* NULL while measuring */
@@ -47,7 +47,7 @@ static table write_table(writer *w, size_t hole, const field *fields, size_t cou
     put(w, t.start, t.start - vtable, 4);
     for (size_t i = 0; i < count; i++) {
         size_t bytes = fields[i].bytes;
-        t.fields[i] = reserve(w, bytes, bytes == VERSION ? 1 : bytes);
+        t.fields[i] = reserve(w, bytes, bytes == VERSION_BYTES ? 1 : bytes);
         put(w, t.fields[i], fields[i].value, bytes);
         put(w, vtable + 4 + 2 * i, t.fields[i] - t.start, 2);
     }
@@ -98,7 +98,7 @@ static void write_ids(writer *w, size_t hole, const uint16_t *ids, size_t count)
 
 static field version(uint64_t major, uint64_t minor, uint64_t patch)
 {
-    return (field){VERSION, major | minor << 8 | patch << 16};
+    return (field){VERSION_BYTES, major | minor << 8 | patch << 16};
 }
 
 static void write_task(writer *w, size_t hole, const dla_loadable *loadable, size_t id)

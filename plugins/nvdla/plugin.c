@@ -1,0 +1,80 @@
+/* The NVDLA target: its options, its device, and the files that build a bundle for a board. */
+#include "lower/lower.h"
+#include "take/take.h"
+
+extern const onncc_source runtime_sources[], sdk_sources[];
+
+static bool only_moves(const onncc_node *node)
+{
+    return layer_of(node)->kind >= VIEW;
+}
+
+static void describe(onncc_job *job, onncc_platform *platform)
+{
+    onncc_platform_set_chip(platform, &(onncc_chip){sizeof(onncc_chip),
+                                                    (double)onncc_option_int(job, "clock"),
+                                                    .host_has_floats = true});
+    onncc_platform_set_device(
+        platform, &(onncc_device){
+                      .size = sizeof(onncc_device),
+                      .name = "nvdla",
+                      .op = LAYER_OP,
+                      .precisions = ONNCC_INT8 | (config_of(job)->is_full ? ONNCC_FLOAT16 : 0),
+                      .adds_to_sums = onncc_option_bool(job, "fuse"),
+                      .without_fallback = onncc_option_bool(job, "fallback")
+                                              ? NULL
+                                              : "change the model, or leave out -X fallback=false",
+                      .take = take_node,
+                      .only_moves = only_moves,
+                      .compile = compile_program});
+}
+
+static void add_file(onncc_job *job, const char *name, const char *text)
+{
+    onncc_file_append(job, name, (onncc_bytes){text, strlen(text)});
+}
+
+static onncc_outcome add_board_files(onncc_job *job)
+{
+    for (const onncc_source *file = sdk_sources; file->name; file++)
+        add_file(job,
+                 strstr(file->name, ".mk") ? file->name : onncc_format(job, "main/%s", file->name),
+                 file->text);
+    add_file(job, "runtime/dla_chosen.h",
+             onncc_format(
+                 job, "/* What the loadables were compiled for. */\n#define DLA_CHOSEN \"%s\"\n",
+                 config_of(job)->name));
+    onncc_stat_add(job, "hardware_layers", 0);
+    onncc_stat_add(job, "traffic_bytes", 0);
+    return ONNCC_UNCHANGED;
+}
+
+static const onncc_option options[] = {
+    {sizeof(onncc_option), "config", ONNCC_OPTION_CHOICE, "nv_full", "the hardware's configuration",
+     DLA_CONFIG_NAMES},
+    {sizeof(onncc_option), "fallback", ONNCC_OPTION_BOOL, "true",
+     "run on the host what the DLA cannot; otherwise refuse it"},
+    {sizeof(onncc_option), "fuse", ONNCC_OPTION_BOOL, "true",
+     "do activations, sums and pools in the convolution before them"},
+    {sizeof(onncc_option), "image", ONNCC_OPTION_BOOL, "true",
+     "read an input of up to four channels in image mode"},
+    {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "1000", "in MHz", .min = 1, .max = 5000},
+};
+
+int onncc_plugin_register(onncc_registry *registry)
+{
+    onncc_target *target =
+        onncc_target_add(registry, "nvdla", "nvdla-linux-cc",
+                         "loadables in fp16 and int8 for NVIDIA's DLA, with an emulator");
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+        onncc_target_add_option(target, &options[i]);
+    onncc_target_add_op(target, &layer_op);
+    onncc_target_set_platform(target, describe);
+    onncc_target_set_runtime(target,
+                             &(onncc_runtime){sizeof(onncc_runtime), runtime_sources, "dla_state.h",
+                                              .state_prefix = "nvdla", sizeof(uint64_t)});
+    onncc_target_add_pass(
+        target, ONNCC_EMIT,
+        &(onncc_pass){sizeof(onncc_pass), "nvdla-board", .on_module = add_board_files});
+    return ONNCC_ABI_VERSION;
+}

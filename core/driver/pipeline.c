@@ -91,7 +91,7 @@ static bool has_precision(onncc_job *job, const onncc_target *target)
     unsigned precisions = job->device ? job->device->precisions : target->precisions;
     const onncc_graph *graph = job->module->graph;
     const onncc_node *product = first_float_product(graph);
-    bool is_float = product || job->module->fidelity == FAITHFUL;
+    bool is_float = product || (job->module->fidelity == FAITHFUL && report_macs(graph) == 0);
     bool implied = !asked && is_float && job->device && precisions & ONNCC_FLOAT16;
     unsigned needed = text_equal(asked, "int8") ? ONNCC_INT8
                       : asked || implied        ? ONNCC_FLOAT16

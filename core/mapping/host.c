@@ -71,10 +71,12 @@ static double kernel_instructions(const onncc_node *node)
         return CALL_INSTRUCTIONS + results * pool_instructions(node);
     if (text_equal(name, "integer_softmax"))
         return CALL_INSTRUCTIONS + 150 * results;
-    /* Floats go through double, in software. */
+    /* Floats go through double, which a microcontroller has only in software. */
     double read = text_starts_with(name, "reduce_")
                       ? (double)onncc_type_elements(input_type(node, 0))
                       : results;
+    if (onncc_node_job(node)->platform->chip.host_has_doubles)
+        return BLOCK_INSTRUCTIONS + read * (read > results ? 110 : 40);
     return BLOCK_INSTRUCTIONS +
            read * (text_has_word("exp log pow tanh erf sin cos sqrt", name) ? 3000 : 250);
 }
@@ -118,7 +120,7 @@ double host_instruction_cycles(const onncc_job *job, double instructions)
 double handover_cycles(onncc_job *job, const onncc_type *tensor, bool converts)
 {
     return host_instruction_cycles(
-        job, CALL_INSTRUCTIONS + (converts ? 20 : 7) * (double)onncc_type_elements(tensor));
+        job, CALL_INSTRUCTIONS + (converts ? 14 : 5) * (double)onncc_type_elements(tensor));
 }
 
 bool is_queued(const onncc_node *node)

@@ -46,8 +46,8 @@ static onncc_outcome inline_composites(onncc_job *job, onncc_graph *graph)
         value *body = node->op->expand(onncc_builder_before(node), node);
         if (!body || job->module->node_count > 16 * (size_t)MAX_NODES)
             return ONNCC_FAILED;
-        if (body->producer && body->producer == node->previous && node->previous != before)
-            body->producer->assignment = node->assignment;
+        for (onncc_node *part = node->previous; part != before; part = part->previous)
+            part->assignment = node->assignment;
         onncc_node_replace(node, body);
         node = before ? before->next : graph->first; /* a body may use composites too */
         outcome = ONNCC_CHANGED;

@@ -100,9 +100,16 @@ void equalise(const value *x, real_list factors)
     for (const use *edge = x->first_use; edge; edge = edge->next) {
         const value *old = edge->user->inputs[1].value;
         value *scaled = constant_zeros(b->job, &old->type);
-        for (int64_t i = 0; i < onncc_type_elements(&old->type); i++)
-            constant_set_real(scaled, i,
-                              constant_real(old, i) * factors.items[channel_of(edge->user, i)]);
+        const float *from = old->constant->data;
+        float *to = scaled->constant->data;
+        int64_t size = type_product(&old->type, 1, old->type.rank);
+        int64_t taps = type_product(&old->type, 2, old->type.rank);
+        for (int64_t i = 0, count = onncc_type_elements(&old->type); i < count;) {
+            const double *factor = &factors.items[channel_of(edge->user, i)];
+            for (int64_t filter_end = i + size; i < filter_end; factor++)
+                for (int64_t end = i + taps; i < end; i++)
+                    to[i] = (float)(from[i] * *factor);
+        }
         node_set_input(edge->user, 1, scaled);
     }
 }

@@ -50,34 +50,94 @@ static void store_as_bytes(onncc_job *job, const site *s, bool returns_stored)
 
 /* Weights */
 
-static value *rounded_weights(builder *b, const onncc_node *product, size_t side)
+/* Weights come by the million, so these are plain loops and not folded operators. */
+typedef struct {
+    value *rounded; /* a dequantisation */
+    value *errors;  /* what rounding added to each weight */
+} rounding;
+
+static rounding round_filters(builder *b, const onncc_node *product, size_t side)
 {
-    value *weights = product->inputs[side].value;
+    const value *weights = product->inputs[side].value;
+    const float *given = weights->constant->data;
     int axis = kept_axis(product, side);
-    int64_t mask = axis_mask(0, weights->type.rank) & ~(axis < 0 ? 0 : (int64_t)1 << axis);
-    value *largest = over(b, "reduce_max", unary(b, "abs", weights), mask);
-    if (!largest || !isfinite(magnitude(constant_range(largest))))
-        return FAIL_NULL(b->job, QUANT_RANGE, product, "its weights hold NaN or an infinity");
+    onncc_type each = weights->type;
+    for (int other = 0; other < each.rank; other++)
+        each.dims[other] = other == axis ? each.dims[other] : 1;
+    int64_t count = onncc_type_elements(&weights->type);
+    int64_t filters = onncc_type_elements(&each);
+    int64_t inner = type_product(&weights->type, axis + 1, each.rank);
+    value *scale = constant_zeros(b->job, &each);
+    float *scales = scale->constant->data;
+    bool finite = true;
+    for (int64_t i = 0, f = 0; i < count; f = f + 1 == filters ? 0 : f + 1) {
+        for (int64_t end = i + inner; i < end; i++) {
+            scales[f] = fabsf(given[i]) > scales[f] ? fabsf(given[i]) : scales[f];
+            finite &= fabsf(given[i]) <= FLT_MAX;
+        }
+    }
+    if (!finite) {
+        onncc_report(b->job, QUANT_RANGE, product, "its weights hold NaN or an infinity");
+        return (rounding){0};
+    }
     /* Any scale will do for a filter of zeros. */
-    value *scale = with_number(b, "max", with_number(b, "div", largest, 127), FLT_MIN);
-    value *zero = scalar(b, ONNCC_I8, 0);
-    return dequantise(b, quantise(b, weights, scale, zero), scale, zero);
+    for (int64_t f = 0; f < filters; f++)
+        scales[f] = fmaxf(scales[f] / 127, FLT_MIN);
+    onncc_type narrow = type_of(ONNCC_I8, type_shape(&weights->type));
+    value *bytes = constant_zeros(b->job, &narrow);
+    value *errors = constant_zeros(b->job, &weights->type);
+    for (int64_t i = 0, f = 0; i < count; f = f + 1 == filters ? 0 : f + 1) {
+        for (int64_t end = i + inner; i < end; i++) {
+            float steps = rintf(given[i] / scales[f]);
+            ((int8_t *)bytes->constant->data)[i] = (int8_t)steps;
+            ((float *)errors->constant->data)[i] = steps * scales[f] - given[i];
+        }
+    }
+    return (rounding){dequantise(b, bytes, scale, scalar(b, ONNCC_I8, 0)), errors};
+}
+
+/* For each tap of a convolution, the share of the results in which it misses the padding. */
+static value *tap_shares(builder *b, const onncc_node *conv)
+{
+    const onncc_type *filters = input_type(conv, 1);
+    value *shares = scalar(b, ONNCC_F32, 1);
+    for (int axis = 2; axis < filters->rank; axis++) {
+        value *along_axis =
+            constant_zeros(b->job, &(onncc_type){ONNCC_F32, 1, {filters->dims[axis]}});
+        int64_t results = output_type(conv)->dims[axis];
+        for (int64_t tap = 0; tap < filters->dims[axis]; tap++) {
+            int64_t at = tap * onncc_node_ints(conv, "dilations").items[axis - 2] -
+                         onncc_node_ints(conv, "before").items[axis - 2];
+            int64_t inside = 0;
+            for (int64_t i = 0; i < results;
+                 i++, at += onncc_node_ints(conv, "strides").items[axis - 2])
+                inside += at >= 0 && at < input_type(conv, 0)->dims[axis];
+            constant_set_real(along_axis, tap, (double)inside / (double)results);
+        }
+        shares = mul(b, shares, on_axis(b, along_axis, axis, filters->rank));
+    }
+    return shares;
 }
 
 /* What rounding the weights adds to each filter's result on average, or NULL. */
-static value *mean_error(builder *b, const onncc_node *product, const value *rounded,
-                         const site *input)
+static value *mean_error(builder *b, const onncc_node *product, value *errors, const site *input)
 {
     bool is_matrix = onncc_node_is(product, "matmul");
     onncc_type type = *input_type(product, 0);
     if (!input || !input->means.count || input->mean_axis != (is_matrix ? type.rank - 1 : 1) ||
-        (is_matrix && rounded->type.rank != 2))
+        (is_matrix && errors->type.rank != 2))
         return NULL;
-    value *errors =
-        sub(b, rounded->producer->op->expand(b, rounded->producer), product->inputs[1].value);
     value *means = real_vector(b, input->means);
     if (is_matrix)
         return flatten(b, binary(b, "matmul", insert_axis(b, means, 0), errors));
+    if (onncc_node_is(product, "conv")) {
+        int64_t groups = onncc_node_int(product, "groups", 1);
+        value *window = mul(b, on_axis(b, means, 1, type.rank), tap_shares(b, product));
+        int64_t depth = type_product(&errors->type, 1, type.rank);
+        return flatten(b, binary(b, "matmul",
+                                 RESHAPE(b, errors, groups, errors->type.dims[0] / groups, depth),
+                                 RESHAPE(b, window, groups, depth, 1)));
+    }
     /* A whole image of the means shows how much the padding takes away. */
     type.dims[0] = 1;
     value *image = broadcast(b, on_axis(b, means, 1, type.rank), type_shape(&type));
@@ -100,11 +160,11 @@ static bool round_weights(onncc_node *product, const site *input)
         return true;
     builder *b = onncc_builder_before(product);
     size_t first_constant = b->job->module->constants.count;
-    value *rounded = rounded_weights(b, product, side);
-    if (!rounded)
+    rounding made = round_filters(b, product, side);
+    if (!made.rounded)
         return false;
-    value *error = side ? mean_error(b, product, rounded, input) : NULL;
-    node_set_input(product, side, rounded);
+    value *error = side ? mean_error(b, product, made.errors, input) : NULL;
+    node_set_input(product, side, made.rounded);
     if (error && error->constant && product->input_count > 2)
         node_set_input(product, 2, sub(b, product->inputs[2].value, error));
     else if (error && error->constant)

@@ -146,20 +146,16 @@ static value *replacement(analysis *a, builder *b, const onncc_node *node, const
     return form_realised(b, f, output_type(node)->dtype);
 }
 
-/* LRN and PReLU have no integer form, but a device may take them from bytes to bytes. So they read
- * a dequantisation, even where those bytes have been pooled or moved since. */
-static void read_as_bytes(builder *b, onncc_node *node, const form *f)
+/* A device would rather move bytes than have the host move their floats, whoever reads those. */
+static value *dequantised_later(builder *b, const onncc_node *node, const form *f)
 {
-    int64_t zero = 0;
-    if (!text_has_word("lrn prelu", node->op->name) || !is_scaled_bytes(f) || form_is_bounded(f) ||
-        !is_uniform(f->sum.terms[0].scale) || input_type(node, 0)->dtype != ONNCC_F32 ||
-        onncc_node_is(node->inputs[0].value->producer, "dequantise") || !form_zero(b, f, &zero))
-        return;
-    value *bytes = f->sum.terms[0].integers;
-    if (zero >= dtype_min(bytes->type.dtype) && zero <= dtype_max(bytes->type.dtype))
-        node_set_input(node, 0,
-                       dequantise(b, bytes, scalar(b, ONNCC_F32, constant_real(f->sum.terms[0].scale, 0)),
-                                  scalar_like(b, bytes, (double)zero)));
+    const onncc_node *before = node->inputs[0].value->producer;
+    if (!b->job->device || !only_moves(node) || !is_scaled_bytes(f) ||
+        !onncc_node_is(before, "dequantise") ||
+        input_type(before, 1)->rank + input_type(before, 2)->rank)
+        return NULL;
+    return dequantise(b, f->sum.terms[0].integers, before->inputs[1].value,
+                      before->inputs[2].value);
 }
 
 static void lower_node(onncc_node *node, void *context)
@@ -183,8 +179,7 @@ static void lower_node(onncc_node *node, void *context)
         only_moves(node) ? table_moved(a, b, node, inputs[0], f) : table_of_node(a, b, node);
     found.form = f;
     value *result = replacement(a, b, node, inputs[0], &found);
-    if (!result && !found.bytes)
-        read_as_bytes(b, node, inputs[0]);
+    result = result ? result : dequantised_later(b, node, f);
     onncc_node_replace(node, result);
     if (!result || (result->producer && !facts_of(a, result)->form))
         *facts_of(a, result ? result : node->outputs[0]) = found;

@@ -97,6 +97,17 @@ static void store(role *roles, const value *x)
         roles[x->id].stored = roles[x->id].wanted = true;
 }
 
+/* One rescaling cannot scale each channel after it has clamped, nor a device's after it has
+ * combined. */
+static bool ends_rescaling(const value *x, const onncc_node *affine)
+{
+    const onncc_node *source = x->producer;
+    const value *amounts = onncc_node_input(affine, affine->inputs[0].value == x);
+    return amounts && amounts->constant && !is_uniform(amounts) &&
+           (onncc_node_is(source, "clamp") ||
+            (source && onncc_node_job(source)->device && combines(source)));
+}
+
 static void look_back(const onncc_node *node, role *roles)
 {
     const value *result = node->outputs[0];
@@ -108,13 +119,14 @@ static void look_back(const onncc_node *node, role *roles)
         return;
     }
     bool joins = onncc_node_is(node, "concat");
-    if (joins)
+    if (joins || text_has_word("lrn prelu", node->op->name))
         store(roles, result);
     for (size_t i = 0; i < (only_moves(node) ? 1 : node->input_count); i++) {
         const value *x = node->inputs[i].value;
         roles[x->id].wanted = true;
         /* Sums are wide, so they are rescaled at once unless one rescaling can do it all. */
-        if (!(joins || is_affine(node)) || x->use_count > 1 || roles[x->id].curved)
+        if (!(joins || is_affine(node)) || x->use_count > 1 || roles[x->id].curved ||
+            (!joins && ends_rescaling(x, node)))
             store(roles, x);
     }
 }

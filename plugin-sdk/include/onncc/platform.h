@@ -163,6 +163,7 @@ typedef struct onncc_chip {
      * time. */
     bool plain_mapping;
     double host_cycles_per_instruction; /* 0 stands for 1 */
+    bool host_has_doubles;
 } onncc_chip;
 
 void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip);

@@ -8,6 +8,7 @@ E2E_TESTS = \
     %D%/e2e/models.sh \
     %D%/e2e/quantise.sh \
     %D%/e2e/gap9.sh \
+    %D%/e2e/nvdla.sh \
     %D%/e2e/gap9_models.sh \
     %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
@@ -22,7 +23,7 @@ E2E_TESTS = \
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
-    %D%/bench %D%/cases %D%/models %D%/networks %D%/oracle %D%/passes %D%/x86
+    %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
 check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la
@@ -79,5 +80,6 @@ check-oracles: all
 	$(ORACLE) oracle.random_graphs
 	$(ORACLE) oracle.quantised
 	$(ORACLE) oracle.integer_chains
+	$(ORACLE) oracle.nvdla_graphs
 
 .PHONY: check-oracles

@@ -11,9 +11,9 @@ static bool only_moves(const onncc_node *node)
 
 static void describe(onncc_job *job, onncc_platform *platform)
 {
-    onncc_platform_set_chip(platform, &(onncc_chip){sizeof(onncc_chip),
-                                                    (double)onncc_option_int(job, "clock"),
-                                                    .host_has_floats = true});
+    onncc_platform_set_chip(
+        platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
+                                .host_has_floats = true, .host_has_doubles = true});
     onncc_platform_set_device(
         platform, &(onncc_device){
                       .size = sizeof(onncc_device),
@@ -56,6 +56,8 @@ static const onncc_option options[] = {
      "run on the host what the DLA cannot; otherwise refuse it"},
     {sizeof(onncc_option), "fuse", ONNCC_OPTION_BOOL, "true",
      "do activations, sums and pools in the convolution before them"},
+    {sizeof(onncc_option), "saturate", ONNCC_OPTION_BOOL, "false",
+     "keep a quantised model's rounding before each residual sum, which is then not fused"},
     {sizeof(onncc_option), "image", ONNCC_OPTION_BOOL, "true",
      "read an input of up to four channels in image mode"},
     {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "1000", "in MHz", .min = 1, .max = 5000},

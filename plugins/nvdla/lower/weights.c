@@ -7,16 +7,17 @@ enum { WEIGHT_BYTES_MULTIPLE = 128 };
 
 typedef struct {
     int32_t kernels, kernel; /* of the group */
-    int32_t rows, columns, lanes, block, merged;
+    int32_t rows, columns, lanes;
+    int32_t block, merged; /* powers of two */
 } order;
 
 /* Within a group: block of lanes, row, column, kernel, lane. An image's merged rows come between
  * the last two. */
 static int64_t position_of(const order *o, int32_t lane, int32_t row, int32_t column)
 {
-    int64_t before = lane - lane % o->block;
+    int64_t before = lane & -o->block;
     int64_t lanes = least(o->block, o->lanes - before);
-    int32_t top = row - row % o->merged;
+    int32_t top = row & -o->merged;
     int64_t rows = least(o->merged, o->rows - top);
     return before * o->rows * o->columns * o->kernels +
            (((int64_t)top * o->columns + column) * o->kernels + o->kernel * rows + row - top) *

@@ -7,6 +7,9 @@
 
 #include "dla_half.h"
 
+/* Each caller has one constant layout, which decides most of the work. */
+#define DLA_INLINE __attribute__((always_inline)) static inline
+
 /* The tensor's elements, and the buffer's. */
 typedef enum {
     DLA_I8_AS_INT8,
@@ -32,41 +35,84 @@ static inline size_t dla_row_offset(dla_layout l, size_t row)
            row % l.height * l.line_stride + within % l.pixel_bytes;
 }
 
-/* With ties to even. NaN gives 0. */
-static inline int8_t dla_quantise(float real, float scale, int zero)
+/* The conversions have no branches, so that compilers vectorise them over a run of this length. */
+enum { DLA_RUN = 16 };
+
+static inline int32_t dla_choose(int condition, int32_t yes, int32_t no)
 {
-    float steps = real / scale;
-    steps = steps > 512 ? 512 : steps < -512 ? -512 : steps == steps ? steps : (float)-zero;
-    /* This sum has no bits left for a fraction. */
-    int32_t whole = (int32_t)(dla_float_bits(steps + 12582912.0F) - 0x4b400000) + zero;
-    return (int8_t)(whole > INT8_MAX ? INT8_MAX : whole < INT8_MIN ? INT8_MIN : whole);
+    return no ^ ((yes ^ no) & -condition);
 }
 
-/* The DLA has no infinity. */
-static inline uint16_t dla_saturated_half(uint16_t bits)
+/* With ties to even. NaN gives 0. */
+static inline int32_t dla_quantise(float real, float scale, int zero)
 {
-    return (uint16_t)(bits - ((bits & 0x7fff) == DLA_HALF_INFINITY));
+    int32_t bits = (int32_t)dla_float_bits(real / scale);
+    int32_t size = bits & INT32_MAX;
+    int32_t limited =
+        dla_choose(size > 0x44000000, (bits & INT32_MIN) | 0x44000000, bits); /* 512 */
+    /* This sum has no bits left for a fraction. */
+    int32_t whole = (int32_t)dla_float_bits(dla_float_of_bits((uint32_t)limited) + 0x1.8p23F) -
+                    0x4b400000 + zero;
+    whole = dla_choose(whole > INT8_MAX, INT8_MAX, dla_choose(whole < INT8_MIN, INT8_MIN, whole));
+    return dla_choose(size > 0x7f800000, 0, whole);
+}
+
+/* The DLA has no infinity, so this stops at the largest half. */
+static inline int32_t dla_narrow(float real)
+{
+    uint32_t bits = dla_float_bits(real);
+    int32_t size = (int32_t)(bits & INT32_MAX);
+    int32_t small = (int32_t)dla_float_bits(dla_float_of_bits((uint32_t)size) + 0.5F) - 0x3f000000;
+    int32_t half =
+        dla_choose(size < 0x38800000, small, (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13);
+    half = dla_choose(half >= DLA_HALF_INFINITY, DLA_HALF_INFINITY - 1, half);
+    return dla_choose(size > 0x7f800000, DLA_HALF_NAN, half) | (int32_t)(bits >> 16 & 0x8000);
+}
+
+/* Elements from `first` on, as the buffer holds them. */
+DLA_INLINE void dla_convert_run(dla_layout l, const void *tensor, size_t first, size_t count,
+                                int32_t *run)
+{
+    float reals[DLA_RUN];
+    if (l.elements == DLA_I8_AS_INT8 || l.elements == DLA_U8_AS_INT8) {
+        for (size_t i = 0; i < count; i++)
+            run[i] =
+                ((const uint8_t *)tensor)[first + i] ^ (l.elements == DLA_U8_AS_INT8 ? 128 : 0);
+        return;
+    }
+    if (count < DLA_RUN)
+        memset(reals, 0, sizeof reals);
+    for (size_t i = 0; l.elements == DLA_F16_AS_FP16 && i < count; i++)
+        reals[i] = dla_half_to_float(((const uint16_t *)tensor)[first + i]);
+    if (l.elements != DLA_F16_AS_FP16)
+        memcpy(reals, (const float *)tensor + first, count * sizeof(float));
+    for (size_t i = 0; l.elements == DLA_F32_AS_INT8 && i < DLA_RUN; i++)
+        run[i] = dla_quantise(reals[i], l.scale, l.zero);
+    for (size_t i = 0; l.elements != DLA_F32_AS_INT8 && i < DLA_RUN; i++)
+        run[i] = dla_narrow(reals[i]);
+}
+
+DLA_INLINE void dla_pack_run(dla_layout l, const void *tensor, size_t first, size_t count,
+                             uint8_t *to)
+{
+    int32_t run[DLA_RUN];
+    dla_convert_run(l, tensor, first, count, run);
+#pragma GCC unroll 16
+    for (size_t i = 0; i < count; i++)
+        memcpy(to + i * l.pixel_bytes, &run[i], l.elements >= DLA_F16_AS_FP16 ? 2 : 1);
 }
 
 /* Spare lanes become zero, since a convolution reads them too. */
-static inline void dla_pack(dla_layout l, const void *tensor, void *buffer)
+DLA_INLINE void dla_pack(dla_layout l, const void *tensor, void *buffer)
 {
     memset(buffer, 0, l.batch * l.item_bytes);
-    for (size_t row = 0, i = 0; row < l.batch * l.channels * l.height; row++) {
+    for (size_t row = 0; row < l.batch * l.channels * l.height; row++) {
         uint8_t *to = (uint8_t *)buffer + dla_row_offset(l, row);
-        for (size_t end = i + l.width; i < end; i++, to += l.pixel_bytes) {
-            if (l.elements == DLA_F32_AS_INT8) {
-                *to = (uint8_t)dla_quantise(((const float *)tensor)[i], l.scale, l.zero);
-            } else if (l.elements < DLA_F16_AS_FP16) {
-                *to = ((const uint8_t *)tensor)[i] ^ (l.elements == DLA_U8_AS_INT8 ? 128 : 0);
-            } else {
-                uint16_t half =
-                    dla_saturated_half(l.elements == DLA_F16_AS_FP16
-                                           ? ((const uint16_t *)tensor)[i]
-                                           : dla_half_from_float(((const float *)tensor)[i]));
-                memcpy(to, &half, sizeof half);
-            }
-        }
+        size_t x = 0;
+        for (; x + DLA_RUN <= l.width; x += DLA_RUN)
+            dla_pack_run(l, tensor, row * l.width + x, DLA_RUN, to + x * l.pixel_bytes);
+        if (x < l.width)
+            dla_pack_run(l, tensor, row * l.width + x, l.width - x, to + x * l.pixel_bytes);
     }
 }
 

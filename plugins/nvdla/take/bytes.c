@@ -19,6 +19,11 @@ static const char *rounding_of(const onncc_node *requantise)
     return onncc_node_text(requantise, "rounding", "down");
 }
 
+static bool rounds_to_nearest(const onncc_node *requantise)
+{
+    return strncmp(rounding_of(requantise), "half", 4) == 0;
+}
+
 /* Reading a requantise */
 
 static double listed_number(const onncc_node *node, size_t input, int64_t index)
@@ -35,9 +40,9 @@ static double scale_by(const onncc_node *node, size_t input, int64_t index)
 /* From the offset to the stored result, which SDP rounds to the nearest. */
 static double stored_offset(const onncc_node *node, double offset)
 {
-    bool floors = strncmp(rounding_of(node), "half", 4) != 0;
     return offset + (double)onncc_node_int(node, "zero", 0) -
-           storage_offset(dtype_of(onncc_node_output(node, 0))) - (floors ? 0.5 : 0) + NUDGE;
+           storage_offset(dtype_of(onncc_node_output(node, 0))) -
+           (rounds_to_nearest(node) ? 0 : 0.5) + NUDGE;
 }
 
 static bool has_constant_numbers(const onncc_node *node)
@@ -118,17 +123,66 @@ static bool read_terms(const offer *o, size_t main, int32_t phases, rescaling *r
     return true;
 }
 
-static const char *conclude_rescaled(const offer *o, value *result)
-{
-    return result ? conclude(o, result) : BEYOND_SDP;
-}
-
 /* Products with weights */
 
 static bool is_product(const onncc_node *node)
 {
     return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul") ||
            onncc_node_is(node, "conv_transpose");
+}
+
+static bool comes_from_clamp(const onncc_node *node)
+{
+    for (size_t i = 0; onncc_node_origin(node, i); i++)
+        if (strstr(onncc_node_origin(node, i)->op, "Clip"))
+            return true;
+    return false;
+}
+
+/* A quantised model rounds a convolution's result to bytes before it adds that to a tensor. SDP can
+ * do both only without the rounding and its saturation, so they must not stand for an activation.
+ */
+static onncc_node *sum_after(const offer *o)
+{
+    onncc_node *sum = onncc_value_only_user(onncc_node_output(o->node, 0));
+    int64_t zero = onncc_node_int(o->node, "zero", 0) - storage_offset(o->type->dtype);
+    bool only_rounds = stored_bound(o->node, "min") <= -INT8_MAX &&
+                       stored_bound(o->node, "max") == INT8_MAX && zero > -INT8_MAX &&
+                       zero < INT8_MAX && rounds_to_nearest(o->node) && !comes_from_clamp(o->node);
+    if (!only_rounds || !onncc_option_bool(o->job, "fuse") ||
+        onncc_option_bool(o->job, "saturate") || !onncc_node_is(sum, "requantise") ||
+        !onncc_node_input(sum, Y) || !has_constant_numbers(sum) || !varies_only_along(sum, -1) ||
+        !rounds_to_nearest(sum))
+        return NULL;
+    const onncc_type *type = onncc_value_type(onncc_node_output(sum, 0));
+    return is_byte(type->dtype) && type->rank == o->type->rank &&
+                   onncc_type_elements(type) == onncc_type_elements(o->type)
+               ? sum
+               : NULL;
+}
+
+static bool take_with_sum(const offer *o, const product *p, rescaling first)
+{
+    offer whole = *o;
+    if (first.addend || !is_plain_product(p) || !(whole.node = sum_after(o)))
+        return false;
+    whole.type = onncc_value_type(onncc_node_output(whole.node, 0));
+    rescaling second = bounds_of_requantise(&whole, 1);
+    read_terms(&whole, input_of(&whole, X) == onncc_node_output(o->node, 0) ? X : Y, 1, &second);
+    if (refuses_operand(&whole, second.addend))
+        return false;
+    rescaling both = bounds_of_requantise(&whole, first.count);
+    both.addend = second.addend, both.addend_scale = second.addend_scale;
+    for (int32_t i = 0; i < both.count; i++) {
+        both.scales[i] = first.scales[i] * *second.scales;
+        both.offsets[i] =
+            (first.offsets[i] + storage_offset(o->type->dtype)) * *second.scales + *second.offsets;
+    }
+    whole.b = onncc_builder_before(whole.node);
+    onncc_builder_absorb(whole.b, o->node);
+    onncc_builder_absorb(whole.b, onncc_value_producer(input_of(o, X)));
+    value *result = add_rescaled(&whole, p->d, both);
+    return result && !conclude(&whole, result);
 }
 
 static const char *take_product(offer *o, size_t main)
@@ -148,7 +202,10 @@ static const char *take_product(offer *o, size_t main)
     const value *bias = onncc_node_input(sums, 2);
     for (int32_t i = 0; bias && i < r.count; i++)
         r.offsets[i] += onncc_value_element(bias, i / p.d.l.phases) * r.scales[i];
-    return conclude_rescaled(o, finish_product(o, &p, add_rescaled(o, p.d, r)));
+    if (take_with_sum(o, &p, r))
+        return NULL;
+    value *result = finish_product(o, &p, add_rescaled(o, p.d, r));
+    return result ? conclude(o, result) : BEYOND_SDP;
 }
 
 /* Products of two tensors */

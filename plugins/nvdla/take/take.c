@@ -45,6 +45,18 @@ static bool is_half(onncc_dtype dtype)
     return dtype == ONNCC_F32 || dtype == ONNCC_F16;
 }
 
+static const char *refuses_input(value *x)
+{
+    const onncc_node *source = onncc_value_producer(underlying(x));
+    if (onncc_type_elements(onncc_value_type(x)) == 0)
+        return "it has an empty operand";
+    bool was_wide = onncc_node_is(source, "cast") &&
+                    !is_byte(dtype_of(onncc_node_input(source, 0))) &&
+                    dtype_of(onncc_node_input(source, 0)) != ONNCC_BOOL &&
+                    dtype_of(onncc_node_input(source, 0)) != ONNCC_F64;
+    return is_half(dtype_of(x)) && was_wide ? "it reads integers that f16 may not hold" : NULL;
+}
+
 const char *take_node(onncc_node *node)
 {
     onncc_job *job = onncc_node_job(node);
@@ -58,8 +70,8 @@ const char *take_node(onncc_node *node)
                    : is_byte(dtype) ? takers[i].for_bytes
                                     : takers[i].for_words;
     for (size_t i = 0; i < onncc_node_input_count(node); i++)
-        if (onncc_type_elements(onncc_value_type(onncc_node_input(node, i))) == 0)
-            return "it has an empty operand";
+        if (refuses_input(input_of(&o, i)))
+            return refuses_input(input_of(&o, i));
     if (onncc_type_elements(o.type) == 0)
         return "it is empty";
     return take ? take(&o) : "the DLA has no such operation on this type";

@@ -1,0 +1,148 @@
+#!/usr/bin/env bash
+# The nvdla target on its emulator, which refuses a loadable that could hang or race. In int8,
+# `verify` fails unless that equals the interpreter bit for bit.
+# shellcheck source=tests/e2e/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+int8=(--quantize int8 --calibration samples)
+
+# network NAME: model.ir and a sample for it, whose dimensions are the file's first line.
+network() {
+    with_weights <"$top/tests/nvdla/$1.ir" >model.ir
+    # shellcheck disable=SC2046 # one word for each dimension
+    tensor samples/input_0.pb 1 '2 * noise() - 0.8' $(sed '1!d; s/#//' model.ir)
+}
+
+verified() {
+    exits 0 onncc verify model.ir -t nvdla --data samples -o bundle --json "$@"
+}
+
+in_every_mode() {
+    network "$1"
+    verified -X fallback=false --min-snr 45
+    for config in nv_full nv_small; do
+        verified -X fallback=false -X config=$config "${int8[@]}" --min-snr 22
+    done
+}
+
+# figure FILTER FLAG...
+figure() {
+    exits 0 onncc submit model.ir -t nvdla -o bundle "${@:2}"
+    jq -r "$1" bundle/report.json
+}
+
+test_everything_is_fused_into_the_convolutions() {
+    network residual
+    local engines='[.layers[] | select(.module == "nvdla") | .reason | sub(";.*"; "")] | unique | join(" | ")'
+    equal "$(figure "$engines")" "1 CONV, 1 SDP | 1 CONV, 1 SDP, 1 PDP | 1 CPU | 1 PDP | on the fly, in the layer before it"
+    equal "$(figure .target_stats.hardware_layers "${int8[@]}" -X config=nv_large)" 13
+    equal "$(figure .target_stats.hardware_layers "${int8[@]}" -X fuse=false)" 15
+    verified -X fuse=false -X image=false --min-snr 45
+}
+
+test_image_mode_is_faster() {
+    network residual
+    local first='first(.layers[] | select(.macs > 0)).cycles'
+    [ $(($(figure "$first") * 4)) -lt "$(figure "$first" -X image=false)" ] || fail "it is not"
+}
+
+test_groups_are_not_expanded() {
+    ir_model '%x: f32[1,128,6,6]' <<'END'
+%w = const f32[128,1,3,3] WEIGHTS(1152, 0.5)
+%y = onnx.Conv:17 %x, %w {group = 128}
+END
+    equal "$(figure .target_stats.weight_traffic_bytes)" $((128 * 16 * 9 * 2))
+}
+
+test_concatenation_and_splitting_move_nothing() {
+    ir_model '%x: f32[1,8,6,6]' <<'END'
+%w = const f32[21,8,1,1] WEIGHTS(168, 0.5)
+%a = onnx.Conv:17 %x, %w
+%b = onnx.Conv:17 %x, %w {pads = [0, 0, 0, 0]}
+%j = onnx.Concat:17 %a, %b {axis = 1}
+%sizes = const i64[2] [8, 34]
+%left, %right = onnx.Split:17 %j, %sizes {axis = 1}
+%y = onnx.Conv:17 %left, %w
+END
+    equal "$(figure .target_stats.hardware_layers)" 6
+}
+
+test_the_report_agrees_with_the_emulator() {
+    network residual
+    verified -X config=nv_small "${int8[@]}"
+    exits 0 onncc run bundle --data samples --json
+    holds ".cycles == $(jq .estimate.cycles bundle/report.json)"
+    exits 0 onncc-nvdla-emu --config nv_small --dry-run --json bundle/model.nvdla
+    holds "[.hardware_layers, .traffic_bytes, .cycles] == $(jq -c '.target_stats | [.hardware_layers, .traffic_bytes, .dla_cycles]' bundle/report.json)"
+}
+
+host_in_the_middle() {
+    ir_model '%x: f32[1,8,6,6]' <<'END'
+%w = const f32[8,8,1,1] WEIGHTS(64, 0.5)
+%a = onnx.Conv:17 %x, %w
+%t = onnx.Transpose:17 %a {perm = [0, 1, 3, 2]}
+%b = onnx.Conv:17 %t, %w
+%y = onnx.Add:17 %a, %b
+END
+    tensor samples/input_0.pb 1 'noise() - 0.5' 1 8 6 6
+}
+
+test_the_host_runs_between_loadables() {
+    host_in_the_middle
+    verified --min-snr 50
+    holds '[.layers[] | select(.module == "host") | .reason] == ["the DLA transposes only among channels"]' bundle/report.json
+    [ -s bundle/model.nvdla ] && [ -s bundle/model_1.nvdla ]
+    verified "${int8[@]}" -X config=nv_large --min-snr 30
+}
+
+test_fallback_can_be_forbidden() {
+    host_in_the_middle
+    refuses 1 target.fallback "transposes only among channels" submit model.ir -t nvdla -X fallback=false
+}
+
+test_only_nv_full_has_halves() {
+    network residual
+    refuses 1 quant.needed "--quantize int8" submit model.ir -t nvdla -X config=nv_small
+    refuses 2 usage.request "does not compute in fp16" submit model.ir -t nvdla -X config=nv_large --quantize fp16
+}
+
+test_a_curve_that_no_table_follows_stays_on_the_host() {
+    ir_model '%x: f32[1,8,6,6]' <<<'%y = onnx.Exp:17 %x'
+    equal "$(figure '.layers[0] | .module + ": " + .reason')" "host: SDP's table cannot follow it within 1% over the range of f16"
+}
+
+# As a user of NVIDIA's own tools would: the header packs, and something else runs the loadable.
+test_the_header_packs_for_another_runtime() {
+    network channels
+    verified "${int8[@]}" -X config=nv_small
+    make -s -C bundle
+    mkdir raw
+    cat >packer.c <<'END'
+#include "bundle/model.h"
+#include <stdio.h>
+static float x[MODEL_INPUT_0_ELEMENTS], y[MODEL_OUTPUT_0_ELEMENTS];
+static char in[MODEL_DLA_INPUT_0_BYTES], out[MODEL_DLA_OUTPUT_0_BYTES];
+int main(int count, char **arguments) {
+    for (int i = 0; i < MODEL_INPUT_0_ELEMENTS; i++) x[i] = (float)(i * 7 % 23) / 12 - 0.8f;
+    model_pack_input_0(x, in);
+    if (count == 2) return !(*arguments[1] == 'x' ? fwrite(x, sizeof x, 1, stdout) : fwrite(in, sizeof in, 1, stdout));
+    if (!fread(out, sizeof out, 1, stdin)) return 1;
+    model_unpack_output_0(out, y);
+    return !fwrite(y, sizeof y, 1, stdout);
+}
+END
+    # shellcheck disable=SC2086 # a list of flags
+    cc $CFLAGS -o packer packer.c
+    ./packer x >raw/input_0.raw && ./packer packed >in.bin
+    bundle/build/harness --in raw --out raw
+    onncc-nvdla-emu --config nv_small --quiet bundle/model.nvdla in.bin out.bin joined.bin
+    ./packer <out.bin | cmp - raw/output_0.raw
+    exits 2 make -C bundle board
+    contains err "set UMD"
+}
+
+for file in "$top"/tests/nvdla/*.ir; do
+    name=$(basename "$file" .ir)
+    run_test "$name" in_every_mode "$name"
+done
+run_tests

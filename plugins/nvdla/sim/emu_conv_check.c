@@ -77,7 +77,6 @@ static bool check_axis(emu_machine *m, const char *name, int32_t in, int32_t out
         !emu_within(m, "a dilation", dilation, 1, DLA_MAX_DILATION) ||
         !emu_within(m, "the left or top pad", before, 0, DLA_MAX_PAD_BEFORE) ||
         !emu_within(m, "the right or bottom pad", after, 0, DLA_MAX_PAD_AFTER) ||
-        !emu_within(m, "a pad beside this kernel", before > after ? before : after, 0, reach - 1) ||
         !emu_within(m, "the reach of the kernel over this input", reach, 1, padded))
         return false;
     return emu_equal(m, name, out, (padded - reach) / stride + 1);

@@ -7,10 +7,12 @@ static bool check_axis(emu_machine *m, const char *name, int32_t in, int32_t out
     int32_t padded = before + in + after;
     return emu_within(m, "a side of the window", kernel, 1, DLA_MAX_POOL) &&
            emu_within(m, "a stride", stride, 1, DLA_MAX_POOL) &&
-           emu_within(m, "a pad beside this window", before > after ? before : after, 0,
-                      kernel - 1) &&
+           emu_within(m, "the left or top pad of this window", before, 0, kernel - 1) &&
+           emu_within(m, "the right or bottom pad", after, 0, DLA_MAX_POOL - 1) &&
            emu_within(m, "a side of the window over this input", kernel, 1, padded) &&
-           emu_equal(m, name, out, (padded - kernel) / stride + 1);
+           emu_equal(m, name, out, (padded - kernel) / stride + 1) &&
+           EMU_NEED((out - 1) * stride - before < in, m, EMU_BAD_FIELD,
+                    "its last window holds only padding");
 }
 
 static bool check_bands(emu_machine *m, const emu_op *op)

@@ -10,6 +10,7 @@ E2E_TESTS = \
     %D%/e2e/gap9.sh \
     %D%/e2e/nvdla.sh \
     %D%/e2e/gap9_models.sh \
+    %D%/e2e/nvdla_emulator.sh \
     %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
     %D%/e2e/x86.sh \
@@ -47,15 +48,21 @@ if HAVE_CHECK
 TESTS += %D%/unit/unit
 check_PROGRAMS = %D%/unit/unit
 %C%_unit_unit_CPPFLAGS = $(CORE_CPPFLAGS) -I$(top_srcdir) $(CHECK_CFLAGS) \
+    $(NVDLA_CPPFLAGS) -iquote $(top_srcdir)/plugins/nvdla/sim \
     -DTOP_SRCDIR='"$(abs_top_srcdir)"' -DTOP_BUILDDIR='"$(abs_top_builddir)"'
-%C%_unit_unit_LDADD = libcore.la librpc.la $(CHECK_LIBS)
+%C%_unit_unit_LDADD = libcore.la librpc.la plugins/nvdla/sim/libemulator.la $(CHECK_LIBS)
 %C%_unit_unit_SOURCES = \
+    plugins/nvdla/format/dla_write.c \
     %D%/unit/compare.c \
     %D%/unit/kernels.c \
     %D%/unit/main.c \
     %D%/unit/manager.c \
     %D%/unit/mapper.c \
     %D%/unit/mutation.c \
+    %D%/unit/nvdla_engines.c \
+    %D%/unit/nvdla_scene.c \
+    %D%/unit/nvdla_scene.h \
+    %D%/unit/nvdla_violations.c \
     %D%/unit/pack.c \
     %D%/unit/plan.c \
     %D%/unit/quant.c \

@@ -67,11 +67,18 @@ int main(void)
         const char *name;
         void (*add)(TCase *tests);
     } groups[] = {
-        {"kernels", add_kernel_tests},  {"pack", add_pack_tests},
-        {"manager", add_manager_tests}, {"text", add_text_tests},
-        {"compare", add_compare_tests}, {"mutation", add_mutation_tests},
-        {"rpc", add_rpc_tests},         {"plan", add_plan_tests},
-        {"quant", add_quant_tests},     {"mapper", add_mapper_tests},
+        {"kernels", add_kernel_tests},
+        {"pack", add_pack_tests},
+        {"manager", add_manager_tests},
+        {"text", add_text_tests},
+        {"compare", add_compare_tests},
+        {"mutation", add_mutation_tests},
+        {"rpc", add_rpc_tests},
+        {"plan", add_plan_tests},
+        {"quant", add_quant_tests},
+        {"mapper", add_mapper_tests},
+        {"nvdla-engines", add_nvdla_engine_tests},
+        {"nvdla-violations", add_nvdla_violation_tests},
     };
     Suite *suite = suite_create("onncc");
     for (size_t i = 0; i < COUNT_OF(groups); i++) {

@@ -283,8 +283,8 @@ static value *computed(const body *w)
     switch (l->kind) {
     case CONVOLUTION:
         return through_sdp(w, convolved(w));
-    case TOTAL:
-        return through_sdp(w, over_windows(w, "sum_pool", 0));
+    case BLOCK_SUM:
+        return through_sdp(w, over_windows(w, "sum_pool", l->pad_value));
     case POINTWISE:
         return through_sdp(w, stored(w, 0));
     case POOL:

@@ -37,7 +37,7 @@ typedef struct {
 typedef enum {
     /* These three end in SDP. */
     CONVOLUTION, /* its weights are input 1 */
-    TOTAL,       /* of each channel's whole plane */
+    BLOCK_SUM,   /* over windows whose rows divide the plane evenly */
     POINTWISE,
     POOL,
     CHANNEL_TABLE, /* CDP */

@@ -34,7 +34,7 @@ figure() {
 test_everything_is_fused_into_the_convolutions() {
     network residual
     local engines='[.layers[] | select(.module == "nvdla") | .reason | sub(";.*"; "")] | unique | join(" | ")'
-    equal "$(figure "$engines")" "1 CONV, 1 SDP | 1 CONV, 1 SDP, 1 PDP | 1 CPU | 1 PDP | on the fly, in the layer before it"
+    equal "$(figure "$engines")" "1 CONV, 1 SDP | 1 CONV, 1 SDP, 1 PDP | 1 CPU | on the fly, in the layer before it"
     equal "$(figure .target_stats.hardware_layers "${int8[@]}" -X config=nv_large)" 13
     equal "$(figure .target_stats.hardware_layers "${int8[@]}" -X fuse=false)" 15
     verified -X fuse=false -X image=false --min-snr 45

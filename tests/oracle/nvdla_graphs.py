@@ -56,7 +56,7 @@ class Network:
             return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, self.shapes.get(name))
 
         graph = helper.make_graph(self.nodes, "g", [declared("x")], [declared(y) for y in outputs], self.constants)
-        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op.lower()}{len(self.nodes)}"
@@ -111,6 +111,7 @@ def deconvolution(n: Network, x: str) -> str:
 def pool(n: Network, x: str) -> str:
     op = n.pick(["MaxPool", "AveragePool"])
     window = n.window(x, [2, 2, 3, 3, 3, 5, 8, 9, 13], dilates=False)
+    del window["dilations"]
     return n.add(op, x, **window, **({"count_include_pad": n.between(0, 1)} if op != "MaxPool" else {}))
 
 

@@ -79,8 +79,8 @@ static tensor lower_plain_layer(lowering *c, const layer *l, const tensor *input
         l->kind == SOFTMAX || (l->kind == CHANNEL_TABLE && !l->cdp.bypass_squares);
     tensor x = mixes_channels ? conformed(c, *inputs, plain_map(c, inputs->map.channels))
                               : tidied(c, *inputs);
-    if (l->kind == TOTAL)
-        return lower_total(c, l, x);
+    if (l->kind == BLOCK_SUM)
+        return lower_block_sum(c, l, x);
     tensor result = new_tensor(c, l->result.height, l->result.width, x.map);
     if (l->kind == POINTWISE) {
         finish f = prepare_finish(c, l, inputs, x.map);

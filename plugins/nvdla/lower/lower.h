@@ -211,7 +211,7 @@ bool suits_image(const lowering *c, const layer *l, int32_t channels);
  */
 tensor lower_convolution(lowering *c, const layer *l, const void *weights, const tensor *inputs,
                          const layer **pool);
-tensor lower_total(lowering *c, const layer *l, tensor x);
+tensor lower_block_sum(lowering *c, const layer *l, tensor x);
 
 /* moves.c */
 

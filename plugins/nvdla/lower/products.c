@@ -112,19 +112,21 @@ tensor lower_convolution(lowering *c, const layer *l, const void *weights, const
     return conformed(c, result, wanted);
 }
 
-/* Packed surfaces lie one below another, like the rows of one tall atom. So a single depthwise
- * convolution with the stride of a surface sums all the channels, and leaves them packed. */
-tensor lower_total(lowering *c, const layer *l, tensor x)
+/* Packed surfaces lie one below another, like the rows of one tall atom. No window crosses from one
+ * to the next, so a single depthwise convolution does all the channels. */
+tensor lower_block_sum(lowering *c, const layer *l, tensor x)
 {
     x = packed(c, x);
-    tensor result = new_tensor(c, 1, 1, x.map);
+    extent e = l->result;
+    tensor result = new_tensor(c, e.height, e.width, x.map);
     int32_t surfaces = (int32_t)dla_ceil(x.at.lanes, c->lanes);
     lane_map atom = plain_map(c, c->lanes);
     tensor tall = {packed_cube(c, x.at.buffer, surfaces * x.at.height, x.at.width, c->lanes), atom};
     tall.at.offset = x.at.offset;
-    convolution v = {tall,        {tall.at.height, surfaces, x.at.height, x.at.height, 1},
-                     l->x,        c->lanes,
-                     .map = atom, .sdp_rate = sdp_rate_of(c, l)};
-    add_convolution(c, &v, &(finish){l}, packed_cube(c, result.at.buffer, surfaces, 1, c->lanes));
+    onncc_axis rows = {tall.at.height, surfaces * e.height, l->y.taps, x.at.height / e.height, 1};
+    convolution v = {
+        tall, rows, l->x, c->lanes, l->pad_value, .map = atom, .sdp_rate = sdp_rate_of(c, l)};
+    add_convolution(c, &v, &(finish){l},
+                    packed_cube(c, result.at.buffer, rows.output, e.width, c->lanes));
     return result;
 }

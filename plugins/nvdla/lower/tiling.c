@@ -20,8 +20,8 @@ slice slice_of(const workload *w, bool of_columns, int32_t index, int32_t count)
 {
     onncc_axis axis = of_columns ? w->x : w->y;
     onncc_axis pool = !w->pool ? whole_axis(axis.output) : of_columns ? w->pool->x : w->pool->y;
-    slice s = {index * pool.output / count};
-    s.count = (index + 1) * pool.output / count - s.first;
+    slice s = {(int32_t)((int64_t)index * pool.output / count)};
+    s.count = (int32_t)(((int64_t)index + 1) * pool.output / count) - s.first;
     s.sums = reach_of(pool, s.first, s.count);
     s.inputs = reach_of(axis, s.sums.first, s.sums.count);
     return s;

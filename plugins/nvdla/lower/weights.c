@@ -2,9 +2,6 @@
  * block of channels, are short and not padded. */
 #include "lower.h"
 
-/* The firmware checks for this, whatever the size of the buffer's entries. */
-enum { WEIGHT_BYTES_MULTIPLE = 128 };
-
 typedef struct {
     int32_t kernels, kernel; /* of the group */
     int32_t rows, columns, lanes;
@@ -54,7 +51,7 @@ buffer *pack_weights(lowering *c, const convolution *v, const workload *w, const
 {
     int64_t kernel_bytes =
         (int64_t)w->lanes * w->y.taps * w->x.taps * dla_precision_bytes(c->precision);
-    size_t bytes = (size_t)dla_round_up(w->kernels * kernel_bytes, WEIGHT_BYTES_MULTIPLE);
+    size_t bytes = (size_t)dla_round_up(w->kernels * kernel_bytes, c->config->entry_bytes);
     char *data = stage_constant(c, bytes);
     order o = {.rows = w->y.taps,
                .columns = w->is_image ? 1 : w->x.taps,

@@ -67,6 +67,8 @@ const char *take_byte_softmax(offer *o, const onncc_node *shares)
     extent e = extent_of(x);
     if (area_of(e) > 1 || !same_extent(e, extent_of_type(o->type)))
         return ONLY_VECTORS;
+    if (onncc_option_bool(o->job, "fallback"))
+        return "the runtime's softmax truncates to 7 bits; -X fallback=false takes it all the same";
     /* The powers fall by the input's scale; the last large one shows it best. */
     int below = 1;
     while (below < 255 && onncc_value_element(onncc_node_input(shares, 1), below + 1) > 1 << 20)

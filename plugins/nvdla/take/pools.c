@@ -293,22 +293,39 @@ static value *add_varying_scale(const offer *o, draft d, const byte_average *a, 
     return add_clamp(o, add_draft(o, &d), bounds.min, bounds.max);
 }
 
-/* PDP rounds to the input's steps, which are coarse for the mean of a whole plane. So the last
- * stage of that is a convolution, which rounds only once. */
-static draft sum_or_average(const offer *o, value *x, cascade *c, int32_t pad_value,
+/* PDP rounds to the input's steps, twice, and with a bias if a side of its window is even. That
+ * will do only where the result's steps are not much finer. Elsewhere a convolution sums. */
+static bool suits_average(const offer *o, const byte_average *a, window last)
+{
+    double scale = 0;
+    centred_offset(o, a, 0, a->w.y.output / 2, a->w.x.output / 2, &scale);
+    return last.y.taps * last.x.taps % 2 && last.y.output * last.x.output > 1 &&
+           fabs(scale) * a->w.y.taps * a->w.x.taps < 2;
+}
+
+static bool divides_rows(onncc_axis y, int32_t height)
+{
+    int32_t block = y.output == 1 ? height : y.stride;
+    return !y.before && y.input == height && y.output * block == height && y.taps <= block &&
+           block <= DLA_MAX_STRIDE;
+}
+
+static draft sum_or_average(const offer *o, const byte_average *a, value *x, cascade *c,
                             double *divisor)
 {
+    int32_t pad_value = a->zero - storage_offset(dtype_of(x));
     window last = c->stages[c->count - 1];
-    bool is_global = last.y.output == 1 && last.x.output == 1;
-    c->count -= is_global;
+    bool averages = suits_average(o, a, last);
+    c->count -= !averages;
     x = add_cascade(o, x, c, DLA_POOL_AVERAGE, pad_value, divisor);
-    extent e = extent_of(x);
-    if (!is_global)
+    if (averages)
         return pointwise_draft(o, x);
-    if (requantise_extent(o).channels == 1 && last.y.taps == e.height && last.x.taps == e.width &&
-        !last.y.before && !last.x.before)
-        return (draft){window_layer(TOTAL, x, last), {x}, 1};
-    return window_sum_draft(o, x, last.y, last.x, pad_value);
+    if (a->varies || requantise_extent(o).channels > 1 ||
+        !divides_rows(last.y, extent_of(x).height))
+        return window_sum_draft(o, x, last.y, last.x, pad_value);
+    draft d = {window_layer(BLOCK_SUM, x, last), {x}, 1};
+    d.l.pad_value = pad_value;
+    return d;
 }
 
 const char *take_byte_average(offer *o, const onncc_node *sums)
@@ -323,10 +340,11 @@ const char *take_byte_average(offer *o, const onncc_node *sums)
     if (!find_zero(o, dtype_of(x), &a))
         return "its rescaling is not that of an average";
     onncc_builder_absorb(o->b, sums);
+    x = as_cube(o, x);
     int32_t pad_value = a.zero - storage_offset(dtype_of(x));
     double divisor = 1;
-    draft d = pools ? sum_or_average(o, as_cube(o, x), &c, pad_value, &divisor)
-                    : window_sum_draft(o, as_cube(o, x), a.w.y, a.w.x, pad_value);
+    draft d = pools ? sum_or_average(o, &a, x, &c, &divisor)
+                    : window_sum_draft(o, x, a.w.y, a.w.x, pad_value);
     int32_t surplus = pad_value * d.l.y.taps * d.l.x.taps;
     rescaling r = bounds_of_requantise(o, requantise_extent(o).channels);
     for (int32_t i = 0; i < r.count; i++) {

@@ -108,6 +108,19 @@ START_TEST(x_adds_before_it_multiplies_and_y_after)
 }
 END_TEST
 
+START_TEST(widening_writes_two_atoms_for_each)
+{
+    scene_start("nv_full", DLA_INT8);
+    scene_copy(line(INPUT, 2), line(OUTPUT, 2));
+    scene.ops[0].sdp.out_precision = DLA_INT16;
+    scene.ops[0].sdp.out.scale = 100;
+    scene.input[32] = -7;
+    int16_t output[64];
+    memcpy(output, scene_must_pass(), sizeof output);
+    ck_assert(output[16] == -700 && output[63] == 0);
+}
+END_TEST
+
 /* LO runs from 0 to 1024 in steps of 4, and LE lies beyond every input. */
 START_TEST(tables_interpolate_and_extend)
 {
@@ -201,6 +214,7 @@ void add_nvdla_engine_tests(TCase *tests)
     tcase_add_loop_test(tests, convolution_follows_its_definition_in_both_layouts, 0, 2);
     tcase_add_test(tests, unsigned_pixels_are_converted_and_ties_round_away_from_zero);
     tcase_add_loop_test(tests, x_adds_before_it_multiplies_and_y_after, DLA_X2, DLA_STAGES);
+    tcase_add_test(tests, widening_writes_two_atoms_for_each);
     tcase_add_loop_test(tests, tables_interpolate_and_extend, 0, 2);
     tcase_add_loop_test(tests, an_average_rounds_twice, 0, 3);
     tcase_add_test(tests, fp16_clamps_and_minds_its_spare_lanes);

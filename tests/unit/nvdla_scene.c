@@ -16,6 +16,7 @@ void scene_start(const char *config, int precision)
                                   .surface_list = SURFACES,
                                   .dependency_graph = GRAPH,
                                   .lut_list = LUTS,
+                                  .statistics_list = DLA_NONE,
                                   .roi_count = 1,
                                   .lut_count = 1,
                                   .address_count = MEMORIES};
@@ -175,19 +176,21 @@ void scene_write(void)
     }
     memories[INPUT].flags |= DLA_INPUT;
     memories[OUTPUT].flags |= DLA_OUTPUT;
+    memories[OUTPUT].tensor = 1;
+    const dla_tensor tensors[] = {{"x", INPUT, BUFFER_BYTES}, {"y", OUTPUT, BUFFER_BYTES}};
     dla_task task = {scene.cpu_op ? DLA_FOR_CPU : DLA_FOR_DEVICE, MEMORIES, ids};
-    dla_loadable loadable = {1,
-                             MEMORIES,
-                             MEMORIES,
-                             CONSTANTS + 1,
-                             1,
-                             1,
-                             &task,
-                             memories,
-                             addresses,
-                             blobs,
-                             &(dla_tensor){.name = "x", .size = BUFFER_BYTES},
-                             &(dla_submit){1, ids}};
+    dla_loadable loadable = {.task_count = 1,
+                             .tasks = &task,
+                             .memory_count = MEMORIES,
+                             .memories = memories,
+                             .address_count = MEMORIES,
+                             .addresses = addresses,
+                             .blob_count = CONSTANTS + 1,
+                             .blobs = blobs,
+                             .tensor_count = 2,
+                             .tensors = tensors,
+                             .submit_count = 1,
+                             .submits = &(dla_submit){1, ids}};
     free(scene.file);
     scene.file_bytes = dla_loadable_write(&loadable, NULL);
     scene.file = calloc(scene.file_bytes, 1);

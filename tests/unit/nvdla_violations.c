@@ -59,6 +59,8 @@ static const struct {
     {FIELD(ops[0].conv.stride_x), 9, EMU_BAD_FIELD, "a stride is 9, and must be from 1 to 8"},
     {FIELD(ops[0].conv.pad_left), 1, EMU_BAD_FIELD, "width is 4, and must be 5"},
     {FIELD(ops[0].conv.out.scale), 2, EMU_BAD_FIELD, "output scale"},
+    {FIELD(ops[0].conv.out.truncate), 17, EMU_BAD_FIELD, "from 0 to 16"},
+    {FIELD(ops[0].conv.fetch_grain), 5, EMU_BAD_FIELD, "fetch grain"},
     {FIELD(ops[0].conv.pad_value), 128, EMU_BAD_FIELD, "pad value"},
     {FIELD(ops[0].conv.data_format), DLA_FEATURE_X8, EMU_BAD_FIELD, "data format"},
     {FIELD(surfaces[0].conv.source.width), 8193, EMU_BAD_FIELD, "1 to 8192"},
@@ -79,10 +81,12 @@ static const struct {
     {FIELD(surfaces[4].plain.result.offset), BUFFER_BYTES - 224, EMU_OUT_OF_BOUNDS, "byte 8224"},
     {FIELD(surfaces[4].plain.result.address), MEMORIES, EMU_OUT_OF_BOUNDS, "list of 9"},
     {FIELD(surfaces[4].plain.result.address), OPS, EMU_OUT_OF_BOUNDS, "the descriptors"},
+    {FIELD(ops[1].sdp.in_precision), DLA_INT16, EMU_NOT_EMULATED, "from a 16-bit type"},
     {FIELD(ops[0].conv.mode), 1, EMU_NOT_EMULATED, "Winograd"},
     {FIELD(ops[0].conv.weight_format), 1, EMU_NOT_EMULATED, "compressed"},
     {FIELD(ops[0].conv.batch), 2, EMU_NOT_EMULATED, "several images"},
     {FIELD(ops[0].conv.data_format), 28, EMU_NOT_EMULATED, "pixel format 28"},
+    {FIELD(network.statistics_list), 0, EMU_NOT_EMULATED, "statistics"},
     {FIELD(network.lut_list), SCRATCH, EMU_DAMAGED, "table list"},
 };
 

@@ -1,6 +1,8 @@
 /* What a convolution's descriptor must meet, and what the convolution buffer can hold. */
 #include "emu_conv.h"
 
+enum { MAX_TRUNCATE = 16 }; /* the accumulator has 48 bits, and delivers 32 */
+
 static bool check_image(emu_machine *m, const dla_conv_op *conv, const dla_cube *source)
 {
     const emu_pixel_format *format = emu_find_pixel_format(conv->data_format);
@@ -17,6 +19,9 @@ static bool check_image(emu_machine *m, const dla_conv_op *conv, const dla_cube 
            emu_equal(m, "the rest of the kernel's channels by the pixel's",
                      conv->kernel_channels % channels, 0) &&
            emu_equal(m, "an image's dilation", conv->dilation_x * conv->dilation_y, 1) &&
+           emu_within(m, "an image's line stride", source->line_stride,
+                      source->width * channels * dla_precision_bytes(conv->in_precision),
+                      UINT32_MAX) &&
            emu_within(m, "the mean format", conv->mean_format, 0, 1) &&
            emu_within(m, "the post-extension", conv->post_extension, 0, 2) &&
            (conv->post_extension == 0 ||
@@ -31,6 +36,8 @@ static bool check_features(emu_machine *m, const dla_conv_op *conv, const dla_cu
     return emu_equal(m, "the precision of the products", conv->out_precision, conv->in_precision) &&
            emu_equal(m, "the count of input channels", conv->input_channels, source->channels) &&
            emu_equal(m, "the count of kernel channels", conv->kernel_channels, source->channels) &&
+           (source->line_stride == (uint32_t)(source->width * m->config->atom) ||
+            emu_equal(m, "the fetch grain of rows with gaps", conv->fetch_grain, 1)) &&
            emu_equal(m, "the post-extension of features", conv->post_extension, 0);
 }
 
@@ -51,7 +58,7 @@ static bool check_modes(emu_machine *m, const dla_conv_op *conv, const dla_cube 
                       conv->data_reuse | conv->weight_reuse | conv->skip_data_release |
                           conv->skip_weight_release,
                       0, 1) &&
-           emu_within(m, "the fetch grain", conv->fetch_grain, 1, 4096) &&
+           emu_within(m, "the fetch grain, in rows,", conv->fetch_grain, 1, source->height) &&
            emu_check_precision(m, conv->in_precision) &&
            emu_check_precision(m, conv->out_precision) &&
            emu_within(m, "the data format", conv->data_format, 0, DLA_FEATURE) &&
@@ -62,7 +69,7 @@ static bool check_numbers(emu_machine *m, const dla_conv_op *conv)
 {
     return emu_equal(m, "the output scale", conv->out.scale, 1) &&
            emu_equal(m, "the output offset", conv->out.offset, 0) &&
-           emu_within(m, "the output truncate", conv->out.truncate, 0, 31) &&
+           emu_within(m, "the output truncate", conv->out.truncate, 0, MAX_TRUNCATE) &&
            (conv->out_precision != DLA_INT8 || emu_fits(m, "the pad value", conv->pad_value, 8)) &&
            (!conv->in.enable || (emu_within(m, "the input truncate", conv->in.truncate, 0, 63) &&
                                  emu_fits(m, "the input offset", conv->in.offset, 16)));

@@ -156,11 +156,15 @@ static bool fill(emu_machine *m, emu_memory *memory)
 }
 
 /* The CPU leaves spare lanes alone, and NVIDIA's own loadables count on fresh memory's zeros. */
-static bool prepare_write(emu_machine *m, const emu_op *op, const emu_access *access)
+static bool prepare_write(emu_machine *m, const emu_task *task, const emu_op *op,
+                          const emu_access *access)
 {
-    if (access->start < access->memory->described)
+    if (access->start < access->memory->described) {
+        m->at_task = task;
+        m->at_op = op;
         return EMU_FAIL(m, EMU_OUT_OF_BOUNDS, "its %s overwrites the descriptors in memory %td",
                         access->name, access->memory - m->memories);
+    }
     if (op->engine != EMU_CPU || m->is_dry || access->memory->entry->flags & DLA_FILLED)
         return true;
     size_t bytes = (size_t)dla_round_up((int64_t)access->row_bytes, m->config->atom);
@@ -184,11 +188,11 @@ bool emu_fill_memories(emu_machine *m)
     for (size_t i = 0; i < m->loadable.memory_count; i++)
         if (m->memories[i].used > 0 && !fill(m, &m->memories[i]))
             return false;
-    for (m->at_task = m->tasks; m->at_task < m->tasks + m->task_count; m->at_task++)
-        for (int32_t i = 0; i < m->at_task->op_count; i++) {
-            const emu_op *op = m->at_op = &m->at_task->ops[i];
+    for (const emu_task *task = m->tasks; task < m->tasks + m->task_count; task++)
+        for (int32_t i = 0; i < task->op_count; i++) {
+            const emu_op *op = &task->ops[i];
             for (const emu_access *a = op->accesses; a < op->accesses + op->access_count; a++)
-                if (a->memory && a->writes && !prepare_write(m, op, a))
+                if (a->memory && a->writes && !prepare_write(m, task, op, a))
                     return false;
         }
     return true;

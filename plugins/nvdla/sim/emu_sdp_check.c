@@ -45,8 +45,10 @@ static bool place_operand(emu_machine *m, emu_op *op, int index)
     int32_t bytes = dla_operand_bytes(stage);
     if (bytes == 0)
         return true;
+    bool takes_bytes =
+        sdp->in_precision == DLA_INT8 || (sdp->in_precision == DLA_INT16 && index == DLA_X1);
     if (!emu_within(m, "an operand's precision", stage->operand_precision,
-                    sdp->in_precision == DLA_FP16 ? DLA_INT16 : DLA_INT8, DLA_FP16))
+                    takes_bytes ? DLA_INT8 : DLA_INT16, DLA_FP16))
         return false;
     /* The hardware takes every shape from the source. */
     dla_cube cube = op->surface.sdp.operands[index];
@@ -54,9 +56,7 @@ static bool place_operand(emu_machine *m, emu_op *op, int index)
     cube.channels = (uint16_t)op->source.channels;
     cube.height = (uint16_t)(is_per_element ? op->source.height : 1);
     cube.width = (uint16_t)(is_per_element ? op->source.width : 1);
-    return emu_without(m, is_per_element && sdp->in_precision > sdp->out_precision,
-                       "an operand for each element while it narrows the data") &&
-           emu_place_cube(m, op, EMU_OPERANDS + index, &cube,
+    return emu_place_cube(m, op, EMU_OPERANDS + index, &cube,
                           is_per_element ? emu_lanes(m, sdp->in_precision) : cube.channels, bytes);
 }
 
@@ -86,7 +86,7 @@ static bool check_precisions(emu_machine *m, const emu_op *op)
                                   "it cannot change the precision while it feeds PDP") &&
                          EMU_NEED(!has_fp16 || !has_int8, m, EMU_BAD_FIELD,
                                   "it cannot convert between int8 and fp16") &&
-                         emu_without(m, has_fp16, "a conversion between int16 and fp16"));
+                         emu_without(m, in != DLA_INT8, "a conversion from a 16-bit type"));
 }
 
 /* SDP moves a single pixel in one burst, whatever the strides say. */
@@ -107,8 +107,12 @@ bool emu_check_sdp(emu_machine *m, emu_op *op)
     const dla_sdp_op *sdp = &op->op.sdp;
     dla_sdp_surface *cubes = &op->surface.sdp;
     op->lut = sdp->lut;
-    if (!emu_take_shape(m, &cubes->result, &cubes->source) ||
-        !emu_place_ends(m, op, &cubes->source, sdp->in_precision, &cubes->result,
+    if (!emu_take_shape(m, &cubes->result, &cubes->source))
+        return false;
+    /* Widening makes two atoms of each, even where the second has only spare lanes. */
+    if (sdp->in_precision == DLA_INT8 && sdp->out_precision == DLA_INT16)
+        cubes->result.channels = (uint16_t)dla_round_up(cubes->source.channels, m->config->atom);
+    if (!emu_place_ends(m, op, &cubes->source, sdp->in_precision, &cubes->result,
                         sdp->out_precision) ||
         !check_precisions(m, op) || !emu_within(m, "the convolution mode", sdp->conv_mode, 0, 1) ||
         !emu_without(m, sdp->conv_mode, "Winograd convolution") ||

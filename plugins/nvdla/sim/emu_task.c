@@ -44,16 +44,19 @@ static bool read_into(emu_machine *m, const char *name, int32_t position, size_t
     return true;
 }
 
-/* The version of a DLA task's network descriptor tells the layout of the whole loadable. */
-static bool is_legacy(emu_machine *m, const dla_task *task, bool *is_known)
+typedef enum { UNMARKED, LEGACY, CURRENT } layout;
+
+/* Only the version of a DLA task's network descriptor marks it. */
+static layout layout_of(const emu_machine *m, const dla_task *task)
 {
     if (task->interface != DLA_FOR_DEVICE || task->address_count == 0)
-        return false;
+        return UNMARKED;
     const dla_memory *memory =
         &m->loadable.memories[m->loadable.addresses[task->addresses[0]].memory];
     const dla_blob *blob = memory->content_count ? emu_blob(m, memory->contents[0]) : NULL;
-    *is_known = blob != NULL;
-    return blob && (blob->version[0] != 0 || blob->version[1] != CURRENT_MINOR_VERSION);
+    if (!blob)
+        return UNMARKED;
+    return blob->version[0] == 0 && blob->version[1] == CURRENT_MINOR_VERSION ? CURRENT : LEGACY;
 }
 
 /* The current layout has four more bytes, an offset, after `kept` bytes of a legacy struct. */
@@ -90,10 +93,10 @@ static bool check_op(emu_machine *m, emu_op *op)
 
 /* Tasks for the CPU */
 
-static void read_cpu_op(emu_op *op, const uint8_t *bytes, bool is_old)
+static void read_cpu_op(emu_op *op, const uint8_t *bytes, bool is_legacy)
 {
     op->engine = EMU_CPU;
-    if (!is_old) {
+    if (!is_legacy) {
         memcpy(&op->cpu, bytes, sizeof op->cpu);
         return;
     }
@@ -110,11 +113,10 @@ static void read_cpu_op(emu_op *op, const uint8_t *bytes, bool is_old)
  * the op list does. */
 static bool has_legacy_cpu_ops(emu_machine *m, const dla_cpu_network *network)
 {
-    bool is_known = false;
     for (size_t i = 0; i < m->loadable.task_count; i++) {
-        bool is_old = is_legacy(m, &m->loadable.tasks[i], &is_known);
-        if (is_known)
-            return is_old;
+        layout marked = layout_of(m, &m->loadable.tasks[i]);
+        if (marked != UNMARKED)
+            return marked == LEGACY;
     }
     uint64_t start;
     const emu_memory *ops = memory_at(m, network->op_list, &start);
@@ -127,15 +129,15 @@ static bool load_cpu_task(emu_machine *m, emu_task *task)
     if (!read_into(m, "network descriptor", 0, offsetof(dla_cpu_network, reserved), &network) ||
         !new_ops(m, task, network.op_count))
         return false;
-    bool is_old = has_legacy_cpu_ops(m, &network);
-    size_t stride = is_old ? LEGACY_CPU_OP_BYTES : sizeof(dla_cpu_op);
+    bool is_legacy = has_legacy_cpu_ops(m, &network);
+    size_t stride = is_legacy ? LEGACY_CPU_OP_BYTES : sizeof(dla_cpu_op);
     uint8_t *ops = read_list(m, "op list", network.op_list, network.op_count, stride);
     dla_cpu_buffers *buffers =
         read_list(m, "buffer list", network.buffer_list, network.op_count, sizeof *buffers);
     bool ok = ops && buffers;
     for (int32_t i = 0; ok && i < task->op_count; i++) {
         task->ops[i].buffers = buffers[i];
-        read_cpu_op(&task->ops[i], ops + (size_t)i * stride, is_old);
+        read_cpu_op(&task->ops[i], ops + (size_t)i * stride, is_legacy);
         ok = check_op(m, &task->ops[i]);
     }
     free(ops);
@@ -161,7 +163,7 @@ static bool read_ops(emu_machine *m, emu_task *task, const dla_network *network)
     dla_op *ops = read_list(m, "op list", network->op_list, count, sizeof *ops);
     dla_surface *surfaces =
         read_list(m, "surface list", network->surface_list, count, sizeof *surfaces);
-    bool is_known, is_old = is_legacy(m, task->entry, &is_known);
+    bool is_legacy = layout_of(m, task->entry) == LEGACY;
     bool ok = graph && ops && surfaces && new_ops(m, task, network->op_count);
     for (size_t i = 0; ok && i < count; i++) {
         emu_op *op = &task->ops[i];
@@ -171,7 +173,7 @@ static bool read_ops(emu_machine *m, emu_task *task, const dla_network *network)
         op->engine = graph[i].engine;
         ok = EMU_NEED(op->engine < DLA_ENGINES, m, EMU_BAD_FIELD,
                       "op %zu is for engine %" PRId32 ", which does not exist", i, op->engine);
-        if (is_old)
+        if (is_legacy)
             widen_cubes(op);
     }
     free(graph);
@@ -290,6 +292,7 @@ static bool load_device_task(emu_machine *m, emu_task *task)
         !emu_within(m, "the count of ops", network.op_count, 1, DLA_MAX_OPS) ||
         !emu_without(m, network.dynamic_roi || network.roi_count > 1, "regions of interest") ||
         !emu_equal(m, "the count of regions", network.roi_count, 1) ||
+        !emu_without(m, network.statistics_list != DLA_NONE, "a list of statistics") ||
         !read_luts(m, task, &network) || !read_ops(m, task, &network))
         return false;
     uint64_t start;
@@ -300,9 +303,11 @@ static bool load_device_task(emu_machine *m, emu_task *task)
     for (int32_t engine = 0; engine < DLA_ENGINES; engine++)
         if (!order_ops(m, task, engine, network.op_head[engine]))
             return false;
-    for (m->at_op = task->ops; m->at_op < task->ops + task->op_count; m->at_op++)
+    for (int32_t i = 0; i < task->op_count; i++) {
+        m->at_op = &task->ops[i];
         if (!m->at_op->turn)
             return EMU_FAIL(m, EMU_HANG, "no link from its engine's first op leads to it");
+    }
     if (!join_chains(m, task, DLA_CONV) || !join_chains(m, task, DLA_SDP))
         return false;
     price_chains(m, task);

@@ -110,6 +110,14 @@ static value *over_windows(const body *w, const char *op, double fill)
     return onncc_build(w->b, op, ONNCC_VALUES(framed(w, fill)), attrs);
 }
 
+static value *summed(const body *w)
+{
+    if (w->in_bytes)
+        return over_windows(w, "sum_pool", w->l->pad_value);
+    return apply(w->b, "mul", over_windows(w, "avg_pool", 0),
+                 number(w->b, ONNCC_F32, w->l->y.taps * w->l->x.taps));
+}
+
 static value *pooled(const body *w)
 {
     const layer *l = w->l;
@@ -284,7 +292,7 @@ static value *computed(const body *w)
     case CONVOLUTION:
         return through_sdp(w, convolved(w));
     case BLOCK_SUM:
-        return through_sdp(w, over_windows(w, "sum_pool", l->pad_value));
+        return through_sdp(w, summed(w));
     case POINTWISE:
         return through_sdp(w, stored(w, 0));
     case POOL:

@@ -113,8 +113,16 @@ static double gain_at(lrn_terms terms, double sum)
     return pow(terms.bias + terms.factor * sum, -terms.power);
 }
 
-/* LO reaches a sum that is 16 to 32 times the bias. Beyond it, LE has one entry for each octave,
- * which is lowered so that its chords miss the curve on both sides. */
+/* Chords lie above the curve. Ends that are lowered like this make the one from `sum` over `step`
+ * right on average. */
+static double lowered_gain(lrn_terms terms, double sum, double step)
+{
+    double chord = (gain_at(terms, sum) + gain_at(terms, sum + step)) / 2;
+    return gain_at(terms, sum) *
+           (chord > 0 ? (1 + 2 * gain_at(terms, sum + step / 2) / chord) / 3 : 1);
+}
+
+/* LO reaches a sum that is 16 to 32 times the bias. Beyond it, LE has one entry for each octave. */
 const dla_lut *table_of_half_gains(onncc_job *job, lrn_terms terms)
 {
     dla_lut *table = new_table(job, DLA_PREFER_LO, DLA_PREFER_LO);
@@ -122,16 +130,15 @@ const dla_lut *table_of_half_gains(onncc_job *job, lrn_terms terms)
     table->lo_shift = (int8_t)(reach - 8);
     table->lo_end = dla_float_bits(ldexpf(1, reach));
     for (int i = 0; i <= DLA_LO_STEPS; i++)
-        table->lo[i] = half_entry(gain_at(terms, ldexp(i, table->lo_shift)));
+        table->lo[i] = half_entry(
+            lowered_gain(terms, ldexp(i, table->lo_shift), i ? ldexp(1, table->lo_shift) : 0));
     table->le_method = DLA_LE_EXPONENTIAL;
     table->over_priority = DLA_PREFER_LE;
     table->le_shift = (int8_t)(reach - 1);
     table->le_end = dla_float_bits(ldexpf(1, table->le_shift + DLA_LE_STEPS));
     for (int i = 0; i <= DLA_LE_STEPS; i++) {
         double sum = ldexp(1, table->le_shift + i);
-        double chord = (gain_at(terms, sum) + gain_at(terms, 2 * sum)) / 2;
-        double excess = chord > 0 ? chord / gain_at(terms, 1.5 * sum) : 1;
-        table->le[i] = half_entry(gain_at(terms, sum) / sqrt(excess));
+        table->le[i] = half_entry(lowered_gain(terms, sum, sum));
     }
     return table;
 }

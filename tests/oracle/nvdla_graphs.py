@@ -24,7 +24,16 @@ FP16_SNR_DB = 40
 INT8_MARGIN_DB = 4
 # Where the reference is this good, it has kept floats that the DLA must round.
 INT8_ENOUGH_DB = 28
-MODES = ["fp16", "nv_full", "nv_small", "fp16", "nv_large", "nv_small", "qdq nv_full", "qdq nv_small"]
+MODES = [
+    "fp16",
+    "nv_full",
+    "nv_small",
+    "fp16",
+    "nv_large",
+    "nv_small",
+    "qdq nv_full",
+    "qdq nv_small",
+]
 
 
 class Network:
@@ -32,7 +41,9 @@ class Network:
         self.random = np.random.default_rng(seed)
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
-        channels, side = self.pick([(1, 40), (3, 40), (4, 20), (20, 24), (70, 20), (70, 20), (200, 60)])
+        channels, side = self.pick(
+            [(1, 40), (3, 40), (4, 20), (20, 24), (70, 20), (70, 20), (200, 60)]
+        )
         sizes = [self.pick([1, 1, 1, 2]), channels, *self.random.integers(1, side, 2).tolist()]
         self.shapes = {"x": [sizes[0], self.between(channels // 2 + 1, channels), *sizes[2:]]}
 
@@ -53,15 +64,21 @@ class Network:
 
     def model(self, outputs: list[str]) -> onnx.ModelProto:
         def declared(name: str) -> onnx.ValueInfoProto:
-            return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, self.shapes.get(name))
+            return helper.make_tensor_value_info(
+                name, onnx.TensorProto.FLOAT, self.shapes.get(name)
+            )
 
-        graph = helper.make_graph(self.nodes, "g", [declared("x")], [declared(y) for y in outputs], self.constants)
+        graph = helper.make_graph(
+            self.nodes, "g", [declared("x")], [declared(y) for y in outputs], self.constants
+        )
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
 
     def add(self, op: str, *inputs: str, **attributes: Any) -> str:
         name = f"{op.lower()}{len(self.nodes)}"
         self.nodes.append(helper.make_node(op, inputs, [name], name, **attributes))
-        result = onnx.shape_inference.infer_shapes(self.model([name]), strict_mode=True).graph.output[0]
+        result = onnx.shape_inference.infer_shapes(
+            self.model([name]), strict_mode=True
+        ).graph.output[0]
         self.shapes[name] = [dim.dim_value for dim in result.type.tensor_type.shape.dim]
         return name
 
@@ -77,7 +94,12 @@ class Network:
             dilations.append(self.pick([1, 1, 1, 2]) if fits else 1)
             before.append(pads[0])
             after.append(pads[1])
-        return {"kernel_shape": kernel, "strides": strides, "dilations": dilations, "pads": before + after}
+        return {
+            "kernel_shape": kernel,
+            "strides": strides,
+            "dilations": dilations,
+            "pads": before + after,
+        }
 
     def groups_of(self, x: str) -> int:
         channels = self.shapes[x][1]
@@ -102,8 +124,13 @@ def deconvolution(n: Network, x: str) -> str:
     kernel = [n.between(stride, stride + 2) for stride in strides]
     shape = [n.shapes[x][1], n.between(1, 40 // groups), *kernel]
     return n.add(
-        "ConvTranspose", x, n.normal(shape, (shape[0] / groups) ** -0.5), n.normal([shape[1] * groups], 0.2),
-        group=groups, strides=strides, pads=[n.between(0, (taps - 1) // 2) for taps in kernel * 2],
+        "ConvTranspose",
+        x,
+        n.normal(shape, (shape[0] / groups) ** -0.5),
+        n.normal([shape[1] * groups], 0.2),
+        group=groups,
+        strides=strides,
+        pads=[n.between(0, (taps - 1) // 2) for taps in kernel * 2],
         output_padding=[n.between(0, stride - 1) for stride in strides],
     )
 
@@ -112,11 +139,26 @@ def pool(n: Network, x: str) -> str:
     op = n.pick(["MaxPool", "AveragePool"])
     window = n.window(x, [2, 2, 3, 3, 3, 5, 8, 9, 13], dilates=False)
     del window["dilations"]
-    return n.add(op, x, **window, **({"count_include_pad": n.between(0, 1)} if op != "MaxPool" else {}))
+    return n.add(
+        op, x, **window, **({"count_include_pad": n.between(0, 1)} if op != "MaxPool" else {})
+    )
 
 
 def activation(n: Network, x: str) -> str:
-    op = n.pick(["Relu", "Relu", "Sigmoid", "Tanh", "LeakyRelu", "HardSwish", "Elu", "Clip", "PRelu", "Silu"])
+    op = n.pick(
+        [
+            "Relu",
+            "Relu",
+            "Sigmoid",
+            "Tanh",
+            "LeakyRelu",
+            "HardSwish",
+            "Elu",
+            "Clip",
+            "PRelu",
+            "Silu",
+        ]
+    )
     if op == "Clip":
         return n.add(op, x, n.constant(n.pick([0.0, -1.0])), n.constant(1.5))
     if op == "PRelu":
@@ -144,7 +186,10 @@ def excitation(n: Network, x: str) -> str:
 
 def concatenation(n: Network, x: str) -> str:
     axis = n.pick([1, 1, 1, 2, 3])
-    parts = [convolution(n, x, n.pick([8, 32, n.between(1, 40)]) if axis == 1 else n.shapes[x][1]) for _ in range(n.between(1, 2))]
+    parts = [
+        convolution(n, x, n.pick([8, 32, n.between(1, 40)]) if axis == 1 else n.shapes[x][1])
+        for _ in range(n.between(1, 2))
+    ]
     parts.insert(n.between(0, len(parts)), x)
     return n.add("Concat", *parts, axis=axis)
 
@@ -161,7 +206,9 @@ def shuffle(n: Network, x: str) -> str:
     batch, channels, *plane = n.shapes[x]
     groups = n.groups_of(x)
     split = n.add("Reshape", x, n.constant([batch, groups, channels // groups, *plane]))
-    return n.add("Reshape", n.add("Transpose", split, perm=[0, 2, 1, 3, 4]), n.constant(n.shapes[x]))
+    return n.add(
+        "Reshape", n.add("Transpose", split, perm=[0, 2, 1, 3, 4]), n.constant(n.shapes[x])
+    )
 
 
 def enlargement(n: Network, x: str) -> str:
@@ -177,7 +224,9 @@ def classifier(n: Network, x: str) -> str:
         x = n.add(n.pick(["GlobalAveragePool", "GlobalMaxPool"]), x)
     x = n.add("Flatten", x)
     depth, classes = n.shapes[x][1], n.between(8, 40)
-    x = n.add("Gemm", x, n.normal([classes, depth], depth**-0.5), n.normal([classes], 0.2), transB=1)
+    x = n.add(
+        "Gemm", x, n.normal([classes, depth], depth**-0.5), n.normal([classes], 0.2), transB=1
+    )
     return n.add("Softmax", x) if n.between(0, 1) else x
 
 
@@ -220,14 +269,18 @@ def check(seed: int, folder: Path) -> str:
         each = all(node.op_type != "ConvTranspose" for node in model.graph.node)
         path = quantise(path, folder / "qdq.onnx", [{"x": x}], activations=signs, per_channel=each)
         flags, options = flags[:2], options[2:]
-    found = onncc("verify", path, "-t", "nvdla", *flags, *options, "--min-snr", 0, "-o", folder / "bundle")
+    found = onncc(
+        "verify", path, "-t", "nvdla", *flags, *options, "--min-snr", 0, "-o", folder / "bundle"
+    )
     if found["exit"] != 0:
         return f"{mode}: {complaints(found)}"
     floor: float = FP16_SNR_DB
     if mode != "fp16":
         reference = onncc("verify", path, "-t", "reference", *flags, "--integer-io", "--min-snr", 0)
         floor = min(worst_snr(reference) - INT8_MARGIN_DB, INT8_ENOUGH_DB)
-    return "" if worst_snr(found) >= floor else f"{mode}: {worst_snr(found):.1f} dB, below {floor:.1f}"
+    return (
+        "" if worst_snr(found) >= floor else f"{mode}: {worst_snr(found):.1f} dB, below {floor:.1f}"
+    )
 
 
 def main() -> int:

@@ -56,6 +56,7 @@ static const struct {
     {FIELD(ops[0].conv.data_reuse), 1, EMU_BAD_BANKS, "reuses the source, which no"},
     {FIELD(ops[2].conv.data_banks), 2, EMU_BAD_BANKS, "from 1+1 to 2+1"},
     {FIELD(surfaces[2].conv.weights.offset), 256, EMU_BAD_BANKS, "other data"},
+    {FIELD(surfaces[0].conv.weights.size), 2048, EMU_BAD_FIELD, "the size of the weights"},
     {FIELD(ops[0].conv.stride_x), 9, EMU_BAD_FIELD, "a stride is 9, and must be from 1 to 8"},
     {FIELD(ops[0].conv.pad_left), 1, EMU_BAD_FIELD, "width is 4, and must be 5"},
     {FIELD(ops[0].conv.out.scale), 2, EMU_BAD_FIELD, "output scale"},

@@ -15,6 +15,9 @@ hardware_op *add_op(lowering *c, int engine)
 void set_cube(const lowering *c, hardware_op *op, dla_cube *field, cube at, bool writes)
 {
     size_t bytes = cube_bytes(c, at);
+    /* A lone atom has no use for strides, but SDP checks that it is packed. */
+    if (bytes == at.atom && at.surface_stride)
+        at.line_stride = at.surface_stride = at.atom;
     *field = (dla_cube){at.buffer ? DLA_IN_DRAM : DLA_ON_THE_FLY,
                         DLA_NONE,
                         .size = (uint32_t)bytes,

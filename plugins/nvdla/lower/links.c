@@ -83,6 +83,14 @@ static void add_link(dla_link *link, hardware_op *to, int event)
     *link = (dla_link){to->links.index, (uint8_t)event};
 }
 
+/* The buffer must drain before its banks change, and NVIDIA's C model can hang if it is asked
+ * early. */
+static void follow_on_engine(hardware_op *previous, hardware_op *op)
+{
+    bool drains = op->engine == DLA_CONV && op->op.conv.data_banks != previous->op.conv.data_banks;
+    add_link(&previous->links.consumers[op->engine], op, drains ? DLA_COMPLETED : DLA_PROGRAMMED);
+}
+
 static void wait_for_engine(linker *k, hardware_op *op, int engine)
 {
     size_t *passed = &k->passed[op->engine][engine];
@@ -111,7 +119,7 @@ void link_ops(const lowering *c, hardware_op **ops, size_t count, int16_t *heads
         if (k.latest[op->engine] == DLA_NONE)
             heads[op->engine] = (int16_t)i;
         else
-            add_link(&ops[k.latest[op->engine]]->links.consumers[op->engine], op, DLA_PROGRAMMED);
+            follow_on_engine(ops[k.latest[op->engine]], op);
         if (i > first) {
             add_link(&ops[i - 1]->links.consumers[op->engine], op, DLA_PROGRAMMED);
             add_link(&op->links.fused_parent, ops[i - 1], DLA_ENABLED);

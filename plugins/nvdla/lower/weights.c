@@ -22,6 +22,21 @@ static int64_t position_of(const order *o, int32_t lane, int32_t row, int32_t co
            lane - before;
 }
 
+/* Activations mostly share a sign, so the sum of a kernel's rounding errors would be added to every
+ * result alike, and no pooling would average it out. A weight goes to the farther of its two halves
+ * where that does more for the sum than it costs; the fewer weights are left, the sooner. */
+static uint16_t round_weight(float weight, int64_t left, float *sum)
+{
+    uint16_t near = dla_half_from_float(weight);
+    float error = dla_half_to_float(near) - weight;
+    uint16_t far = (uint16_t)(near + ((error < 0) != (weight < 0) ? 1 : -1));
+    float other = dla_half_to_float(far) - weight;
+    bool helps = error != 0 && (other * other - error * error) * (float)left <
+                                   4 * (error - other) * (2 * *sum + error + other);
+    *sum += helps ? other : error;
+    return helps ? far : near;
+}
+
 static void pack_kernel(const lowering *c, const convolution *v, const order *o, int32_t channel,
                         int32_t first_lane, void *group)
 {
@@ -30,6 +45,8 @@ static void pack_kernel(const lowering *c, const convolution *v, const order *o,
         v->source.map.lane_of + (int64_t)(channel / (v->map.channels / v->groups)) * depth;
     int32_t folded = v->source.is_image ? v->source.at.lanes : 0;
     int64_t from = (int64_t)channel * depth * v->y.taps * v->x.taps;
+    int64_t end = from + (int64_t)depth * v->y.taps * v->x.taps;
+    float errors = 0;
     for (int32_t i = 0; i < depth; i++) {
         for (int32_t row = 0; row < v->y.taps; row++) {
             for (int32_t column = 0; column < v->x.taps; column++, from++) {
@@ -39,8 +56,8 @@ static void pack_kernel(const lowering *c, const convolution *v, const order *o,
                     ((int8_t *)group)[to] =
                         (int8_t)(v->weights ? ((const int8_t *)v->weights)[from] : 1);
                 else
-                    ((uint16_t *)group)[to] =
-                        dla_half_from_float(v->weights ? ((const float *)v->weights)[from] : 1);
+                    ((uint16_t *)group)[to] = round_weight(
+                        v->weights ? ((const float *)v->weights)[from] : 1, end - from, &errors);
             }
         }
     }

@@ -168,10 +168,9 @@ static bool place_weights(emu_machine *m, emu_op *op)
                                              .row_bytes = cube->size,
                                              .rows = 1,
                                              .surfaces = 1};
-    /* NVIDIA's manual pads to 128 bytes, whatever the width of an entry. */
-    return (cube->size == dla_round_up(bytes, 128) ||
-            emu_equal(m, "the size of the weights", cube->size,
-                      dla_round_up(bytes, m->config->entry_bytes))) &&
+    /* Any more would stay in the buffer, in the place of the next op's weights. */
+    return emu_equal(m, "the size of the weights", cube->size,
+                     dla_round_up(bytes, m->config->entry_bytes)) &&
            emu_place(m, &op->accesses[EMU_WEIGHTS], cube->place, cube->address,
                      DLA_WEIGHT_ALIGNMENT);
 }

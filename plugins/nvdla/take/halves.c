@@ -107,11 +107,35 @@ static step times(value *operand, double sign)
     return (step){DLA_USES_MUL, .operand = operand, sign};
 }
 
+/* A half just above 1, with which the quotient is nearly a half too. The product of those two has
+ * about 18 bits of the number. */
+static float cofactor_of(double wanted)
+{
+    float best = 1;
+    double lowest = INFINITY;
+    for (int i = 0; i < 128 && lowest > 0; i++) {
+        float tried = 1 + (float)i * 0x1p-10F;
+        double error =
+            fabs((double)dla_half_to_float(dla_half_from_float((float)(wanted / tried))) * tried -
+                 wanted);
+        best = error < lowest ? tried : best;
+        lowest = fmin(error, lowest);
+    }
+    return best;
+}
+
+/* One factor for a whole convolution takes both multipliers, which together miss it by far less. */
 value *add_scaling(const offer *o, draft d, value *factors)
 {
     extent e = d.l.result;
-    step scaling = times(factors, 1);
-    return add_steps(o, d, &scaling, 1,
+    step steps[] = {times(factors, 1), {0}};
+    bool is_split = d.l.kind != POINTWISE && onncc_value_type(factors)->rank == 0;
+    if (is_split) {
+        float first = cofactor_of(onncc_value_element(factors, 0));
+        steps[0].sign = 1.0 / first;
+        steps[1] = times(number(o->b, ONNCC_F32, first), 1);
+    }
+    return add_steps(o, d, steps, 1 + (size_t)is_split,
                      &(onncc_type){ONNCC_F32, 4, {e.batch, e.channels, e.height, e.width}});
 }
 
@@ -135,6 +159,31 @@ static value *bias_after(offer *o)
     return bias;
 }
 
+/* A bias's rounding error is the same in every pixel, and is most of what a deep network loses in
+ * f16. So X1 multiplies by each bias's cofactor, which the bias and its kernel are divided by. */
+static value *add_biased(const offer *o, draft d, const value *bias)
+{
+    int32_t kernels = d.l.result.channels;
+    float *biases = NEW_ARRAY(o->job, float, kernels);
+    float *cofactors = NEW_ARRAY(o->job, float, kernels);
+    const onncc_type *shape = onncc_value_type(d.inputs[1]);
+    const float *given = onncc_value_data(d.inputs[1]);
+    float *divided = NULL;
+    if (!(d.inputs[1] = onncc_build_constant(o->b, shape, (void **)&divided)))
+        return NULL;
+    for (int64_t k = 0, size = onncc_type_elements(shape) / kernels; k < kernels; k++) {
+        double wanted = onncc_value_element(bias, k / d.l.phases);
+        cofactors[k] = cofactor_of(wanted);
+        biases[k] = (float)(wanted / cofactors[k]);
+        for (int64_t i = k * size; i < (k + 1) * size; i++)
+            divided[i] = given[i] / cofactors[k];
+    }
+    onncc_type type = {ONNCC_F32, 2, {1, kernels}};
+    step steps[] = {adding(constant_from(o->b, type, biases), 1),
+                    times(constant_from(o->b, type, cofactors), 1)};
+    return add_steps(o, d, steps, 2, &type);
+}
+
 const char *take_float_product(offer *o)
 {
     const onncc_node *node = o->node;
@@ -143,14 +192,11 @@ const char *take_float_product(offer *o)
         return wrong;
     value *bias = onncc_node_is(node, "matmul") ? bias_after(o) : onncc_node_input(node, 2);
     product p = read_product(o, node);
-    int32_t kernels = p.d.l.result.channels;
-    float *biases = NEW_ARRAY(o->job, float, kernels);
     bool has_bias = false;
-    for (int32_t k = 0; bias && k < kernels; k++)
-        has_bias |= (biases[k] = (float)onncc_value_element(bias, k / p.d.l.phases)) != 0;
-    onncc_type type = {ONNCC_F32, 2, {1, kernels}};
-    step s = adding(constant_from(o->b, type, biases), 1);
-    return conclude(o, finish_product(o, &p, add_steps(o, p.d, &s, has_bias, &type)));
+    for (int32_t k = 0; bias && k < p.channels; k++)
+        has_bias |= onncc_value_element(bias, k) != 0;
+    return conclude(
+        o, finish_product(o, &p, has_bias ? add_biased(o, p.d, bias) : add_draft(o, &p.d)));
 }
 
 /* Element-wise operators */

@@ -190,6 +190,25 @@ static value *corrections(const offer *o, window w, double divisor)
     return varies || factors[0] != 1 ? constant_from(o->b, type, factors) : NULL;
 }
 
+static bool divides_rows(onncc_axis y, int32_t height)
+{
+    int32_t block = y.output == 1 ? height : y.stride;
+    return !y.before && y.input == height && y.output * block == height && y.taps <= block &&
+           block <= DLA_MAX_STRIDE;
+}
+
+/* By a convolution. A BLOCK_SUM is one for all channels, and has no operand for each. */
+static draft sum_draft(const offer *o, value *x, window w, int32_t pad_value, bool is_uniform)
+{
+    if (!is_uniform || !divides_rows(w.y, extent_of(x).height))
+        return window_sum_draft(o, x, w.y, w.x, pad_value);
+    draft d = {window_layer(BLOCK_SUM, x, w), {x}, 1};
+    d.l.pad_value = pad_value;
+    return d;
+}
+
+/* PDP rounds to 11 bits after each addition, and a classifier magnifies that. So the last stage of
+ * a whole plane's mean is a convolution, which sums in f32. */
 const char *take_float_average(offer *o)
 {
     window w;
@@ -200,13 +219,15 @@ const char *take_float_average(offer *o)
         return wrong;
     if (onncc_node_is(o->node, "reduce_add") && (int64_t)w.y.taps * w.x.taps > 1 << 15)
         return "it sums more numbers than f16 can count";
+    bool is_global = pools && w.y.output * w.x.output == 1;
+    window last = pools ? c.stages[c.count - 1] : w;
+    c.count = pools ? c.count - is_global : 0;
     double divisor = 1;
-    value *x = as_cube(o, input_of(o, 0));
-    x = pools ? add_cascade(o, x, &c, DLA_POOL_AVERAGE, 0, &divisor) : x;
+    value *x = add_cascade(o, as_cube(o, input_of(o, 0)), &c, DLA_POOL_AVERAGE, 0, &divisor);
     value *factors = corrections(o, w, divisor);
-    if (pools && !factors)
+    if (pools && !is_global && !factors)
         return conclude(o, x);
-    draft d = pools ? pointwise_draft(o, x) : window_sum_draft(o, x, w.y, w.x, 0);
+    draft d = pools && !is_global ? pointwise_draft(o, x) : sum_draft(o, x, last, 0, is_global);
     return conclude(o, factors ? add_scaling(o, d, factors) : add_draft(o, &d));
 }
 
@@ -303,13 +324,6 @@ static bool suits_average(const offer *o, const byte_average *a, window last)
            fabs(scale) * a->w.y.taps * a->w.x.taps < 2;
 }
 
-static bool divides_rows(onncc_axis y, int32_t height)
-{
-    int32_t block = y.output == 1 ? height : y.stride;
-    return !y.before && y.input == height && y.output * block == height && y.taps <= block &&
-           block <= DLA_MAX_STRIDE;
-}
-
 static draft sum_or_average(const offer *o, const byte_average *a, value *x, cascade *c,
                             double *divisor)
 {
@@ -320,12 +334,7 @@ static draft sum_or_average(const offer *o, const byte_average *a, value *x, cas
     x = add_cascade(o, x, c, DLA_POOL_AVERAGE, pad_value, divisor);
     if (averages)
         return pointwise_draft(o, x);
-    if (a->varies || requantise_extent(o).channels > 1 ||
-        !divides_rows(last.y, extent_of(x).height))
-        return window_sum_draft(o, x, last.y, last.x, pad_value);
-    draft d = {window_layer(BLOCK_SUM, x, last), {x}, 1};
-    d.l.pad_value = pad_value;
-    return d;
+    return sum_draft(o, x, last, pad_value, !a->varies && requantise_extent(o).channels == 1);
 }
 
 const char *take_byte_average(offer *o, const onncc_node *sums)

@@ -40,18 +40,21 @@ static value *flipped(const body *w, value *x, onncc_dtype to)
     return cast_to(w->b, apply(w->b, "xor", x, number(w->b, ONNCC_U8, 128)), to);
 }
 
-/* An input as the hardware has it: i8, or f32. */
-static value *stored(const body *w, size_t index)
-{
-    value *x = onncc_node_input(w->node, index);
-    return dtype_of(x) == ONNCC_U8 ? flipped(w, x, ONNCC_I8)
-                                   : cast_to(w->b, x, w->in_bytes ? ONNCC_I8 : ONNCC_F32);
-}
-
 static value *to_halves(const body *w, value *x)
 {
     x = apply(w->b, "min", x, number(w->b, ONNCC_F32, DLA_HALF_MAX));
     return cast_to(w->b, apply(w->b, "max", x, number(w->b, ONNCC_F32, -DLA_HALF_MAX)), ONNCC_F16);
+}
+
+/* An input as the hardware has it: i8, or halves in f32. A move that the host takes back loses
+ * nothing. */
+static value *stored(const body *w, size_t index)
+{
+    value *x = onncc_node_input(w->node, index);
+    if (w->in_bytes)
+        return dtype_of(x) == ONNCC_U8 ? flipped(w, x, ONNCC_I8) : x;
+    x = cast_to(w->b, x, ONNCC_F32);
+    return w->l->kind >= VIEW ? x : cast_to(w->b, to_halves(w, x), ONNCC_F32);
 }
 
 static value *look_up(const body *w, onncc_type type, const void *entries, value *index, int axis)

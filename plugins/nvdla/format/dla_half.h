@@ -37,17 +37,29 @@ static inline float dla_half_to_float(uint16_t half)
     return dla_float_of_bits(sign | ((size << 13) + (112u << 23)));
 }
 
-/* Rounds to nearest, ties to even. What is too large becomes infinity. */
+/* Without a branch, so that compilers vectorise the loops around it. */
+static inline int32_t dla_choose(int condition, int32_t yes, int32_t no)
+{
+    return no ^ ((yes ^ no) & -condition);
+}
+
+/* Rounds to nearest, ties to even. A size beyond `limit`, which is a half's bits, stops there. */
+static inline int32_t dla_half_within(float value, int32_t limit)
+{
+    uint32_t bits = dla_float_bits(value);
+    int32_t size = (int32_t)(bits & INT32_MAX);
+    /* Next to 0.5, a float's last place is a subnormal half's. */
+    int32_t small =
+        (int32_t)(dla_float_bits(dla_float_of_bits((uint32_t)size) + 0.5f) - 0x3f000000);
+    int32_t normal = (size - (112 << 23) + 0xfff + (size >> 13 & 1)) >> 13;
+    int32_t half = dla_choose(size < 0x38800000, small, dla_choose(normal > limit, limit, normal));
+    return dla_choose(size > 0x7f800000, DLA_HALF_NAN, half) | (int32_t)(bits >> 16 & 0x8000);
+}
+
+/* What is too large becomes infinity. */
 static inline uint16_t dla_half_from_float(float value)
 {
-    uint32_t bits = dla_float_bits(value), sign = bits >> 16 & 0x8000, size = bits & 0x7fffffff;
-    if (size > 0x7f800000)
-        return (uint16_t)(sign | DLA_HALF_NAN);
-    if (size >= 0x477ff000)
-        return (uint16_t)(sign | DLA_HALF_INFINITY);
-    if (size < 0x38800000) /* next to 0.5, a float's last place is a subnormal half's */
-        return (uint16_t)(sign | (dla_float_bits(dla_float_of_bits(size) + 0.5f) - 0x3f000000));
-    return (uint16_t)(sign | (size - (112u << 23) + 0xfff + (size >> 13 & 1)) >> 13);
+    return (uint16_t)dla_half_within(value, DLA_HALF_INFINITY);
 }
 
 #endif

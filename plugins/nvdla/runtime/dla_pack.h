@@ -38,11 +38,6 @@ static inline size_t dla_row_offset(dla_layout l, size_t row)
 /* The conversions have no branches, so that compilers vectorise them over a run of this length. */
 enum { DLA_RUN = 16 };
 
-static inline int32_t dla_choose(int condition, int32_t yes, int32_t no)
-{
-    return no ^ ((yes ^ no) & -condition);
-}
-
 /* With ties to even. NaN gives 0. */
 static inline int32_t dla_quantise(float real, float scale, int zero)
 {
@@ -55,18 +50,6 @@ static inline int32_t dla_quantise(float real, float scale, int zero)
                     0x4b400000 + zero;
     whole = dla_choose(whole > INT8_MAX, INT8_MAX, dla_choose(whole < INT8_MIN, INT8_MIN, whole));
     return dla_choose(size > 0x7f800000, 0, whole);
-}
-
-/* The DLA has no infinity, so this stops at the largest half. */
-static inline int32_t dla_narrow(float real)
-{
-    uint32_t bits = dla_float_bits(real);
-    int32_t size = (int32_t)(bits & INT32_MAX);
-    int32_t small = (int32_t)dla_float_bits(dla_float_of_bits((uint32_t)size) + 0.5F) - 0x3f000000;
-    int32_t half =
-        dla_choose(size < 0x38800000, small, (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13);
-    half = dla_choose(half >= DLA_HALF_INFINITY, DLA_HALF_INFINITY - 1, half);
-    return dla_choose(size > 0x7f800000, DLA_HALF_NAN, half) | (int32_t)(bits >> 16 & 0x8000);
 }
 
 /* Elements from `first` on, as the buffer holds them. */
@@ -89,7 +72,7 @@ DLA_INLINE void dla_convert_run(dla_layout l, const void *tensor, size_t first, 
     for (size_t i = 0; l.elements == DLA_F32_AS_INT8 && i < DLA_RUN; i++)
         run[i] = dla_quantise(reals[i], l.scale, l.zero);
     for (size_t i = 0; l.elements != DLA_F32_AS_INT8 && i < DLA_RUN; i++)
-        run[i] = dla_narrow(reals[i]);
+        run[i] = dla_half_within(reals[i], DLA_HALF_INFINITY - 1); /* the DLA has no infinity */
 }
 
 DLA_INLINE void dla_pack_run(dla_layout l, const void *tensor, size_t first, size_t count,

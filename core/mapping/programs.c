@@ -46,9 +46,9 @@ static crossing leaving(value *x)
         if (!is_device_layer(edge->user) || edge->user->graph != x->graph)
             user = edge->user, host_users++;
     user = host_users == 1 && user->graph == x->graph ? user : NULL;
-    while (onncc_node_is(user, "reshape"))
+    while (user && onncc_node_is(user, "reshape"))
         user = onncc_value_only_user(user->outputs[0]);
-    if (!onncc_node_is(user, "dequantise") || !has_one_encoding(user) ||
+    if (!user || !onncc_node_is(user, "dequantise") || !has_one_encoding(user) ||
         output_type(user)->dtype != ONNCC_F32 || constant_real(user->inputs[1].value, 0) == 0)
         return (crossing){x, {x}};
     return (crossing){

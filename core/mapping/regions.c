@@ -14,23 +14,64 @@ bool is_device_layer(const onncc_node *node)
     return node && !node->assignment && onncc_node_is(node, onncc_node_job(node)->device->op);
 }
 
-static onncc_outcome offer_to_device(onncc_job *job, onncc_node *node)
+/* Once the host has taken over after the last product, it keeps the rest, in f32. That is where
+ * boxes are decoded. A reshape that changes the channels is the host's. */
+static bool is_hosts_tail(const onncc_node *node, const bool *feeds_product)
+{
+    for (size_t i = 0; i < node->input_count; i++) {
+        const onncc_type *type = input_type(node, i);
+        const value *storage = value_storage(node->inputs[i].value);
+        if (is_device_layer(storage->producer) && type->rank > 1 &&
+            type->dims[1] == storage->type.dims[1])
+            return false;
+    }
+    return !feeds_product[node->id] && dtype_is_real(output_type(node)->dtype);
+}
+
+/* `feeds_product` is NULL if the host keeps no tail. */
+static void offer_node(onncc_job *job, onncc_node *node, const bool *feeds_product)
 {
     const onncc_type *result = node->output_count == 1 ? output_type(node) : NULL;
-    if (!result || node->op->class == OP_CONTROL || node->op->traits & ALIAS ||
+    if (node->removed || !result || node->op->class == OP_CONTROL || node->op->traits & ALIAS ||
         (!job->module->in_halves && (dtype_is_real(result->dtype) || result->dtype == ONNCC_BOOL)))
-        return ONNCC_UNCHANGED;
-    const char *refusal =
-        node->graph->parent ? "it is inside a loop or a branch" : job->device->take(node);
-    if (refusal) {
+        return;
+    const char *refusal = feeds_product && is_hosts_tail(node, feeds_product)
+                              ? "it follows the host's layers, and no product follows it"
+                              : job->device->take(node);
+    if (refusal)
         stay_on_host(node, refusal);
-        return ONNCC_UNCHANGED;
+    else
+        job->module->fidelity = QUANTISED;
+}
+
+static void keep_if_nested(onncc_node *node, void *context)
+{
+    (void)context;
+    if (node->graph->parent)
+        stay_on_host(node, "it is inside a loop or a branch");
+}
+
+static onncc_outcome offer_to_device(onncc_job *job)
+{
+    onncc_graph *graph = job->module->graph;
+    bool *feeds_product = NEW_ARRAY(job, bool, job->module->node_count);
+    bool has_weights = false;
+    VECTOR(onncc_node *) backwards = {0};
+    for (onncc_node *node = graph->end->previous; node; node = node->previous) {
+        has_weights |= feeds_product[node->id] |= node_macs(node) > 0;
+        for (size_t i = 0; i < node->input_count; i++)
+            if (node->inputs[i].value->producer)
+                feeds_product[node->inputs[i].value->producer->id] |= feeds_product[node->id];
+        PUSH(job, &backwards, node);
     }
-    job->module->fidelity = QUANTISED;
+    graph_walk(graph, keep_if_nested, NULL);
+    for (size_t i = backwards.count; i-- > 0;)
+        offer_node(job, backwards.items[i],
+                   has_weights && !job->device->without_fallback ? feeds_product : NULL);
     return ONNCC_CHANGED;
 }
 
-const onncc_pass offer_to_device_pass = PASS("offer-to-device", .on_compute = offer_to_device);
+const onncc_pass offer_to_device_pass = PASS("offer-to-device", .on_module = offer_to_device);
 
 /* Islands: layers that are connected without a host's node between them */
 

@@ -113,16 +113,19 @@ class Subject:
             for option in ["fuse=true", "fuse=false", "image=false"]:
                 report = self.report(mode, "-X", option)
                 first = next(layer for layer in report["layers"] if layer["macs"])
+                layers = report["target_stats"]["hardware_layers"]
                 lines.append(
-                    f"{self.name} {mode} {option}: {report['target_stats']['hardware_layers']} layers; the first has {first['cycles']:,} cycles, {first['reason']}"
+                    f"{self.name} {mode} {option}: {layers} layers; "
+                    f"the first has {first['cycles']:,} cycles, {first['reason']}"
                 )
         return lines
 
 
 def main() -> int:
     print(
-        "| Network | Target | Layers | Weights, MB | Traffic, MB | M cycles | Scratch, MB | SNR, dB | On `reference` | Compile, s | Run, s |"
+        "| Network | Target | Layers | Weights, MB | Traffic, MB | M cycles | Scratch, MB ", end=""
     )
+    print("| SNR, dB | On `reference` | Compile, s | Run, s |")
     print(f"|---|---|{'--:|' * 9}")
     passed, notes = [], []
     for name in sys.argv[1:] or NETWORKS:

@@ -95,6 +95,17 @@ test_the_host_runs_between_loadables() {
     verified "${int8[@]}" -X config=nv_large --min-snr 30
 }
 
+test_the_hosts_tail_stays_in_f32() {
+    ir_model '%x: f32[1,8,40,40]' <<'END'
+%w = const f32[1,8,1,1] WEIGHTS(8, 0.5)
+%a = onnx.Conv:17 %x, %w
+%rows = const i64[3] [1, 1600, 1]
+%r = onnx.Reshape:17 %a, %rows
+%y = onnx.Sigmoid:17 %r
+END
+    equal "$(figure '[.target_stats.loadables, .layers[-1].reason] | join(" ")')" "1 it follows the host's layers, and no product follows it"
+}
+
 test_fallback_can_be_forbidden() {
     host_in_the_middle
     refuses 1 target.fallback "transposes only among channels" submit model.ir -t nvdla -X fallback=false
@@ -139,6 +150,23 @@ END
     ./packer <out.bin | cmp - raw/output_0.raw
     exits 2 make -C bundle board
     contains err "set UMD"
+}
+
+test_a_quantised_sum_is_fused_unless_it_must_saturate() {
+    needs_corpus
+    local model=$corpus/models/tiny/resnet8_qdq
+    for layers in false:22 true:25; do
+        exits 0 onncc verify "$model/model.onnx" -t nvdla --data "$model/test_data_set_0" --min-snr 30 -X "saturate=${layers%:*}" -o bundle
+        holds ".target_stats.hardware_layers == ${layers#*:}" bundle/report.json
+    done
+}
+
+test_other_dialects_run_on_nv_small() {
+    needs_corpus
+    for floor in dscnn_qoperator:30 vww_qdq:30 match_typed_vww:200 dory_frontnet:200; do
+        local model=$corpus/models/tiny/${floor%:*}
+        exits 0 onncc verify "$model/model.onnx" -t nvdla -X config=nv_small --data "$model/test_data_set_0" --min-snr "${floor#*:}"
+    done
 }
 
 for file in "$top"/tests/nvdla/*.ir; do

@@ -149,7 +149,8 @@ static void add_task(assembly *a, uint32_t interface, size_t first_list)
 static int16_t table_number(assembly *a, const dla_lut *table)
 {
     size_t i = 0;
-    while (i < a->tables.count && memcmp(a->tables.items[i], table, sizeof *table) != 0)
+    while (i < a->tables.count &&
+           memcmp((const char *)a->tables.items[i], (const char *)table, sizeof *table) != 0)
         i++;
     if (i == a->tables.count)
         APPEND(a->c->job, &a->tables, table);

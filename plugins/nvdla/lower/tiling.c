@@ -138,7 +138,7 @@ static double cost_of(const lowering *c, const workload *w, tiling t, cut rows, 
     double traffic = weights + rows.inputs * columns.inputs * pixel * (tiles > 1 ? chunks : 1) +
                      rows.results * columns.results * atom_bytes(c, w->kernels);
     /* With room for only one group of kernels, the next cannot load meanwhile. */
-    bool stalls = !stays && 2 * c->lanes * kernel_bytes(c, w) > room;
+    bool stalls = w->kernels > c->lanes && 2 * c->lanes * kernel_bytes(c, w) > room;
     return weighed(c,
                    compute_cycles(c, w, rows, columns) +
                        (stalls ? TRAFFIC_WEIGHT * weights / config->bus_bytes : 0),
@@ -172,7 +172,7 @@ static void try_banks(const lowering *c, const workload *w, int32_t weight_banks
     for (int tried = 0; tiles <= limit && tried <= MORE_CUTS;
          tiles = tiles == limit ? limit + 1 : (int32_t)least(tiles + tiles / 4 + 1, limit)) {
         cut columns = cut_axis(w, true, tiles);
-        int64_t entries = slice_entries(c, w, columns.widest);
+        int64_t entries = most(slice_entries(c, w, columns.widest), 1);
         cut rows = entries > c->config->max_slice_entries
                        ? (cut){0}
                        : cut_rows(w, least(capacity / entries, DLA_MAX_RELEASE));

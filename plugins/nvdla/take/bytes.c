@@ -6,9 +6,6 @@
 
 enum { X, MULTIPLIER, OFFSET, SHIFT, Y, Y_MULTIPLIER };
 
-/* SDP rounds ties away from zero. This much more sends them up, as most models do. */
-#define NUDGE 0x1p-12
-
 static onncc_node *producer_of(value *x)
 {
     return onncc_value_producer(underlying(x));
@@ -42,7 +39,7 @@ static double stored_offset(const onncc_node *node, double offset)
 {
     return offset + (double)onncc_node_int(node, "zero", 0) -
            storage_offset(dtype_of(onncc_node_output(node, 0))) -
-           (rounds_to_nearest(node) ? 0 : 0.5) + NUDGE;
+           (rounds_to_nearest(node) ? 0 : 0.5);
 }
 
 static bool has_constant_numbers(const onncc_node *node)
@@ -101,6 +98,7 @@ rescaling bounds_of_requantise(const offer *o, int32_t count)
     rescaling r = new_rescaling(o, count);
     r.min = stored_bound(o->node, "min");
     r.max = stored_bound(o->node, "max");
+    r.is_exact = !rounds_to_nearest(o->node);
     return r;
 }
 

@@ -8,7 +8,7 @@
 
 #include "take.h"
 
-enum { FRACTION_BITS = 12, MAX_SHIFT = 15, MAX_TRUNCATE = 48 };
+enum { FRACTION_BITS = 16, MAX_SHIFT = 15, MAX_TRUNCATE = 48 };
 /* In steps of the result: an error that is not worth mending, and an offset that is too far out. */
 #define NEGLIGIBLE (1.0 / 32)
 #define FAR 4096
@@ -198,7 +198,7 @@ static void set_stages(fitting *f, bool rectifies)
         stages[DLA_X2].fields =
             (dla_sdp_stage){1, DLA_ALU_SUM, DLA_USES_ALU, .alu_shift = (uint8_t)f->fraction_bits};
         set_tensor_operand(f->o, &f->d, &stages[DLA_X2], f->r.addend);
-    } else if (f->worst > NEGLIGIBLE) {
+    } else if (f->worst > (f->r.is_exact ? 0 : NEGLIGIBLE)) {
         int shift = shift_to_fit(f->worst / f->unit);
         int16_t *rests = NEW_ARRAY(f->o->job, int16_t, f->count);
         for (int32_t i = 0; i < f->count; i++)
@@ -207,7 +207,9 @@ static void set_stages(fitting *f, bool rectifies)
     }
     if (rectifies)
         stages[stages[DLA_X2].fields.enable ? DLA_X2 : DLA_X1].fields.activation = DLA_RELU;
-    f->d.l.out = convertor_for(f->unit, f->common);
+    /* SDP rounds ties away from zero. One unit more sends them up, as the models do. */
+    f->d.l.out =
+        convertor_for(f->unit, f->common + (fabs(f->unit) < NEGLIGIBLE ? fabs(f->unit) : 0));
 }
 
 value *add_clamp(const offer *o, value *x, int32_t min, int32_t max)

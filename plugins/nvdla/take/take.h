@@ -112,6 +112,7 @@ typedef struct {
     value *addend;
     double addend_scale;
     int32_t min, max;
+    bool is_exact; /* the model defines it in integers, so no error is negligible */
 } rescaling;
 
 rescaling new_rescaling(const offer *o, int32_t count);

@@ -174,6 +174,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/quant/source.h \
     %D%/quant/table.c \
     %D%/quant/unsign.c \
+    %D%/quant/widen.c \
     %D%/host/cpu.c \
     %D%/host/host.h \
     %D%/host/select.c \

@@ -16,7 +16,7 @@ static const onncc_pass *const core_passes[] = {
     &sink_transposes_pass, &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
     &hoist_quantise_pass,  &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
     &unsign_inputs_pass,   &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
-    &meet_budget_pass,
+    &meet_budget_pass,     &widen_halves_pass,
 };
 
 static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungroup_pass,
@@ -120,7 +120,9 @@ bool pipeline_legalise(onncc_job *job)
 
 bool pipeline_quantise(onncc_job *job, const onncc_target *target)
 {
+    bool rounds_anew = job->device || text_equal(job_setting(job, "quantize"), "int8");
     return check_quantise_request(job)
+        && (!rounds_anew             || RUN(job, &widen_halves_pass, &remove_dead_pass))
         && step(job, "simplify", 28) && RUN(job, &fold_padding_pass, &whole_inputs_pass)
                                      && lower_integers(job) && has_precision(job, target)
         && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))

@@ -273,12 +273,16 @@ static void apply_budget(onncc_job *job, const char *name, size_t bytes)
                      bytes, level->name);
     } else if (level) {
         level->capacity = bytes;
+    } else if (job->device && strcasecmp(name, job->device->name) == 0) {
+        job->platform->device_budget = bytes;
     } else if (strcasecmp(name, MAIN_LEVEL) == 0) {
         memories->arena_limit = bytes;
     } else {
         text names = {.job = job};
         for (size_t i = !memories->holds_everything; i < memories->levels.count; i++)
             text_add(&names, ", %s", memories->levels.items[i].name);
+        if (job->device)
+            text_add(&names, ", %s", job->device->name);
         const char *remedy = onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names));
         onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
                      "--budget: the target %s has no memory \"%s\"", job->target_name, name);

@@ -196,24 +196,26 @@ static void write_page(onncc_job *job, const json_t *report, const memory_plan *
     template_write(job, "report.html.in", &keys, "report.html");
 }
 
+static json_t *capacity_to_json(size_t bytes)
+{
+    return bytes == UNLIMITED ? json_null() : json_integer((json_int_t)bytes);
+}
+
 static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
 {
     json_t *levels = json_array();
     for (size_t i = 0; i < job->memories->levels.count; i++) {
         const memory_level *level = &job->memories->levels.items[i];
         if (i == 0 || level->capacity)
-            json_array_append_new(
-                levels,
-                json_pack(
-                    "{ss sI so}", "name", level->name, "used",
-                    (json_int_t)(i ? plan->level_bytes[i] : plan_main_bytes(job, plan)), "capacity",
-                    level->capacity == UNLIMITED ? json_null()
-                                                 : json_integer((json_int_t)level->capacity)));
+            json_array_append_new(levels, json_pack("{ss sI so}", "name", level->name, "used",
+                                                    (json_int_t)(i ? plan->level_bytes[i]
+                                                                   : plan_main_bytes(job, plan)),
+                                                    "capacity", capacity_to_json(level->capacity)));
     }
     if (job->device)
-        json_array_append_new(levels,
-                              json_pack("{ss sI sn}", "name", job->device->name, "used",
-                                        (json_int_t)job->platform->device_bytes, "capacity"));
+        json_array_append_new(levels, json_pack("{ss sI so}", "name", job->device->name, "used",
+                                                (json_int_t)job->platform->device_bytes, "capacity",
+                                                capacity_to_json(job->platform->device_budget)));
     return levels;
 }
 

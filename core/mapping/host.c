@@ -158,5 +158,6 @@ const char *host_reason(const onncc_node *node)
         return "it rounds a float input; --integer-io takes integers instead";
     bool floats = dtype_is_real(output_type(node)->dtype) ||
                   (node->input_count && dtype_is_real(input_type(node, 0)->dtype));
-    return floats ? "it computes in floating point" : "no module has a pattern for it";
+    return floats && !onncc_node_job(node)->module->in_halves ? "it computes in floating point"
+                                                              : "no module has a pattern for it";
 }

@@ -89,6 +89,7 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     onncc_platform *platform = job->platform = NEW(job, onncc_platform);
     platform->job = job;
     platform->runtime = runtime;
+    platform->device_budget = UNLIMITED;
     describe(job, platform);
     if (job->device) {
         require(platform,

@@ -24,7 +24,7 @@ struct onncc_platform {
     bool unsigned_inputs;
     const char *runtime; /* the prefix of its functions */
     value_list programs; /* the constants that hold a device's code */
-    size_t device_bytes;
+    size_t device_bytes, device_budget;
 };
 
 /* Sets the job's platform, and adds its memories to the job's. Reports a bad description. */

@@ -227,6 +227,14 @@ static onncc_outcome compile_regions(onncc_job *job)
         replace_region(r, &program);
         node = r->after;
     }
+    const onncc_platform *platform = job->platform;
+    if (platform->device_bytes > platform->device_budget)
+        onncc_report(job,
+                     with_remedy(job, MEMORY_BUDGET,
+                                 onncc_format(job, "use --budget %s=%zu", job->device->name,
+                                              platform->device_bytes)),
+                     NULL, "%s is %zu bytes over its budget", job->device->name,
+                     platform->device_bytes - platform->device_budget);
     return ONNCC_CHANGED;
 }
 

@@ -124,14 +124,18 @@ static value *pool_over(builder *b, const char *name, value *x, const onncc_node
     static const int64_t ones[] = {1, 1, 1};
     static const int64_t zeros[] = {0, 0, 0};
     int64_t mask = onncc_node_int(reduction, "mask", 0);
-    bool spatial =
-        x->type.rank > 2 && x->type.rank <= 2 + K_MAX_SPATIAL && mask == axis_mask(2, x->type.rank);
+    int64_t plane = axis_mask(2, x->type.rank > 2 ? x->type.rank : 2);
+    /* A device wants its channels where they are, even for a part of the plane. */
+    bool spatial = plane && x->type.rank <= 2 + K_MAX_SPATIAL &&
+                   (b->job->device ? !(mask & ~plane) : mask == plane);
     x = spatial ? x : insert_axis(b, around_mask(b, x, mask), 1);
     if (!x || masked_elements(input_type(reduction, 0), mask) > 1 << 24)
         return NULL;
     size_t axes = (size_t)x->type.rank - 2;
-    onncc_ints window =
-        spatial ? (onncc_ints){axes, x->type.dims + 2} : ONNCC_INTS(x->type.dims[2], 1);
+    int64_t sides[K_MAX_SPATIAL];
+    for (size_t i = 0; i < axes; i++)
+        sides[i] = (spatial ? mask >> (2 + i) & 1 : i == 0) ? x->type.dims[2 + i] : 1;
+    onncc_ints window = {axes, sides};
     value *pooled =
         onncc_build(b, name, ONNCC_VALUES(x),
                     ONNCC_ATTRS(ONNCC_INTS_ATTR("window", window),

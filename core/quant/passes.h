@@ -4,6 +4,7 @@
 
 #include "onncc/pass.h"
 
+extern const onncc_pass widen_halves_pass;    /* widen.c */
 extern const onncc_pass whole_inputs_pass;    /* held.c */
 extern const onncc_pass quantise_floats_pass; /* request.c */
 extern const onncc_pass hoist_quantise_pass;  /* hoist.c */

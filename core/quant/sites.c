@@ -97,15 +97,18 @@ static void store(role *roles, const value *x)
         roles[x->id].stored = roles[x->id].wanted = true;
 }
 
-/* One rescaling cannot scale each channel after it has clamped, nor a device's after it has
- * combined. */
+/* One rescaling cannot scale each channel after it has clamped. A device's cannot after it has
+ * combined tensors either, and after a product it has nothing finer than channels. */
 static bool ends_rescaling(const value *x, const onncc_node *affine)
 {
     const onncc_node *source = x->producer;
     const value *amounts = onncc_node_input(affine, affine->inputs[0].value == x);
-    return amounts && amounts->constant && !is_uniform(amounts) &&
-           (onncc_node_is(source, "clamp") ||
-            (source && onncc_node_job(source)->device && combines(source)));
+    if (!source || !amounts || !amounts->constant || is_uniform(amounts))
+        return false;
+    int channels = onncc_node_is(source, "matmul") ? x->type.rank - 1 : 1;
+    return onncc_node_is(source, "clamp") ||
+           (onncc_node_job(source)->device &&
+            (combines(source) || !varies_only_along(&amounts->type, &x->type, channels)));
 }
 
 static void look_back(const onncc_node *node, role *roles)
@@ -138,7 +141,7 @@ static bool is_near_product(const onncc_node *node, const role *roles)
     const onncc_type *type = output_type(node);
     if (is_float_product(node))
         return node->inputs[1].value->constant;
-    if (!roles[node->outputs[0]->id].integer || type->rank > 4 ||
+    if (!roles[node->outputs[0]->id].integer || type->dtype != ONNCC_F32 || type->rank > 4 ||
         text_has_word("softmax transpose", node->op->name) ||
         (onncc_node_is(node, "concat") && onncc_node_int(node, "axis", 0) != 1))
         return false;

@@ -271,6 +271,15 @@ static value *joined(const body *w)
                        ONNCC_ATTRS(ONNCC_INT_ATTR("axis", w->l->axis)));
 }
 
+static value *restacked(const body *w)
+{
+    extent e = w->l->result;
+    value *x = stored(w, 0);
+    if (w->l->kind == UNSTACK)
+        x = onncc_build_reshape(w->b, x, ONNCC_INTS(e.channels, e.batch, 1, e.width));
+    return reshape_to(w->b, onncc_build_transpose(w->b, x, ONNCC_INTS(1, 0, 2, 3)), e);
+}
+
 static value *interleaved(const body *w)
 {
     const layer *l = w->l;
@@ -317,6 +326,9 @@ static value *computed(const body *w)
                 stored(w, 0),
                 constant_from(w->b, (onncc_type){ONNCC_I32, 1, {l->result.channels}}, l->picks)),
             ONNCC_ATTRS(ONNCC_INT_ATTR("axis", 1)));
+    case STACK:
+    case UNSTACK:
+        return restacked(w);
     case JOIN:
         return joined(w);
     default:

@@ -47,6 +47,8 @@ typedef enum {
     CROP,
     PICK, /* of channels */
     JOIN,
+    STACK,      /* the items of a batch, one below another */
+    UNSTACK,    /* each row becomes an item */
     INTERLEAVE, /* channel (c * y.stride + j) * x.stride + i becomes pixel (j, i) of a block of c */
     REPEAT,     /* each pixel, to fill such a block */
 } layer_kind;

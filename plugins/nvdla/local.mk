@@ -36,6 +36,7 @@ plugin_LTLIBRARIES += %D%/nvdla.la
     %D%/tables.h \
     %D%/take/bytes.c \
     %D%/take/channels.c \
+    %D%/take/dense.c \
     %D%/take/functions.c \
     %D%/take/halves.c \
     %D%/take/moves.c \

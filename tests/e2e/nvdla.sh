@@ -46,6 +46,52 @@ test_image_mode_is_faster() {
     [ $(($(figure "$first") * 4)) -lt "$(figure "$first" -X image=false)" ] || fail "it is not"
 }
 
+test_an_image_waits_for_the_convolution_before_it() {
+    ir_model '%x: f32[2,3,8,8]' <<'END'
+%w = const f32[4,3,3,3] WEIGHTS(108, 0.5)
+%y = onnx.Conv:17 %x, %w
+END
+    exits 0 onncc submit model.ir -t nvdla -o bundle
+    exits 0 onncc-nvdla-emu --dry-run --json bundle/model.nvdla
+    holds '.layers[0].awaited_by == [2]'
+}
+
+test_a_batch_reads_a_dense_layers_weights_once() {
+    ir_model '%x: f32[40,64]' <<'END'
+%w = const f32[64,32] WEIGHTS(2048, 0.2)
+%y = onnx.MatMul:17 %x, %w
+END
+    equal "$(figure '[.layers[] | select(.op == "conv").reason | sub(";.*"; "")][]' -X fallback=false)" "1 CONV, 1 SDP"
+}
+
+test_what_halves_cannot_hold_is_scaled_or_left_to_the_host() {
+    ir_model '%x: f32[1,16,5,5]' <<'END'
+%w = const f32[16,16,1,1] WEIGHTS(256, 0.0000002)
+%v = const f32[16,16,1,1] WEIGHTS(256, 3000)
+%tiny = onnx.Conv:17 %x, %w
+%large = onnx.Conv:17 %tiny, %v
+%more = onnx.Conv:17 %large, %v
+%unit = onnx.LpNormalization:17 %more {axis = 1}
+%y = onnx.Conv:17 %unit, %v
+END
+    tensor samples/input_0.pb 1 '1000 * noise()' 1 16 5 5
+    verified --min-snr 50
+}
+
+test_a_model_in_halves_is_calibrated_whole() {
+    network residual
+    sed -i 's/f32/f16/' model.ir
+    tensor samples/input_0.pb 10 '13312 + int(2048 * noise()) + 32768 * (noise() < 0.4)' 1 3 30 26
+    verified -X fallback=false --min-snr 45
+    verified "${int8[@]}" -X config=nv_small --min-snr 22
+    holds 'all(.layers[]; .macs == 0 or .module == "nvdla") and .target_stats.loadables == 1' bundle/report.json
+}
+
+test_the_scratch_has_a_budget() {
+    network residual
+    refuses 1 memory.over-budget "--budget nvdla=$(figure .target_stats.scratch_bytes && rm -r bundle)" submit model.ir -t nvdla --budget nvdla=1K
+}
+
 test_groups_are_not_expanded() {
     ir_model '%x: f32[1,128,6,6]' <<'END'
 %w = const f32[128,1,3,3] WEIGHTS(1152, 0.5)
@@ -148,6 +194,7 @@ END
     bundle/build/harness --in raw --out raw
     onncc-nvdla-emu --config nv_small --quiet bundle/model.nvdla in.bin out.bin joined.bin
     ./packer <out.bin | cmp - raw/output_0.raw
+    cc -x c++ -std=c++11 -fsyntax-only bundle/model.h || ! command -v c++
     exits 2 make -C bundle board
     contains err "set UMD"
 }

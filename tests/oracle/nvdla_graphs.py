@@ -169,6 +169,8 @@ def activation(n: Network, x: str) -> str:
 def normalisation(n: Network, x: str) -> str:
     if n.between(0, 1):
         return n.add("LRN", x, size=n.pick([3, 5, 9]), alpha=n.pick([1e-4, 0.1, 1.0]))
+    if not n.between(0, 2):
+        return n.add(n.pick(["Add", "Mul"]), x, n.normal(n.shapes[x][n.between(1, 3) :], 0.3, 1))
     terms = [n.normal([n.shapes[x][1]], 0.15, mean) for mean in (1, 0, 0, 1)]
     return n.add("BatchNormalization", x, *terms)
 
@@ -220,7 +222,7 @@ def enlargement(n: Network, x: str) -> str:
 
 
 def classifier(n: Network, x: str) -> str:
-    if math.prod(n.shapes[x][1:]) > 20000 or max(n.shapes[x][2:]) > 32 or n.between(0, 1):
+    if math.prod(n.shapes[x][1:]) > 20000 or n.between(0, 1):
         x = n.add(n.pick(["GlobalAveragePool", "GlobalMaxPool"]), x)
     x = n.add("Flatten", x)
     depth, classes = n.shapes[x][1], n.between(8, 40)

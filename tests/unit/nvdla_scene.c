@@ -205,7 +205,7 @@ bool scene_run_file(uint64_t seed)
         return false;
     if (m->input_count > 0 && m->inputs[0].tensor->size >= BUFFER_BYTES)
         memcpy(m->inputs[0].memory->bytes, scene.input, BUFFER_BYTES);
-    return emu_run(m, seed);
+    return emu_execute(m, seed);
 }
 
 enum { ORDERS = 8 };

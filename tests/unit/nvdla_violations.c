@@ -235,7 +235,7 @@ START_TEST(only_a_graph_that_is_reloaded_runs_twice)
     start_network();
     scene.graph_name = "graph";
     scene_must_pass();
-    ck_assert(!emu_run(&scene.machine, 0));
+    ck_assert(!emu_execute(&scene.machine, 0));
     ck_assert_ptr_nonnull(strstr(scene.machine.error.remedy, "dep_graph"));
     start_network();
     scene.ops[3].sdp.out.offset = -7;

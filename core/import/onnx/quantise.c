@@ -85,6 +85,8 @@ static value *lower_quantize(lowering *l)
     if (!to || !precision || !check_scale(l, scale, NULL))
         return NULL;
     precision = dtype_is_real(precision) ? precision : ONNCC_F64;
+    /* A device rescales in its own arithmetic anyway, and only the usual form becomes integers. */
+    precision = precision == ONNCC_F16 && l->job->device ? ONNCC_F32 : precision;
     value *x = cast(b, l->in[0], precision);
     scale = cast(b, spread(l, scale, l->in[0], axis), precision);
     if (dtype_is_real(to) && !attr_int(l, "saturate", 1))

@@ -33,7 +33,7 @@ static inline float dla_half_to_float(uint16_t half)
     if (size >= DLA_HALF_INFINITY)
         return dla_float_of_bits(sign | 0x7f800000 | size << 13);
     if (size < 0x400)
-        return dla_float_of_bits(sign | dla_float_bits((float)size * 0x1p-24f));
+        return dla_float_of_bits(sign | dla_float_bits((float)size / (1 << 24)));
     return dla_float_of_bits(sign | ((size << 13) + (112u << 23)));
 }
 

@@ -11,9 +11,9 @@ static const char *const engine_names[] = {"BDMA", "CONV", "SDP", "PDP", "CDP", 
 
 static const char *kind_of(const layer *l)
 {
-    static const char *const names[] = {"conv",  "average", "pointwise",  "pool",
-                                        "table", "softmax", "view",       "crop",
-                                        "pick",  "concat",  "interleave", "repeat"};
+    static const char *const names[] = {"conv",    "average", "pointwise",  "pool",  "table",
+                                        "softmax", "view",    "crop",       "pick",  "concat",
+                                        "stack",   "unstack", "interleave", "repeat"};
     return l->kind == CHANNEL_TABLE && !l->cdp.bypass_squares ? "lrn" : names[l->kind];
 }
 

@@ -64,15 +64,21 @@ void add_sdp(lowering *c, const finish *f, box part, cube source, cube result)
     op->lut = f->l ? f->l->lut : NULL;
 }
 
+static cube surfaces_as_rows(const lowering *c, cube at)
+{
+    at.height = (int32_t)dla_ceil(at.lanes, c->lanes), at.lanes = c->lanes;
+    at.line_stride = at.surface_stride;
+    at.surface_stride *= (size_t)at.height;
+    return at;
+}
+
 /* SDP takes any cube of one pixel to be packed, whatever its strides. */
 void add_copy(lowering *c, cube source, cube result)
 {
-    bool is_scattered =
-        source.width * source.height == 1 &&
-        (source.surface_stride != source.atom || result.surface_stride != result.atom);
-    int32_t step = is_scattered ? c->lanes : DLA_MAX_SIDE;
-    for (box part = whole_box(source); part.lane < source.lanes; part.lane += step) {
-        part.lanes = (int32_t)least(step, source.lanes - part.lane);
+    if (source.width * source.height == 1)
+        source = surfaces_as_rows(c, source), result = surfaces_as_rows(c, result);
+    for (box part = whole_box(source); part.lane < source.lanes; part.lane += DLA_MAX_SIDE) {
+        part.lanes = (int32_t)least(DLA_MAX_SIDE, source.lanes - part.lane);
         add_sdp(c, &(finish){0}, part, part_of(c, source, part), part_of(c, result, part));
     }
 }

@@ -107,6 +107,7 @@ static void lower_step(lowering *c, const onncc_node *node)
 {
     const layer *l = layer_of(node);
     size_t count = onncc_node_input_count(node);
+    const value *first = onncc_node_input(node, 0);
     tensor *results = new_items(c, onncc_node_output(node, 0));
     tensor *inputs = NEW_ARRAY(c->job, tensor, count);
     set_precision(c, l->dtype);
@@ -122,6 +123,10 @@ static void lower_step(lowering *c, const onncc_node *node)
         if (l->kind == CONVOLUTION)
             results[n] =
                 lower_convolution(c, l, onncc_value_data(onncc_node_input(node, 1)), inputs, &pool);
+        else if (l->kind == STACK)
+            results[n] = lower_move(c, l, items_of(c, first), (size_t)extent_of(first).batch);
+        else if (l->kind == UNSTACK)
+            results[n] = row_of(c, *inputs, n);
         else if (inputs->is_pooled)
             results[n] = *inputs;
         else

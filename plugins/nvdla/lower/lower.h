@@ -219,6 +219,7 @@ tensor packed(lowering *c, tensor x);
 /* With no more than twice the lanes that its channels need. */
 tensor tidied(lowering *c, tensor x);
 tensor lower_move(lowering *c, const layer *l, const tensor *inputs, size_t count);
+tensor row_of(lowering *c, tensor x, int32_t row);
 /* Where an INTERLEAVE wants its channels. */
 lane_map phase_map(const lowering *c, int32_t channels, int32_t phases);
 /* Makes `x` lie at `place`, by having it made there if it can be, and else by a copy. */

@@ -100,7 +100,7 @@ static tensor join_pixels(lowering *c, const layer *l, const tensor *parts, size
     for (size_t i = 0; i < count; i++) {
         place.rows = parts[i].at.height, place.columns = parts[i].at.width;
         add_copy(c, conformed(c, parts[i], whole.map).at, part_of(c, whole.at, place));
-        *(l->axis == 2 ? &place.y : &place.x) += l->axis == 2 ? place.rows : place.columns;
+        *(l->axis == 3 ? &place.x : &place.y) += l->axis == 3 ? place.columns : place.rows;
     }
     return whole;
 }
@@ -141,6 +141,12 @@ static tensor crop(lowering *c, const layer *l, tensor x)
     tensor made = new_tensor(c, l->y.output, l->x.output, x.map);
     add_pool(c, &skipping, x.at, made.at);
     return made;
+}
+
+tensor row_of(lowering *c, tensor x, int32_t row)
+{
+    x.at = part_of(c, x.at, (box){0, x.at.lanes, row, 1, 0, x.at.width});
+    return packed(c, x);
 }
 
 static tensor view(lowering *c, const layer *l, tensor x)
@@ -227,6 +233,7 @@ tensor lower_move(lowering *c, const layer *l, const tensor *inputs, size_t coun
         return crop(c, l, *inputs);
     case PICK:
         return pick(c, l, *inputs);
+    case STACK:
     case JOIN:
         return (l->axis == 1 ? join_channels : join_pixels)(c, l, inputs, count);
     default:

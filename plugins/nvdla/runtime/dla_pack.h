@@ -46,15 +46,15 @@ static inline int32_t dla_quantise(float real, float scale, int zero)
     int32_t limited =
         dla_choose(size > 0x44000000, (bits & INT32_MIN) | 0x44000000, bits); /* 512 */
     /* This sum has no bits left for a fraction. */
-    int32_t whole = (int32_t)dla_float_bits(dla_float_of_bits((uint32_t)limited) + 0x1.8p23F) -
+    int32_t whole = (int32_t)dla_float_bits(dla_float_of_bits((uint32_t)limited) + (3 << 22)) -
                     0x4b400000 + zero;
     whole = dla_choose(whole > INT8_MAX, INT8_MAX, dla_choose(whole < INT8_MIN, INT8_MIN, whole));
     return dla_choose(size > 0x7f800000, 0, whole);
 }
 
 /* Elements from `first` on, as the buffer holds them. */
-DLA_INLINE void dla_convert_run(dla_layout l, const void *tensor, size_t first, size_t count,
-                                int32_t *run)
+DLA_INLINE void dla_convert_some(dla_layout l, const void *tensor, size_t first, size_t count,
+                                 int32_t *run)
 {
     float reals[DLA_RUN];
     if (l.elements == DLA_I8_AS_INT8 || l.elements == DLA_U8_AS_INT8) {
@@ -75,11 +75,11 @@ DLA_INLINE void dla_convert_run(dla_layout l, const void *tensor, size_t first, 
         run[i] = dla_half_within(reals[i], DLA_HALF_INFINITY - 1); /* the DLA has no infinity */
 }
 
-DLA_INLINE void dla_pack_run(dla_layout l, const void *tensor, size_t first, size_t count,
-                             uint8_t *to)
+DLA_INLINE void dla_pack_some(dla_layout l, const void *tensor, size_t first, size_t count,
+                              uint8_t *to)
 {
     int32_t run[DLA_RUN];
-    dla_convert_run(l, tensor, first, count, run);
+    dla_convert_some(l, tensor, first, count, run);
 #pragma GCC unroll 16
     for (size_t i = 0; i < count; i++)
         memcpy(to + i * l.pixel_bytes, &run[i], l.elements >= DLA_F16_AS_FP16 ? 2 : 1);
@@ -93,9 +93,9 @@ DLA_INLINE void dla_pack(dla_layout l, const void *tensor, void *buffer)
         uint8_t *to = (uint8_t *)buffer + dla_row_offset(l, row);
         size_t x = 0;
         for (; x + DLA_RUN <= l.width; x += DLA_RUN)
-            dla_pack_run(l, tensor, row * l.width + x, DLA_RUN, to + x * l.pixel_bytes);
+            dla_pack_some(l, tensor, row * l.width + x, DLA_RUN, to + x * l.pixel_bytes);
         if (x < l.width)
-            dla_pack_run(l, tensor, row * l.width + x, l.width - x, to + x * l.pixel_bytes);
+            dla_pack_some(l, tensor, row * l.width + x, l.width - x, to + x * l.pixel_bytes);
     }
 }
 

@@ -124,7 +124,7 @@ typedef struct {
 RUNTIME_API bool emu_load(emu_machine *m, const void *file, size_t bytes, const dla_config *config,
                           bool is_dry);
 /* Runs every task, in the legal order that `seed` picks. */
-RUNTIME_API bool emu_run(emu_machine *m, uint64_t seed);
+RUNTIME_API bool emu_execute(emu_machine *m, uint64_t seed);
 RUNTIME_API void emu_unload(emu_machine *m);
 
 static inline const char *emu_engine_name(int32_t engine)

@@ -49,7 +49,7 @@ const void *dla_device_output(dla_program *program, size_t index)
 int dla_device_submit(dla_program *program)
 {
     emu_machine *m = &program->machine;
-    bool ok = emu_run(m, program->submits++);
+    bool ok = emu_execute(m, program->submits++);
     clock_cycles += m->totals.cycles + m->totals.cpu_cycles;
     if (!ok)
         complain(&m->error);

@@ -65,7 +65,7 @@ static bool run_cpu_task(emu_machine *m, const emu_task *task)
     return true;
 }
 
-bool emu_run(emu_machine *m, uint64_t seed)
+bool emu_execute(emu_machine *m, uint64_t seed)
 {
     m->totals = (emu_totals){0};
     m->error = (emu_error){0};

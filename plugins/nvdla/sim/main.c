@@ -227,7 +227,7 @@ static const char *suitable_config(const command *c)
         emu_machine trial;
         bool passes = emu_load(&trial, c->loadable.bytes, c->loadable.size,
                                dla_config_named(names[i]), true) &&
-                      emu_run(&trial, c->seed);
+                      emu_execute(&trial, c->seed);
         emu_unload(&trial);
         if (passes)
             return names[i];
@@ -250,7 +250,8 @@ static int run(const command *c, emu_machine *m, const buffer *inputs, uint64_t 
 {
     for (size_t i = 0; i < m->input_count && inputs[i].bytes; i++)
         memcpy(m->inputs[i].memory->bytes, inputs[i].bytes, inputs[i].size);
-    return emu_run(m, seed) ? 0 : FAIL(REFUSED, m->error.remedy, "%s: %s", c->path, m->error.cause);
+    return emu_execute(m, seed) ? 0
+                                : FAIL(REFUSED, m->error.remedy, "%s: %s", c->path, m->error.cause);
 }
 
 /* A loadable without inputs may still be given one, which is not read. */

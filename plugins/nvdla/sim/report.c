@@ -26,6 +26,15 @@ static void print_row(ptrdiff_t task, const emu_op *op)
     print_shape(op->result);
     printf(" %11" PRIu64 " %11" PRIu64 " %11" PRIu64 " %11" PRIu64 "\n", op->cost.weight_bytes,
            op->cost.traffic_bytes, op->cost.compute_cycles, op->cycles);
+    const char *separator = "";
+    for (int engine = 0; op->engine != EMU_CPU && engine < DLA_ENGINES; engine++) {
+        dla_link link = op->links.consumers[engine];
+        if (link.op != DLA_NONE && link.event == DLA_COMPLETED) {
+            printf("%s%d", separator, link.op);
+            separator = ", ";
+        }
+    }
+    printf("]}");
 }
 
 void report_table(const emu_machine *m)
@@ -55,7 +64,7 @@ static void print_json_layer(ptrdiff_t task, const emu_op *op)
     printf("{\"task\": %td, \"op\": %d, \"engine\": \"%s\", \"on_the_fly\": %s, "
            "\"source\": [%d, %d, %d], \"result\": [%d, %d, %d], \"weight_bytes\": %" PRIu64
            ", \"traffic_bytes\": %" PRIu64 ", \"compute_cycles\": %" PRIu64 ", \"cycles\": %" PRIu64
-           "}",
+           ", \"awaited_by\": [",
            task, op->index, emu_engine_name(op->engine), op->fed_by ? "true" : "false",
            op->source.channels, op->source.height, op->source.width, op->result.channels,
            op->result.height, op->result.width, op->cost.weight_bytes, op->cost.traffic_bytes,

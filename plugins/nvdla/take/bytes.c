@@ -288,11 +288,29 @@ static const char *take_tensor_product(offer *o, const onncc_node *multiplying)
 
 /* Rescaling and adding bytes */
 
+static const char *take_by_element(offer *o)
+{
+    extent e = extent_of_type(o->type);
+    value *x = input_of(o, X);
+    if (input_of(o, Y) || requantise_extent(o).batch > 1 || o->type->rank > 4 ||
+        !same_extent(extent_of(x), e))
+        return "SDP's constants are the same for each item, and have a scale for each element only "
+               "alone";
+    rescaling r = bounds_of_requantise(o, (int32_t)(e.channels * area_of(e)));
+    for (int32_t i = 0; i < r.count; i++) {
+        read_requantise_at(o, i / e.width / e.height, i / e.width % e.height, i % e.width,
+                           &r.scales[i], &r.offsets[i]);
+        r.offsets[i] += r.scales[i] * storage_offset(dtype_of(x));
+    }
+    value *result = add_rescaled(o, pointwise_draft(o, x), r);
+    return result ? conclude(o, result) : BEYOND_SDP;
+}
+
 static const char *take_sum(offer *o)
 {
     extent whole = extent_of_type(o->type);
     if (!varies_only_along(o->node, o->type->rank > 1))
-        return "SDP rescales bytes only by channel";
+        return take_by_element(o);
     rescaling r = bounds_of_requantise(o, varies_only_along(o->node, -1) ? 1 : whole.channels);
     for (size_t main = X; main < onncc_node_input_count(o->node); main += Y) {
         value *x = input_of(o, main);

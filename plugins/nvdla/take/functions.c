@@ -8,11 +8,6 @@
 /* How far ahead a function's nodes are looked for. */
 enum { HORIZON = 32 };
 
-static bool is_among(const onncc_node *node, const char *names)
-{
-    return strstr(names, onncc_format(onncc_node_job(node), " %s ", onncc_node_op(node))) != NULL;
-}
-
 #define STRAIGHT " add sub mul div min max neg abs clamp leaky_relu prelu hard_sigmoid cast "
 #define CURVED                                                                                  \
     " sigmoid tanh erf softplus gelu gelu_tanh exp expm1 log log1p sqrt pow atan asinh select " \

@@ -159,6 +159,16 @@ static value *bias_after(offer *o)
     return bias;
 }
 
+/* A power of two that lifts a kernel of tiny weights clear of the subnormal halves, as far as its
+ * bias allows. */
+static float smallness_of(const float *weights, int64_t count, double bias)
+{
+    float largest = (float)ldexp(fabs(bias), -22);
+    for (int64_t i = 0; i < count; i++)
+        largest = fabsf(weights[i]) > largest ? fabsf(weights[i]) : largest;
+    return largest > 0 ? ldexpf(1, (int)most(least(ilogbf(largest) + 8, 0), -14)) : 1;
+}
+
 /* A bias's rounding error is the same in every pixel, and is most of what a deep network loses in
  * f16. So X1 multiplies by each bias's cofactor, which the bias and its kernel are divided by. */
 static value *add_biased(const offer *o, draft d, const value *bias)
@@ -169,19 +179,22 @@ static value *add_biased(const offer *o, draft d, const value *bias)
     const onncc_type *shape = onncc_value_type(d.inputs[1]);
     const float *given = onncc_value_data(d.inputs[1]);
     float *divided = NULL;
+    bool is_plain = true;
     if (!(d.inputs[1] = onncc_build_constant(o->b, shape, (void **)&divided)))
         return NULL;
     for (int64_t k = 0, size = onncc_type_elements(shape) / kernels; k < kernels; k++) {
-        double wanted = onncc_value_element(bias, k / d.l.phases);
-        cofactors[k] = cofactor_of(wanted);
+        double wanted = bias ? onncc_value_element(bias, k / d.l.phases) : 0;
+        float smallness = smallness_of(given + k * size, size, wanted);
+        cofactors[k] = cofactor_of(wanted / smallness) * smallness;
         biases[k] = (float)(wanted / cofactors[k]);
+        is_plain &= wanted == 0 && cofactors[k] == 1;
         for (int64_t i = k * size; i < (k + 1) * size; i++)
             divided[i] = given[i] / cofactors[k];
     }
     onncc_type type = {ONNCC_F32, 2, {1, kernels}};
     step steps[] = {adding(constant_from(o->b, type, biases), 1),
                     times(constant_from(o->b, type, cofactors), 1)};
-    return add_steps(o, d, steps, 2, &type);
+    return add_steps(o, d, steps, is_plain ? 0 : 2, &type);
 }
 
 const char *take_float_product(offer *o)
@@ -192,11 +205,7 @@ const char *take_float_product(offer *o)
         return wrong;
     value *bias = onncc_node_is(node, "matmul") ? bias_after(o) : onncc_node_input(node, 2);
     product p = read_product(o, node);
-    bool has_bias = false;
-    for (int32_t k = 0; bias && k < p.channels; k++)
-        has_bias |= onncc_value_element(bias, k) != 0;
-    return conclude(
-        o, finish_product(o, &p, has_bias ? add_biased(o, p.d, bias) : add_draft(o, &p.d)));
+    return conclude(o, finish_product(o, &p, add_biased(o, p.d, bias)));
 }
 
 /* Element-wise operators */
@@ -282,7 +291,8 @@ static const char *refuses_recipe(const offer *o, const recipe *r)
 /* The best side is the one whose layer has room, and then the one with the fewest steps. */
 const char *take_arithmetic(offer *o)
 {
-    const char *wrong = "no engine of the DLA computes it";
+    const char *wrong =
+        onncc_format(o->job, "no engine of the DLA computes %s", onncc_node_op(o->node));
     recipe best = {0};
     size_t lowest = SIZE_MAX;
     for (size_t side = 0; side < onncc_node_input_count(o->node); side++) {

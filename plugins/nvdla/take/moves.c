@@ -50,7 +50,7 @@ value *interleaved(const offer *o, layer_kind kind, value *x, int32_t rows, int3
     return add_layer(o, &l, ONNCC_VALUES(x));
 }
 
-static value *joined(const offer *o, onncc_values parts, int axis)
+value *joined(const offer *o, onncc_values parts, int axis)
 {
     layer l = layer_like(JOIN, parts.items[0]);
     l.axis = axis;

@@ -68,11 +68,9 @@ static onncc_axis peel_blocks(onncc_axis *rest, int32_t size)
 /* For one window over everything. An even number of bytes would round its ties with a bias. */
 static int32_t global_block(int32_t length, bool rounds_bytes)
 {
-    int32_t size = DLA_MAX_POOL;
+    int32_t size = largest_divisor(length, DLA_MAX_POOL);
     if (rounds_bytes)
         return length <= 3 * DLA_MAX_POOL ? 3 : length <= 5 * DLA_MAX_POOL ? 5 : 7;
-    while (length % size)
-        size--;
     return size > 1 ? size : DLA_MAX_POOL;
 }
 
@@ -94,9 +92,7 @@ static onncc_axis peel(onncc_axis *rest, bool is_max, bool in_bytes)
         rest->input = whole_reach(*rest).count;
         return (onncc_axis){a.input, rest->input, DLA_MAX_POOL, 1, 1, before};
     }
-    int32_t stride = DLA_MAX_POOL;
-    while (a.stride % stride)
-        stride--;
+    int32_t stride = largest_divisor(a.stride, DLA_MAX_POOL);
     *rest = (onncc_axis){
         (a.output - 1) * (a.stride / stride) + 1, a.output, 1, a.stride / stride, 1, 0};
     return (onncc_axis){a.input, rest->input, stride > 1 ? a.taps : 0, stride, 1, a.before};

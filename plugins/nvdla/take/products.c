@@ -4,8 +4,6 @@
 
 #include "take.h"
 
-/* More rows than this are the pixels of one image, and not a batch. */
-enum { MAX_BATCH_ROWS = 32, MAX_ROW_PIXELS = 64 };
 /* Beyond this, an attribute cannot belong to a window that fits. */
 enum { FAR = 1 << 15 };
 
@@ -34,13 +32,6 @@ onncc_axis axis_of(const onncc_node *node, const int64_t *window, int which)
     axis.dilation = axis.taps == 1 ? 1 : axis.dilation;
     axis.stride = axis.output == 1 && !onncc_node_is(node, "conv_transpose") ? 1 : axis.stride;
     return axis;
-}
-
-static int32_t largest_divisor(int64_t number, int32_t limit)
-{
-    while (number % limit)
-        limit--;
-    return limit;
 }
 
 /* The shape of the convolution */
@@ -81,30 +72,6 @@ static void shape_windows(const onncc_node *node, product *p)
     p->crop_x = (spreads ? split_in_phases : shorten_stride)(&l->x);
 }
 
-/* A dense layer reads the cube that its input was flattened from, with one window over all of it.
- * Any other input that has too many channels is folded into such a cube. */
-static extent dense_input(const onncc_node *node, product *p)
-{
-    int64_t depth = input_type(node, 1)->dims[0];
-    int64_t rows = onncc_type_elements(input_type(node, 0)) / depth;
-    if (rows > MAX_BATCH_ROWS || (rows > 1 && input_type(node, 0)->rank > 2)) {
-        int32_t width = largest_divisor(rows, MAX_ROW_PIXELS);
-        p->is_transposed = true;
-        return (extent){1, (int32_t)depth, (int32_t)(rows / width), width};
-    }
-    value *source = underlying(onncc_node_input(node, 0));
-    extent e = extent_of(source);
-    bool is_cube = layer_of(onncc_value_producer(source)) && e.batch == rows;
-    if (is_cube && most(e.height, e.width) <= DLA_MAX_KERNEL)
-        return e;
-    int64_t area = is_cube ? area_of(e) : dla_ceil(depth, DLA_MAX_SIDE);
-    while (area < DLA_MAX_KERNEL * DLA_MAX_KERNEL && depth % area)
-        area++;
-    area = depth % area ? 1 : area;
-    int32_t width = largest_divisor(area, DLA_MAX_KERNEL);
-    return (extent){(int32_t)rows, (int32_t)(depth / area), (int32_t)(area / width), width};
-}
-
 /* Returns the extent that the convolution reads. It builds nothing. */
 static extent shape_product(const onncc_node *node, product *p)
 {
@@ -114,11 +81,8 @@ static extent shape_product(const onncc_node *node, product *p)
                    .channel_axis = is_dense ? result->rank - 1 : 1};
     p->channels = (int32_t)result->dims[p->channel_axis];
     layer *l = &p->d.l;
-    extent in = is_dense ? dense_input(node, p) : l->result;
+    extent in = is_dense ? shape_dense(node, p) : l->result;
     if (is_dense) {
-        l->y =
-            p->is_transposed ? whole_axis(in.height) : (onncc_axis){in.height, 1, in.height, 1, 1};
-        l->x = p->is_transposed ? whole_axis(in.width) : (onncc_axis){in.width, 1, in.width, 1, 1};
         p->crop_y = whole_axis(l->y.output);
         p->crop_x = whole_axis(l->x.output);
     } else {
@@ -288,12 +252,8 @@ product read_product(const offer *o, const onncc_node *node)
     value *weights = onncc_node_input(node, 1);
     extent kernels = {l->result.channels, in.channels / l->groups, l->y.taps, l->x.taps};
     onncc_builder_absorb(o->b, node);
-    if (p.is_transposed)
-        x = onncc_build_transpose(
-            o->b, onncc_build_reshape(o->b, x, ONNCC_INTS(area_of(in), in.channels)),
-            ONNCC_INTS(1, 0));
     if (onncc_node_is(node, "matmul"))
-        weights = onncc_build_transpose(o->b, weights, ONNCC_INTS(1, 0));
+        read_dense(o, &p, &x, &weights);
     else if (onncc_node_is(node, "conv_transpose"))
         weights = phase_kernels(o, weights, &p, kernels.channels);
     set_input(o, &p.d, as_extent(o, x, in), reshape_to(o->b, weights, kernels));
@@ -314,17 +274,14 @@ draft window_sum_draft(const offer *o, value *x, onncc_axis y, onncc_axis column
 
 bool is_plain_product(const product *p)
 {
-    return !p->is_transposed && p->d.l.phases == 1 && p->crop_y.input == p->crop_y.output &&
+    return p->rows == AS_A_BATCH && p->d.l.phases == 1 && p->crop_y.input == p->crop_y.output &&
            p->crop_x.input == p->crop_x.output;
 }
 
 value *finish_product(const offer *o, const product *p, value *convolved)
 {
-    if (convolved && p->is_transposed) {
-        onncc_ints matrix = ONNCC_INTS(p->channels, area_of(p->d.l.result));
-        return onncc_build_transpose(o->b, onncc_build_reshape(o->b, convolved, matrix),
-                                     ONNCC_INTS(1, 0));
-    }
+    if (convolved && p->rows != AS_A_BATCH)
+        return rows_of(o, p, convolved);
     if (convolved && p->d.l.phases > 1)
         convolved = interleaved(o, INTERLEAVE, convolved, p->block_y.stride, p->block_x.stride);
     return convolved ? cropped(o, convolved, p->crop_y, p->crop_x) : NULL;

@@ -177,14 +177,15 @@ static bool fit_first_stage(fitting *f, bool rectifies)
 }
 
 /* Either operand may be NULL. */
-static stage stage_of(int32_t count, const int16_t *alu, const int16_t *mul, int shift,
+static stage stage_of(const fitting *f, const int16_t *alu, const int16_t *mul, int shift,
                       int truncate)
 {
+    uint8_t mode = f->count > f->d.l.result.channels ? DLA_PER_ELEMENT : DLA_PER_CHANNEL;
     bool varies = false;
-    for (int32_t i = 1; i < count; i++)
+    for (int32_t i = 1; i < f->count; i++)
         varies |= (alu && alu[i] != alu[0]) || (mul && mul[i] != mul[0]);
     return (stage){{1, DLA_ALU_SUM, (alu ? DLA_USES_ALU : 0) | (mul ? DLA_USES_MUL : 0),
-                    varies ? DLA_PER_CHANNEL : DLA_PER_LAYER, DLA_NO_ACTIVATION, (uint8_t)shift,
+                    varies ? mode : DLA_PER_LAYER, DLA_NO_ACTIVATION, (uint8_t)shift,
                     (uint8_t)truncate, DLA_INT16, alu ? alu[0] : 0, mul ? mul[0] : 0},
                    .alu = alu,
                    .mul = mul};
@@ -193,7 +194,7 @@ static stage stage_of(int32_t count, const int16_t *alu, const int16_t *mul, int
 static void set_stages(fitting *f, bool rectifies)
 {
     stage *stages = f->d.l.stages;
-    stages[DLA_X1] = stage_of(f->count, f->biases, f->multipliers, f->shift, f->truncate);
+    stages[DLA_X1] = stage_of(f, f->biases, f->multipliers, f->shift, f->truncate);
     if (f->r.addend) {
         stages[DLA_X2].fields =
             (dla_sdp_stage){1, DLA_ALU_SUM, DLA_USES_ALU, .alu_shift = (uint8_t)f->fraction_bits};
@@ -203,7 +204,7 @@ static void set_stages(fitting *f, bool rectifies)
         int16_t *rests = NEW_ARRAY(f->o->job, int16_t, f->count);
         for (int32_t i = 0; i < f->count; i++)
             rests[i] = (int16_t)lround(ldexp(f->missed[i] / f->unit, -shift));
-        stages[DLA_X2] = stage_of(f->count, rests, NULL, shift, 0);
+        stages[DLA_X2] = stage_of(f, rests, NULL, shift, 0);
     }
     if (rectifies)
         stages[stages[DLA_X2].fields.enable ? DLA_X2 : DLA_X1].fields.activation = DLA_RELU;

@@ -1,8 +1,6 @@
 /* Which taker each operator goes to, and the steps that they share. */
 #include "take.h"
 
-/* Each item of a batch has hardware layers of its own, which rows of a matrix are not worth. */
-enum { MAX_BATCH = 256, MAX_ROWS = 32 };
 /* Offsets are 32 bits. This leaves room for padding, and for several tensors in one memory. */
 enum { MAX_ELEMENTS = 1 << 27 };
 
@@ -45,6 +43,47 @@ static bool is_half(onncc_dtype dtype)
     return dtype == ONNCC_F32 || dtype == ONNCC_F16;
 }
 
+static taker *taker_for(const offer *o)
+{
+    onncc_dtype dtype = o->type->dtype;
+    taker *take = is_half(dtype) || dtype == ONNCC_BOOL ? take_function : NULL;
+    for (size_t i = 0; i < sizeof takers / sizeof *takers; i++)
+        if (onncc_node_is(o->node, takers[i].op))
+            take = is_half(dtype)   ? takers[i].for_halves
+                   : is_byte(dtype) ? takers[i].for_bytes
+                                    : takers[i].for_words;
+    return take;
+}
+
+static bool is_square(const onncc_node *node)
+{
+    return onncc_node_is(node, "pow") ||
+           (onncc_node_is(node, "mul") && onncc_node_input(node, 0) == onncc_node_input(node, 1));
+}
+
+/* A sum of squares has twice the exponent of its terms, until its root is taken. */
+static bool holds_squares(value *x, int depth)
+{
+    const onncc_node *source = onncc_value_producer(underlying(x));
+    if (!source || is_square(source) || !depth ||
+        !is_among(source, " add sub mul div max clamp reduce_add reduce_mean avg_pool "))
+        return is_square(source);
+    bool found = false;
+    for (size_t i = 0; i < onncc_node_input_count(source); i++)
+        found = found || holds_squares(onncc_node_input(source, i), depth - 1);
+    return found;
+}
+
+static bool sums_squares(const offer *o)
+{
+    enum { DEPTH = 4 };
+    const onncc_node *user = onncc_value_only_user(onncc_node_output(o->node, 0));
+    bool found = is_square(o->node) && user && is_among(user, " reduce_add reduce_mean avg_pool ");
+    for (size_t i = 0; i < onncc_node_input_count(o->node); i++)
+        found = found || holds_squares(input_of(o, i), DEPTH);
+    return found && is_half(o->type->dtype) && take_float_product != taker_for(o);
+}
+
 static const char *refuses_input(value *x)
 {
     const onncc_node *source = onncc_value_producer(underlying(x));
@@ -62,13 +101,9 @@ const char *take_node(onncc_node *node)
     onncc_job *job = onncc_node_job(node);
     offer o = {job, config_of(job), node, onncc_builder_before(node),
                onncc_value_type(onncc_node_output(node, 0))};
-    onncc_dtype dtype = o.type->dtype;
-    taker *take = is_half(dtype) || dtype == ONNCC_BOOL ? take_function : NULL;
-    for (size_t i = 0; i < sizeof takers / sizeof *takers; i++)
-        if (onncc_node_is(node, takers[i].op))
-            take = is_half(dtype)   ? takers[i].for_halves
-                   : is_byte(dtype) ? takers[i].for_bytes
-                                    : takers[i].for_words;
+    taker *take = taker_for(&o);
+    if (sums_squares(&o))
+        return "a sum of squares may be beyond the range of f16";
     for (size_t i = 0; i < onncc_node_input_count(node); i++)
         if (refuses_input(input_of(&o, i)))
             return refuses_input(input_of(&o, i));
@@ -98,7 +133,7 @@ const char *refuses_tensor(const offer *o, const onncc_type *type)
     extent e = extent_of_type(type);
     if (!is_half(type->dtype) && !is_byte(type->dtype))
         return "the DLA takes bytes and halves";
-    if (e.batch > (type->rank == 2 ? MAX_ROWS : MAX_BATCH))
+    if (e.batch > MAX_BATCH)
         return onncc_format(o->job, "its batch of %d is too large", e.batch);
     if (most(e.channels, most(e.height, e.width)) > DLA_MAX_SIDE)
         return "a side of one of its tensors is longer than 8,192";

@@ -23,9 +23,25 @@ const char *take_node(onncc_node *node);
 
 /* take.c: what the takers share */
 
+/* Each item of a batch has hardware layers of its own. */
+enum { MAX_BATCH = 256 };
+
+static inline int32_t largest_divisor(int64_t whole, int32_t limit)
+{
+    while (whole % limit)
+        limit--;
+    return limit;
+}
+
 static inline value *input_of(const offer *o, size_t index)
 {
     return onncc_node_input(o->node, index);
+}
+
+/* `names` has a space before and after each. */
+static inline bool is_among(const onncc_node *node, const char *names)
+{
+    return strstr(names, onncc_format(onncc_node_job(node), " %s ", onncc_node_op(node))) != NULL;
 }
 
 /* What `x` is reshaped from, or cast from without a change in what is stored. */
@@ -70,7 +86,9 @@ typedef struct {
     draft d;
     int32_t channels; /* of the source's result; each has `phases` kernels */
     int channel_axis;
-    bool is_transposed; /* the result's channels are the source's last axis */
+    /* Of a matrix product: where its rows lie, and the cube that each was flattened from. */
+    enum { AS_A_BATCH, STACKED, TRANSPOSED } rows;
+    extent plane;
     onncc_axis block_y, block_x, crop_y, crop_x;
 } product;
 
@@ -87,6 +105,15 @@ draft window_sum_draft(const offer *o, value *x, onncc_axis y, onncc_axis column
 onncc_axis axis_of(const onncc_node *node, const int64_t *window, int which);
 const char *refuses_window(onncc_axis y, onncc_axis x);
 
+/* dense.c */
+
+/* Sets the windows, and returns the extent that they slide over. It builds nothing. */
+extent shape_dense(const onncc_node *node, product *p);
+/* Turns the node's operands into the convolution's. */
+void read_dense(const offer *o, const product *p, value **x, value **weights);
+/* The result of a product whose rows are not a batch. */
+value *rows_of(const offer *o, const product *p, value *convolved);
+
 /* pools.c */
 
 taker take_max_pool, take_float_average;
@@ -98,6 +125,7 @@ const char *take_byte_average(offer *o, const onncc_node *sums);
 taker take_cast, take_slice, take_gather, take_transpose, take_concat, take_pad;
 value *cropped(const offer *o, value *x, onncc_axis y, onncc_axis columns);
 value *picked(const offer *o, value *x, const int32_t *channels, int32_t count);
+value *joined(const offer *o, onncc_values parts, int axis);
 /* `fill` is a stored number. */
 value *padded(const offer *o, value *x, int axis, int32_t before, int32_t after, double fill);
 value *interleaved(const offer *o, layer_kind kind, value *x, int32_t rows, int32_t columns);
@@ -107,7 +135,7 @@ value *interleaved(const offer *o, layer_kind kind, value *x, int32_t rows, int3
 /* A stored result is clamp(round(source * scale + offset + stored addend * addend_scale)). The
  * source is the stored input, or a convolution's sum with its pad value taken as zero. */
 typedef struct {
-    int32_t count; /* 1, or the layer's channels */
+    int32_t count; /* 1, the layer's channels, or the elements of one item */
     double *scales, *offsets;
     value *addend;
     double addend_scale;

@@ -29,6 +29,7 @@ static onncc_outcome widen_halves(onncc_job *job, onncc_node *node)
     value *wide = rebuild(b, node, (onncc_values){node->input_count, inputs});
     if (wide)
         onncc_value_tap(wide, node->outputs[0], (onncc_ints){0});
+    node->outputs[0]->name = NULL;
     onncc_node_replace(node, cast_like(b, wide, node->outputs[0]));
     return ONNCC_CHANGED;
 }

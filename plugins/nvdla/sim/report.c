@@ -26,15 +26,6 @@ static void print_row(ptrdiff_t task, const emu_op *op)
     print_shape(op->result);
     printf(" %11" PRIu64 " %11" PRIu64 " %11" PRIu64 " %11" PRIu64 "\n", op->cost.weight_bytes,
            op->cost.traffic_bytes, op->cost.compute_cycles, op->cycles);
-    const char *separator = "";
-    for (int engine = 0; op->engine != EMU_CPU && engine < DLA_ENGINES; engine++) {
-        dla_link link = op->links.consumers[engine];
-        if (link.op != DLA_NONE && link.event == DLA_COMPLETED) {
-            printf("%s%d", separator, link.op);
-            separator = ", ";
-        }
-    }
-    printf("]}");
 }
 
 void report_table(const emu_machine *m)
@@ -69,6 +60,15 @@ static void print_json_layer(ptrdiff_t task, const emu_op *op)
            op->source.channels, op->source.height, op->source.width, op->result.channels,
            op->result.height, op->result.width, op->cost.weight_bytes, op->cost.traffic_bytes,
            op->cost.compute_cycles, op->cycles);
+    const char *separator = "";
+    for (int engine = 0; op->engine != EMU_CPU && engine < DLA_ENGINES; engine++) {
+        dla_link link = op->links.consumers[engine];
+        if (link.op != DLA_NONE && link.event == DLA_COMPLETED) {
+            printf("%s%d", separator, link.op);
+            separator = ", ";
+        }
+    }
+    printf("]}");
 }
 
 static void print_json_layers(const emu_machine *m, const char *key, bool is_for_cpu)

@@ -142,8 +142,9 @@ static json_t *report_estimate(const onncc_job *job)
     ONNCC_EACH_NODE (node, job->module->graph)
         total = cost_plus(total, node_cost(node), 1);
     double megahertz = job->platform->chip.megahertz;
-    return json_pack("{sI sf sf sf}", "cycles", (json_int_t)total.cycles, "megahertz", megahertz,
-                     "ms", total.cycles / megahertz / 1e3, "microjoules", total.picojoules / 1e6);
+    return json_pack("{sI sf sf so}", "cycles", (json_int_t)total.cycles, "megahertz", megahertz,
+                     "ms", total.cycles / megahertz / 1e3, "microjoules",
+                     total.picojoules > 0 ? json_real(total.picojoules / 1e6) : json_null());
 }
 
 static void add_escaped(text *page, const json_t *cell)

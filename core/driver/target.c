@@ -273,7 +273,7 @@ static void apply_budget(onncc_job *job, const char *name, size_t bytes)
                      bytes, level->name);
     } else if (level) {
         level->capacity = bytes;
-    } else if (job->device && strcasecmp(name, job->device->name) == 0) {
+    } else if (job->platform && job->device && strcasecmp(name, job->device->name) == 0) {
         job->platform->device_budget = bytes;
     } else if (strcasecmp(name, MAIN_LEVEL) == 0) {
         memories->arena_limit = bytes;

@@ -23,6 +23,7 @@ include rpc/local.mk
 include daemon/local.mk
 include client/local.mk
 include plugins/c/local.mk
+include plugins/diana/local.mk
 include plugins/gap9/local.mk
 include plugins/nvdla/local.mk
 include plugins/x86/local.mk

@@ -1,4 +1,6 @@
 KERNEL_FILES = \
+    %D%/kernels/arrange.c \
+    %D%/kernels/arrange.h \
     %D%/kernels/detect.c \
     %D%/kernels/element.c \
     %D%/kernels/element.h \
@@ -25,6 +27,7 @@ BUNDLE_FILES = \
     %D%/emit/harness/board.c \
     %D%/emit/harness/harness.c \
     %D%/emit/harness/harness.h \
+    %D%/emit/harness/once.c \
     %D%/emit/templates/board.mk.in \
     %D%/emit/templates/bundle.mk.in \
     %D%/emit/templates/describe.c.in \
@@ -140,6 +143,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/passes/sink.c \
     %D%/quant/adapt.c \
     %D%/quant/adapt.h \
+    %D%/quant/channels.c \
     %D%/quant/delicate.c \
     %D%/quant/delicate.h \
     %D%/quant/dialect.c \
@@ -206,10 +210,25 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/memory/stream.h \
     %D%/memory/timeline.c \
     %D%/memory/timeline.h \
+    %D%/mapping/arrays/arrange.c \
+    %D%/mapping/arrays/arrange.h \
+    %D%/mapping/arrays/arrays.h \
+    %D%/mapping/arrays/choose.c \
+    %D%/mapping/arrays/codings.c \
+    %D%/mapping/arrays/codings.h \
+    %D%/mapping/arrays/convolutions.c \
+    %D%/mapping/arrays/layout.c \
+    %D%/mapping/arrays/layout.h \
+    %D%/mapping/arrays/offload.c \
+    %D%/mapping/arrays/recode.c \
+    %D%/mapping/arrays/transposes.c \
+    %D%/mapping/arrays/windows.c \
+    %D%/mapping/code.c \
     %D%/mapping/device.h \
     %D%/mapping/far.c \
     %D%/mapping/host.c \
     %D%/mapping/layer.c \
+    %D%/mapping/lean.c \
     %D%/mapping/mapper.c \
     %D%/mapping/mapper.h \
     %D%/mapping/narrow.c \

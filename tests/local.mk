@@ -88,5 +88,6 @@ check-oracles: all
 	$(ORACLE) oracle.quantised
 	$(ORACLE) oracle.integer_chains
 	$(ORACLE) oracle.nvdla_graphs
+	$(ORACLE) oracle.diana_graphs
 
 .PHONY: check-oracles

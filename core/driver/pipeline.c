@@ -22,6 +22,9 @@ static const onncc_pass *const core_passes[] = {
 static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungroup_pass,
                                                     &partition_pass,      &offload_windows_pass,
                                                     &offload_rest_pass,   &schedule_tiles_pass};
+static const onncc_pass *const array_passes[] = {
+    &narrow_weights_pass, &ungroup_pass,        &as_convolutions_pass,   &choose_arrays_pass,
+    &recode_pass,         &offload_arrays_pass, &absorb_transposes_pass, &schedule_tiles_pass};
 static const onncc_pass *const device_passes[] = {&narrow_weights_pass, &offer_to_device_pass,
                                                   &compile_regions_pass};
 
@@ -41,6 +44,7 @@ void pipeline_start(onncc_job *job)
     job->memories->arena_limit = UNLIMITED;
     job->platform = NULL;
     job->device = NULL;
+    job->gives_only_bytes = job->has_arrays = job->has_ternary_array = false;
     PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 
@@ -113,6 +117,16 @@ static bool lower_integers(onncc_job *job)
                     &fold_padding_pass, &fold_affine_pass, &remove_dead_pass);
 }
 
+static bool give_out_layers(onncc_job *job)
+{
+    if (job->device)
+        return RUN(job, &offer_to_device_pass, &remove_dead_pass);
+    return RUN(job, &ungroup_pass, &remove_dead_pass)
+        && (job->has_arrays ? RUN(job, &as_convolutions_pass, &remove_dead_pass, &choose_arrays_pass, &recode_pass)
+                            : RUN(job, &partition_pass))
+        && RUN(job, &remove_dead_pass);
+}
+
 bool pipeline_legalise(onncc_job *job)
 {
     return step(job, "legalise", 25) && RUN(job, &remove_dead_pass, &legalise_pass, &remove_dead_pass);
@@ -129,8 +143,7 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
         && check_integer_ports(job)
         && (!job->platform || RUN(job, &narrow_weights_pass, &remove_dead_pass))
         && (!job->platform || !job->platform->unsigned_inputs || RUN(job, &unsign_inputs_pass, &remove_dead_pass))
-        && (!job->platform || (job->device ? RUN(job, &offer_to_device_pass, &remove_dead_pass)
-                                           : RUN(job, &ungroup_pass, &remove_dead_pass, &partition_pass, &remove_dead_pass)));
+        && (!job->platform || give_out_layers(job));
 }
 
 bool pipeline_lower(onncc_job *job, const onncc_target *target)
@@ -138,14 +151,14 @@ bool pipeline_lower(onncc_job *job, const onncc_target *target)
     bool tiles = job->platform && !job->device;
     return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
-        && (!tiles                   || RUN(job, &offload_windows_pass))
+        && (!tiles                   || RUN(job, job->has_arrays ? &offload_arrays_pass : &offload_windows_pass, &remove_dead_pass))
         && (!job->device             || RUN(job, &compile_regions_pass, &remove_dead_pass, &refuse_fallback_pass))
         && (!(job->platform || target->host)
                                      || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
-        && (!tiles                   || RUN(job, &offload_rest_pass))
+        && (!tiles                   || RUN(job, job->has_arrays ? &absorb_transposes_pass : &offload_rest_pass, &remove_dead_pass))
                                      && RUN(job, &inline_composites_pass, &remove_dead_pass)
         && step(job, "allocate", 70) && RUN(job, &reorder_pass)
-        && (!tiles                   || (RUN(job, &isolate_outputs_pass) && schedule_within_budgets(job, schedule_tiles)))
+        && (!tiles                   || (RUN(job, &isolate_outputs_pass, &estimate_code_pass) && schedule_within_budgets(job, schedule_tiles)))
                                      && schedule_and_allocate(job, target) && analyses_require(job, "arena");
 }
 /* clang-format on */
@@ -156,6 +169,7 @@ json_t *pipeline_emit(onncc_job *job, const onncc_target *target)
     if (!passes_run(job, &target->phases[ONNCC_EMIT], 1) || !analyses_require(job, "arena") ||
         !plan_check(job, onncc_analysis_result(job, "arena")))
         return NULL;
+    write_calibration(job);
     if (text_equal(target->name, REFERENCE_TARGET))
         write_ir_bundle(job);
     else
@@ -172,11 +186,13 @@ static const onncc_pass *pass_at(const onncc_target *target, size_t index)
         return core_passes[index];
     index -= COUNT_OF(core_passes);
     bool has_device = target && target->job->device;
+    bool has_arrays = target && target->job->has_arrays;
     size_t mapped = has_device                            ? COUNT_OF(device_passes)
+                    : has_arrays                          ? COUNT_OF(array_passes)
                     : target && target->describe_platform ? COUNT_OF(platform_passes)
                                                           : 0;
     if (index < mapped)
-        return (has_device ? device_passes : platform_passes)[index];
+        return (has_device ? device_passes : has_arrays ? array_passes : platform_passes)[index];
     index -= mapped;
     for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
         if (index < target->phases[phase].count)

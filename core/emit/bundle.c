@@ -192,6 +192,15 @@ void onncc_header_append(onncc_job *job, const char *declarations)
     PUSH(job, &job->module->declarations, onncc_format(job, "%s", declarations));
 }
 
+void onncc_bundle_add(onncc_job *job, const onncc_source *files)
+{
+    for (; files->name; files++) {
+        bool stays = strchr(files->name, '/') || text_ends_with(files->name, ".mk");
+        write_text(job, stays ? files->name : onncc_format(job, "main/%s", files->name),
+                   files->text);
+    }
+}
+
 static void describe_declarations(bundle *out)
 {
     text all = {.job = out->job};
@@ -308,6 +317,8 @@ static void write_harness(bundle *out, const host_cpu *cpu)
     template_write(job, "describe.c.in", &out->keys, "main/describe.c");
     write_text(job, "main/harness.h", embedded_text(bundle_sources, "harness.h"));
     write_text(job, onncc_format(job, "main/%s", source), embedded_text(bundle_sources, source));
+    if (job->platform && !job->device)
+        write_text(job, "main/once.c", embedded_text(bundle_sources, "once.c"));
 }
 
 void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu *cpu)

@@ -4,6 +4,7 @@
 #include "emit/bundle.h"
 #include "emit/layers.h"
 #include "emit/template.h"
+#include "mapping/arrays/arrange.h"
 #include "mapping/device.h"
 #include "mapping/work.h"
 
@@ -97,6 +98,7 @@ static const char *module_of(const onncc_job *job, const onncc_node *node)
     if (job->device && node->op->class == OP_TARGET)
         return node->op == &step_op ? job->device->name : "handover";
     return node->op == &tiled_op          ? node->assignment->taken.module->name
+           : node->op == &arrange_op      ? "handover"
            : node->op->class == OP_TARGET ? job->target_name
                                           : "host";
 }
@@ -231,6 +233,9 @@ json_t *write_report(onncc_job *job)
     json_t *memory =
         json_pack("{sI sI so}", "weight_bytes", (json_int_t)weight_bytes, "arena_bytes",
                   (json_int_t)plan->arena_bytes, "levels", report_levels(job, plan));
+    if (job->memories->code_bytes)
+        json_object_set_new(memory, "code_bytes",
+                            json_integer((json_int_t)job->memories->code_bytes));
     json_t *report = json_pack(
         "{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA, "target", job->target_name,
         "name", job->bundle_name, "inputs", report_inputs(job), "outputs", report_outputs(job),

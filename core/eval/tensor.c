@@ -1,5 +1,7 @@
 #include "eval/tensor.h"
 
+#include <math.h>
+
 double tensor_real(const tensor *x, int64_t index)
 {
     k_type type = {.dtype = (k_dtype)x->type.dtype};
@@ -38,5 +40,22 @@ tensor tensor_view(onncc_job *job, const void *data, const onncc_type *type, con
     k_type shape = type_for_kernel(type);
     k_view(&(k_call){
         K_NONE, &params, 1, &(k_tensor){(void *)data, &shape}, {result.data->data, &shape}, NULL});
+    return result;
+}
+
+tensor tensor_converted(onncc_job *job, const tensor *x, const encoding *meaning, onncc_dtype to)
+{
+    onncc_type type = type_of(to, type_shape(&x->type));
+    tensor result = {type, blob_new(job, onncc_type_bytes(&type))};
+    float scale = (float)meaning->scale;
+    float zero = (float)meaning->zero;
+    for (int64_t i = 0; i < onncc_type_elements(&type); i++) {
+        float number = (float)tensor_real(x, i);
+        tensor_set_real(&result, i,
+                        to == ONNCC_F32
+                            ? (number - zero) * scale
+                            : fmin(fmax(nearbyintf(number / scale) + zero, (double)dtype_min(to)),
+                                   (double)dtype_max(to)));
+    }
     return result;
 }

@@ -19,4 +19,7 @@ int64_t tensor_largest(const tensor *x, int64_t start, int64_t count);
 tensor tensor_view(onncc_job *job, const void *data, const onncc_type *type,
                    const int64_t *strides);
 
+/* From f32 to the integers that stand for it, or back, as quantise and dequantise do it. */
+tensor tensor_converted(onncc_job *job, const tensor *x, const encoding *meaning, onncc_dtype to);
+
 #endif

@@ -28,11 +28,25 @@ typedef struct {
     const double *items;
 } real_list;
 
+/* Bytes in place of other integers: `old` is stored as (old - pivot) * gain + zero. */
+typedef struct {
+    double pivot, gain;
+    int64_t zero;
+    const double *factors; /* on the gain of each channel; may be NULL */
+    int axis;              /* of those channels */
+} coding;
+
+static inline double gain_of(const coding *c, int64_t channel)
+{
+    return c->factors ? c->gain * c->factors[channel] : c->gain;
+}
+
 /* What a quantised tensor stands for: (stored - zero) * scale. */
 typedef struct {
     double scale;
     int64_t zero;
-    real_list factors; /* if set, each channel of the named tensor is larger by its factor */
+    real_list factors;     /* if set, each channel of the named tensor is larger by its factor */
+    const coding *recoded; /* if set, the above is true of the old integers */
 } encoding;
 
 struct onncc_value {
@@ -145,6 +159,7 @@ typedef struct module {
     value_list constants;
     size_t value_count, node_count, passes_started;
     fidelity fidelity;
+    struct calibration *calibration;   /* what --calibration has given so far; may be NULL */
     bool in_halves;                    /* a device rounds floats to f16, in its own order */
     VECTOR(const char *) declarations; /* that the target adds to the header */
     size_t expanded_bytes; /* of constants that folding has made from much smaller ones */

@@ -7,7 +7,7 @@
 #ifndef K_TILES_H
 #define K_TILES_H
 
-#include "kernels.h"
+#include "arrange.h"
 
 enum { K_Y, K_X, K_FILTER, K_DIMS, K_WHOLE = K_DIMS };
 enum { K_INPUT, K_SECOND, K_WEIGHTS, K_RESULT, K_OPERANDS };
@@ -34,9 +34,10 @@ typedef struct {
     int32_t channels, variant, weight_bits;
     uint8_t padding, flips[2]; /* an input's flip is 128 if it is signed */
     uint8_t result_is_signed;
-    k_rescale rescale; /* of a layer without weights */
+    k_rescale rescale; /* of a layer without weights; on an array, the first filter's scale too */
     int32_t second_multiplier;
     k_requantise_params narrowing;
+    int32_t filters, cleared_columns; /* for an array, whose loop may count spare filters too */
 } k_nest;
 
 typedef struct {

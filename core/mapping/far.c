@@ -9,7 +9,7 @@
 /* Staging takes up to this share of the main memory, and no more than twice the near one. */
 enum { STAGING_SHARE = 3 };
 
-static const memory_plan *fresh_plan(onncc_job *job)
+const memory_plan *fresh_plan(onncc_job *job)
 {
     analyses_forget(job);
     analyses_require(job, "arena");

@@ -2,6 +2,7 @@
  * RV32IMAC. docs/platforms.md lists them. */
 #include <math.h>
 
+#include "mapping/arrays/arrange.h"
 #include "mapping/device.h"
 #include "mapping/work.h"
 #include "support/text.h"
@@ -106,7 +107,8 @@ double host_cycles(const onncc_node *node)
         return control_cycles(node);
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
-    if (node->op == &pack_op || node->op == &unpack_op || node->op == &submit_op)
+    if (node->op == &pack_op || node->op == &unpack_op || node->op == &submit_op ||
+        node->op == &arrange_op)
         return node->assignment->cost.cycles;
     return host_instruction_cycles(onncc_node_job(node), kernel_instructions(node));
 }

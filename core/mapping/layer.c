@@ -117,7 +117,7 @@ void read_product_numbers(found_layer *found, const adaptation *adapted)
 
 /* Layers without weights */
 
-static bool has_one_rescaling(const onncc_node *node)
+bool has_one_rescaling(const onncc_node *node)
 {
     for (size_t i = RQ_MULTIPLIER; i < node->input_count; i++) {
         const value *x = node->inputs[i].value;

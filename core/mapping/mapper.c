@@ -175,6 +175,9 @@ static void total_up(const tiling *t, const traffic *const *operands, mapping *m
         double exposed = is_rare ? o->each.cycles - t->work.cycles / t->steps : 0;
         b.stalls += fmax(o->stall, exposed) * repeats;
         cost.picojoules += o->each.picojoules * o->moves;
+        if (t->p->whole_planes && t->counts[K_Y] > 1 && i != K_WEIGHTS && t->operands[i].bytes &&
+            !(o->follows >> K_Y & 1))
+            ends = INFINITY;
     }
     m->loads_first = false;
     cost.cycles = m->overlaps ? overlapped_cycles(t, &b, m)

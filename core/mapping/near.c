@@ -11,7 +11,9 @@ enum { MAX_HELD_LAYERS = 12 };
 
 static size_t room_for(const schedule *s, const value *x)
 {
-    return align_up(onncc_type_bytes(&x->type), s->job->memories->alignment);
+    const work *maker = x->producer->assignment;
+    return align_up(onncc_type_bytes(&x->type) + result_overrun(maker, maker->layer.y.output),
+                    s->job->memories->alignment);
 }
 
 static double score_of_run(const schedule *s, size_t first, size_t end)

@@ -7,11 +7,11 @@
 #include "passes/passes.h"
 #include "support/text.h"
 
-static const char *shape_given(const onncc_node *node, onncc_type *result)
+const char *shape_given(const onncc_node *node, onncc_type *result)
 {
     onncc_ints shape = onncc_node_ints(node, "shape");
     onncc_dtype dtype = dtype_from_name(onncc_node_text(node, "to", "u8"));
-    if (shape.count > ONNCC_MAX_RANK || (node->op == &tiled_op && !node->assignment))
+    if (shape.count > ONNCC_MAX_RANK || (node->op != &reserve_op && !node->assignment))
         return "only the mapper makes it";
     *result = type_of(dtype, shape);
     return NULL;
@@ -31,6 +31,24 @@ const op tiled_op = {"tiled",
                      .emit = write_tiled,
                      .macs = macs_given};
 const op reserve_op = {"reserve", OP_TARGET, 0, 0, "shape", NO_CODE, .infer = shape_given};
+
+void add_type_attributes(onncc_job *job, onncc_node *recipe, const onncc_type *type)
+{
+    onncc_ints shape = {(size_t)type->rank, memory_copy(job, type->dims, sizeof type->dims)};
+    PUSH(job, &recipe->attributes, (attribute){"shape", ONNCC_ATTR_INTS, .ints = shape});
+    PUSH(job, &recipe->attributes,
+         (attribute){"to", ONNCC_ATTR_TEXT, .text = dtype_name(type->dtype)});
+}
+
+value *build_tiled(builder *b, work *w, onncc_values inputs, const onncc_type *type, int64_t macs)
+{
+    onncc_node recipe = {.op = &tiled_op, .assignment = w};
+    const char *name = onncc_format(b->job, "%s %s", w->taken.module->name, w->taken.pattern->name);
+    PUSH(b->job, &recipe.attributes, (attribute){"pattern", ONNCC_ATTR_TEXT, .text = name});
+    add_type_attributes(b->job, &recipe, type);
+    PUSH(b->job, &recipe.attributes, (attribute){"macs", ONNCC_ATTR_INT, {macs}});
+    return rebuild(b, &recipe, inputs);
+}
 
 /* The numbers are read again, since the partitioner's were those before any rewriting. */
 static work *finished_work(onncc_node *node, found_layer *found)
@@ -67,18 +85,8 @@ static onncc_outcome offload(onncc_node *node)
             type.dims[axis] = output_type(found.last)->dims[axis % last + 1];
     }
     work *w = finished_work(node, &found);
-    onncc_node recipe = {.op = &tiled_op, .assignment = w};
-    const attribute attributes[] = {
-        {"pattern", ONNCC_ATTR_TEXT,
-         .text = onncc_format(b->job, "%s %s", w->taken.module->name, w->taken.pattern->name)},
-        {"shape", ONNCC_ATTR_INTS,
-         .ints = {(size_t)type.rank, memory_copy(b->job, type.dims, sizeof type.dims)}},
-        {"to", ONNCC_ATTR_TEXT, .text = dtype_name(type.dtype)},
-        {"macs", ONNCC_ATTR_INT, .integer = node_macs(node)}};
-    for (size_t i = 0; i < COUNT_OF(attributes); i++)
-        PUSH(b->job, &recipe.attributes, attributes[i]);
-    value *result =
-        rebuild(b, &recipe, (onncc_values){(size_t)found.layer.input_count, found.inputs});
+    value *result = build_tiled(b, w, (onncc_values){(size_t)found.layer.input_count, found.inputs},
+                                &type, node_macs(node));
     onncc_node_replace(found.last, found.channels_first ? move_axis(b, result, last, 1) : result);
     onncc_node_drop(node);
     return ONNCC_CHANGED;

@@ -39,6 +39,23 @@ static void take_padding_as_input(const onncc_node *conv, onncc_layer *layer)
     }
 }
 
+const char *map_alone(const onncc_platform *platform, work *w)
+{
+    for (int i = 0; i < K_OPERANDS; i++)
+        w->places[i] = ONNCC_MAIN;
+    return map_work(platform, w, platform_capacity(platform, ONNCC_NEAR), 0)
+               ? NULL
+               : onncc_format(platform->job, "its smallest tile needs %zu bytes of %s",
+                              least_near_bytes(platform, w),
+                              platform->memories[ONNCC_NEAR].store->name);
+}
+
+void add_refusal(text *refusals, offer by, const char *why)
+{
+    text_add(refusals, "%s%s %s: %s", refusals->length ? "; " : "", by.module->name,
+             by.pattern->name, why);
+}
+
 /* NULL, or why the pattern makes no bid. */
 static const char *make_bid(const onncc_platform *platform, found_layer found, offer by,
                             bool may_adapt, bid *made)
@@ -54,11 +71,9 @@ static const char *make_bid(const onncc_platform *platform, found_layer found, o
         return wrong ? wrong : "it would not be exact";
     if (found.product.product)
         read_product_numbers(&found, pattern->arithmetic ? &made->adapted : NULL);
-    work w = {by, .layer = found.layer, .places = {ONNCC_MAIN, ONNCC_MAIN, ONNCC_MAIN, ONNCC_MAIN}};
-    const char *memory = platform->memories[ONNCC_NEAR].store->name;
-    if (!map_work(platform, &w, platform_capacity(platform, ONNCC_NEAR), 0))
-        return onncc_format(platform->job, "its smallest tile needs %zu bytes of %s",
-                            least_near_bytes(platform, &w), memory);
+    work w = {by, .layer = found.layer};
+    if ((wrong = map_alone(platform, &w)))
+        return wrong;
     made->w = memory_copy(platform->job, &w, sizeof w);
     made->score = score_of(platform_scorer(platform), w.cost);
     return NULL;
@@ -86,8 +101,7 @@ onncc_node *assign_layer(onncc_node *node, bool may_adapt)
         if (by.pattern->kind != found.layer.kind)
             continue;
         if ((wrong = make_bid(platform, found, by, may_adapt, &made)))
-            text_add(&refusals, "%s%s %s: %s", refusals.length ? "; " : "", by.module->name,
-                     by.pattern->name, wrong);
+            add_refusal(&refusals, by, wrong);
         else if (!best.w || made.alters < best.alters ||
                  (made.alters == best.alters && made.score < best.score))
             best = made;

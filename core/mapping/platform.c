@@ -1,5 +1,6 @@
 #include "mapping/platform.h"
 
+#include "mapping/arrays/arrange.h"
 #include "mapping/work.h"
 #include "memory/plan.h"
 #include "support/text.h"
@@ -36,19 +37,41 @@ static bool is_possible(const onncc_arithmetic *math)
            math->max_shift >= 0 && math->max_shift <= 62 && math->rounding <= ONNCC_ROUND_HALF_AWAY;
 }
 
+static bool is_possible_array(const onncc_pattern *pattern)
+{
+    const onncc_array *array = pattern->array;
+    const onncc_arithmetic *math = pattern->arithmetic;
+    return math && !math->zero_points && math->input_bits >= 2 && math->input_bits <= 8 &&
+           math->result_bits >= 2 && math->result_bits <= 8 && math->rectified_bits >= 0 &&
+           math->rectified_bits < 8 && array->multiple > 0 &&
+           (!array->swapped || array->multiple % 4 == 0) && array->max_taps > 0 &&
+           array->max_stride > 0 && pattern->unrolling.filters > 0 &&
+           (pattern->kind <= ONNCC_DEPTHWISE || pattern->kind == ONNCC_RESCALE);
+}
+
 void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *given)
 {
     onncc_pattern *added = copy_sized(platform->job, given, sizeof *given);
     if (added->arithmetic)
         added->arithmetic = copy_sized(platform->job, added->arithmetic, sizeof *added->arithmetic);
+    if (added->array)
+        added->array = copy_sized(platform->job, added->array, sizeof *added->array);
     bool complete = platform->last_module && added->name && added->kind <= ONNCC_TRANSPOSE &&
                     added->cost && is_function(platform, added->compute, false) &&
                     (!kind_has_weights(added->kind) || (added->block_bytes && added->pack));
-    if (require(platform, complete,
-                "a pattern without a module, a name, a cost, a kernel or a packing") &&
-        require(platform, !added->arithmetic || is_possible(added->arithmetic),
-                "an arithmetic out of range"))
-        PUSH(platform->job, &platform->offers, (offer){platform->last_module, added});
+    onncc_job *job = platform->job;
+    if (!require(platform, complete,
+                 "a pattern without a module, a name, a cost, a kernel or a packing") ||
+        !require(platform, !added->arithmetic || is_possible(added->arithmetic),
+                 "an arithmetic out of range") ||
+        !require(platform,
+                 (!added->array || is_possible_array(added)) &&
+                     (!platform->offers.count || job->has_arrays == (added->array != NULL)),
+                 "an array out of range, or beside a pattern without one"))
+        return;
+    PUSH(job, &platform->offers, (offer){platform->last_module, added});
+    job->gives_only_bytes = job->has_arrays = added->array != NULL;
+    job->has_ternary_array |= added->array && added->arithmetic->ternary;
 }
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
@@ -81,6 +104,7 @@ void onncc_platform_set_device(onncc_platform *platform, const onncc_device *giv
                     device->compile,
                 "a device without a plain name, an operator with a body, or its functions"))
         platform->job->device = device;
+    platform->job->gives_only_bytes = true;
 }
 
 void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *),
@@ -101,7 +125,9 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     if (!require(platform,
                  platform->memories[ONNCC_NEAR].store && platform->memories[ONNCC_MAIN].store &&
                      platform->chip.megahertz > 0,
-                 "no near memory, main memory or clock"))
+                 "no near memory, main memory or clock") ||
+        !require(platform, !job->has_arrays || !platform->memories[ONNCC_FAR].store,
+                 "arrays with a far memory"))
         return;
     for (onncc_distance distance = ONNCC_NEAR; distance <= ONNCC_FAR; distance++) {
         const onncc_store *store = platform->memories[distance].store;
@@ -118,6 +144,7 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     job->memories->holds_everything = true;
     table_put(job, &job->module->ops, tiled_op.name, &tiled_op);
     table_put(job, &job->module->ops, reserve_op.name, &reserve_op);
+    table_put(job, &job->module->ops, arrange_op.name, &arrange_op);
 }
 
 const char *platform_drain(const onncc_platform *platform)

@@ -93,6 +93,18 @@ static bool decide(schedule *s, const work *alone, bool across_layers)
     return true;
 }
 
+static bool decide_within_near(schedule *s, const work *alone)
+{
+    size_t capacity = platform_capacity(s->platform, ONNCC_NEAR);
+    for (size_t attempt = s->platform->chip.plain_mapping ? NEAR_ATTEMPTS : 0;; attempt++) {
+        s->near_bytes = attempt < NEAR_ATTEMPTS ? capacity - capacity / 16 * attempt : capacity;
+        if (!decide(s, alone, attempt < NEAR_ATTEMPTS))
+            return false;
+        if (attempt == NEAR_ATTEMPTS || near_memory_packs(s))
+            return true;
+    }
+}
+
 /* Rewriting */
 
 static value *reserved(const schedule *s, onncc_node *before, size_t bytes, onncc_distance distance)
@@ -139,7 +151,11 @@ static value *finish_layer(const schedule *s, const scheduled *layer, value *pre
         inputs[count] = by_role[role];
         count += by_role[role] != NULL;
     }
-    value *result = rebuild(onncc_builder_before(node), node, (onncc_values){count, inputs});
+    onncc_type type = *output_type(node); /* which has one axis, if anything overruns it */
+    if (w->places[K_RESULT] == ONNCC_NEAR && result_overrun(w, w->layer.y.output))
+        type.dims[0] += (int64_t)result_overrun(w, w->layer.y.output);
+    value *result = build_tiled(onncc_builder_before(node), w, (onncc_values){count, inputs}, &type,
+                                node_macs(node));
     if (result)
         result->level = node->outputs[0]->level;
     onncc_node_replace(node, result);
@@ -158,15 +174,9 @@ static onncc_outcome schedule_tiles(onncc_job *job)
         PUSH(job, &s.layers, (scheduled){node, node->assignment, order[node->id].start, 0});
         PUSH(job, &alone, *node->assignment);
     }
-    size_t capacity = platform_capacity(s.platform, ONNCC_NEAR);
-    for (size_t attempt = s.platform->chip.plain_mapping ? NEAR_ATTEMPTS : 0; s.layers.count;
-         attempt++) {
-        s.near_bytes = attempt < NEAR_ATTEMPTS ? capacity - capacity / 16 * attempt : capacity;
-        if (!decide(&s, alone.items, attempt < NEAR_ATTEMPTS))
+    for (bool again = s.layers.count > 0; again; again = take_leaner_patterns(&s, alone.items))
+        if (!decide_within_near(&s, alone.items))
             return ONNCC_FAILED;
-        if (attempt == NEAR_ATTEMPTS || near_memory_packs(&s))
-            break;
-    }
     value *preloaded = NULL;
     for (size_t i = 0; i < s.layers.count; i++)
         preloaded = finish_layer(&s, &s.layers.items[i], preloaded);

@@ -1,6 +1,7 @@
 /* A layer as a loop nest, and its one or two stages as problems for the mapper: from main memory to
  * the near one, and around that from far memory to the main one. */
 #include "mapping/work.h"
+#include "memory/timeline.h"
 
 enum { SMALLER_TRIES = 4 };
 
@@ -11,13 +12,35 @@ static k_access along_loop(int32_t dim, int32_t size)
 
 static k_access through_window(int32_t dim, onncc_axis axis)
 {
-    return (k_access){dim,        axis.input, 1, axis.stride, (axis.taps - 1) * axis.dilation + 1,
-                      axis.before};
+    return (k_access){dim, axis.input, 1, axis.stride, onncc_axis_extent(axis), axis.before};
 }
 
 static k_window_axis window_axis(onncc_axis a)
 {
     return (k_window_axis){a.input, a.output, a.taps, a.stride, a.dilation, a.before};
+}
+
+/* Rows that no window reads are moved too, so that whole planes are one transfer. */
+static void lay_out_for_array(const onncc_layer *l, const onncc_array *array, k_nest *nest)
+{
+    for (int i = 0; i < K_OPERANDS; i++) {
+        k_access *axes = nest->operands[i].axes;
+        if (i == K_WEIGHTS || !nest->operands[i].bytes)
+            continue;
+        k_access rows = axes[0];
+        int32_t to_the_end = rows.size + rows.before - (l->y.output - 1) * rows.stride;
+        rows.extent = rows.extent > to_the_end ? rows.extent : to_the_end;
+        k_access columns = along_loop(K_WHOLE, axes[1].size);
+        k_access channels = axes[2];
+        axes[0] = array->planar ? channels : rows;
+        axes[1] = array->planar ? rows : columns;
+        axes[2] = array->planar ? columns : channels;
+        axes[2].size = (int32_t)align_up((size_t)axes[2].size, (size_t)array->multiple);
+    }
+    if (!array->planar)
+        nest->sizes[K_FILTER] = nest->operands[K_RESULT].axes[2].size;
+    nest->filters = l->filters;
+    nest->cleared_columns = l->cleared_columns;
 }
 
 k_nest nest_of(const work *w)
@@ -35,8 +58,10 @@ k_nest nest_of(const work *w)
     k_operand result = {{along_loop(K_Y, l->y.output), along_loop(K_X, l->x.output),
                          along_loop(K_FILTER, l->filters)},
                         (int32_t)dtype_bytes(l->result_type)};
-    onncc_rescale r = l->rescales && !weights.bytes ? *l->rescales : (onncc_rescale){0};
-    return (k_nest){
+    const onncc_array *array = w->taken.pattern->array;
+    onncc_rescale r = l->rescales && (!weights.bytes || array) ? *l->rescales : (onncc_rescale){0};
+    r.offset = weights.bytes ? 0 : r.offset;
+    k_nest nest = {
         l->batch,
         {l->y.output, l->x.output, l->filters},
         {input, l->input_count == 2 ? input : absent, w->weights.bytes ? w->weights : weights,
@@ -52,6 +77,9 @@ k_nest nest_of(const work *w)
         {r.offset, r.multiplier, r.shift},
         l->second_multiplier,
         {l->rounding, l->zero, l->min, l->max}};
+    if (array)
+        lay_out_for_array(l, array, &nest);
+    return nest;
 }
 
 static onncc_tile tile_of(const int32_t *tile)
@@ -67,10 +95,21 @@ static onncc_cost kernel_cost(const problem *p, const int32_t *tile)
     return w->taken.pattern->cost(&w->layer, tile_of(tile));
 }
 
+size_t result_overrun(const work *w, int32_t rows)
+{
+    const onncc_layer *l = &w->layer;
+    return w->taken.pattern->overrun
+               ? w->taken.pattern->overrun(l, (onncc_tile){rows, l->x.output, l->filters})
+               : 0;
+}
+
+/* The reserve follows the result's buffer. */
 static size_t kernel_reserve(const problem *p, const int32_t *tile)
 {
     const work *w = p->context;
-    return w->taken.pattern->reserve ? w->taken.pattern->reserve(&w->layer, tile_of(tile)) : 0;
+    size_t own =
+        w->taken.pattern->reserve ? w->taken.pattern->reserve(&w->layer, tile_of(tile)) : 0;
+    return max_size(own, p->residences[K_RESULT] == MOVED ? result_overrun(w, tile[K_Y]) : 0);
 }
 
 static size_t kernel_block(const problem *p, int32_t filters)
@@ -100,6 +139,11 @@ static problem near_problem(const onncc_platform *platform, const work *w, size_
                  .step = kernel_cost,
                  .reserve = kernel_reserve,
                  .block_bytes = kind_has_weights(w->layer.kind) ? kernel_block : NULL};
+    if (pattern->array) {
+        p.multiples[K_X] = nest.sizes[K_X];
+        p.multiples[K_FILTER] = pattern->unrolling.filters;
+        p.whole_planes = pattern->array->planar;
+    }
     for (int dim = 0; dim < K_DIMS; dim++) {
         p.sizes[dim] = nest.sizes[dim];
         p.unrolling[dim] = p.unrolling[dim] > 0 ? p.unrolling[dim] : 1;
@@ -202,8 +246,10 @@ bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t
 size_t least_near_bytes(const onncc_platform *platform, const work *w)
 {
     problem p = near_problem(platform, w, SIZE_MAX);
+    int32_t filters =
+        p.multiples[K_FILTER] < p.sizes[K_FILTER] ? p.multiples[K_FILTER] : p.sizes[K_FILTER];
     mapping m = {
-        {1, 1, p.multiples[K_FILTER]}, {K_Y, K_X, K_FILTER}, {K_DIMS, K_DIMS, K_DIMS, K_DIMS}};
+        {1, p.multiples[K_X], filters}, {K_Y, K_X, K_FILTER}, {K_DIMS, K_DIMS, K_DIMS, K_DIMS}};
     mapping_evaluate(&p, &m);
     return m.bytes;
 }

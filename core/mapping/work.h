@@ -6,6 +6,7 @@
 
 #include "mapping/mapper.h"
 #include "quant/adapt.h"
+#include "support/text.h"
 
 /* The inputs of a finished tiled node beyond its first K_RESULT operands. */
 enum { NEAR_BUFFERS = K_RESULT, MAIN_BUFFERS, PREFETCH_FROM, PREFETCH_TO, ROLE_COUNT };
@@ -15,6 +16,8 @@ typedef struct work {
     offer taken;        /* its module is NULL if the layer stays on the host */
     const char *reason; /* for the one or the other */
     onncc_layer layer;
+    const struct fit *fit;             /* on an array */
+    const struct conversion *converts; /* of an `arrange` node */
     onncc_distance places[K_OPERANDS];
     bool preloaded; /* the layer before brings its weights */
     size_t prefetch_bytes;
@@ -44,6 +47,8 @@ typedef struct {
 
 /* NULL, or why the node begins no layer that a module could take. */
 const char *find_layer(onncc_node *node, found_layer *found);
+/* Whether a requantise has the same constant numbers for all its elements. */
+bool has_one_rescaling(const onncc_node *node);
 /* Gives a product its weights and rescalings: its own, or those of an adaptation. */
 void read_product_numbers(found_layer *found, const adaptation *adapted);
 
@@ -53,8 +58,13 @@ k_nest nest_of(const work *w);
 bool has_far_operand(const work *w);
 /* Sets the mappings and the cost, within this much near and main memory. False if nothing fits. */
 bool map_work(const onncc_platform *platform, work *w, size_t near_bytes, size_t main_bytes);
+/* What the pattern spoils after so many rows of results. */
+size_t result_overrun(const work *w, int32_t rows);
 /* The least near memory that would do. */
 size_t least_near_bytes(const onncc_platform *platform, const work *w);
+
+/* lean.c: changes to a pattern that is alike, as fast, and packs the weights tighter, if any is. */
+void take_lean_pattern(const onncc_platform *platform, work *w);
 
 /* host.c */
 
@@ -73,9 +83,19 @@ const char *host_reason(const onncc_node *node);
 /* Whether the model defines the layer that ends in this node by its integer arithmetic. */
 bool is_defined_exactly(const onncc_node *last);
 onncc_node *stay_on_host(onncc_node *node, const char *reason);
+/* Maps a layer whose operands are all in main memory. NULL, or why it does not fit. */
+const char *map_alone(const onncc_platform *platform, work *w);
+void add_refusal(text *refusals, offer by, const char *why);
 /* Gives the node an assignment. Returns the node that then begins the layer, which is another if
  * its arithmetic has been rewritten. */
 onncc_node *assign_layer(onncc_node *node, bool may_adapt);
+
+/* offload.c */
+
+/* The shape rule of an operator with the attributes `shape` and `to`. */
+const char *shape_given(const onncc_node *node, onncc_type *result);
+void add_type_attributes(onncc_job *job, onncc_node *recipe, const onncc_type *type);
+value *build_tiled(builder *b, work *w, onncc_values inputs, const onncc_type *type, int64_t macs);
 
 /* write.c */
 

@@ -38,6 +38,9 @@ static void write_nest(onncc_writer *w, onncc_job *job, const k_nest *n)
         w, "    .result_is_signed = %d, .rescale = {%s, %d, %d}, .second_multiplier = %d,",
         n->result_is_signed, text_integer(job, n->rescale.offset), n->rescale.multiplier,
         n->rescale.shift, n->second_multiplier);
+    if (n->filters)
+        onncc_write_line(w, "    .filters = %d, .cleared_columns = %d,", n->filters,
+                         n->cleared_columns);
     onncc_write_line(w, "    .narrowing = {%" PRId64 ", %" PRId64 ", %s, %" PRId64 "}};",
                      n->narrowing.rounding, n->narrowing.zero, text_integer(job, n->narrowing.min),
                      n->narrowing.max);

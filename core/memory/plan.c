@@ -102,7 +102,7 @@ size_t plan_port_bytes(const onncc_job *job)
 
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
 {
-    return plan->level_bytes[0] +
+    return plan->level_bytes[0] + job->memories->code_bytes +
            (job->memories->holds_everything ? plan->weight_bytes + plan_port_bytes(job) : 0);
 }
 

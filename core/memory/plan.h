@@ -23,6 +23,7 @@ typedef struct memory_system {
     VECTOR(memory_level) levels;
     /* The main level's capacity is for the weights and the caller's tensors too. */
     bool holds_everything;
+    size_t code_bytes;       /* which it may hold as well */
     size_t arena_limit;      /* on the arena's share of it then */
     struct fitting *fitting; /* budget.c's, from one round to the next */
 } memory_system;

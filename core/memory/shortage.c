@@ -93,7 +93,8 @@ static void report_shortage(onncc_job *job, const memory_plan *plan, demand d)
     text_add(&cause, "the level \"%s\" has %zu bytes and is %zu short", d.name, d.capacity,
              d.used - d.capacity);
     if (d.level == 0 && d.used > plan->level_bytes[0])
-        text_add(&cause, "; weights, inputs and outputs take %zu", d.used - plan->level_bytes[0]);
+        text_add(&cause, "; %sweights, inputs and outputs take %zu",
+                 job->memories->code_bytes ? "code, " : "", d.used - plan->level_bytes[0]);
     else if (d.level && d.level == plan->far_weight_level)
         text_add(&cause, "; weights take %zu", plan->far_weight_bytes);
     peak fullest = find_peak(job, plan, d.level);

@@ -4,6 +4,7 @@
 #include "quant/adapt.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "eval/builder.h"
@@ -15,29 +16,28 @@ _Static_assert((int)ONNCC_ROUND_HALF_AWAY == K_HALF_AWAY, "the SDK and the kerne
 enum { FINE_MULTIPLIER_BITS = 8 };
 /* Rounded weights may make a sum larger, and then each attempt leaves it one more bit. */
 enum { MAX_ATTEMPTS = 4 };
+/* Random errors need fewer, for up to 10,000 weights in a filter. */
+enum { MAX_FLIPS = 64 };
 
 typedef struct {
     double scale, offset; /* as they are, but for the offset being in the hardware's rounding */
     double least;         /* the smallest scale at which the weights fit */
     interval sums;
     double multiplier, weight_sum;
+    double drift; /* what rounding its weights adds to its sums, on average */
     int shift;
 } filter;
 
 typedef struct {
     const onncc_arithmetic *math;
     const onncc_node *product;
-    int64_t count, inner; /* of filters; and the distance between two in the weights */
+    const recoding *recoded;
+    weight_map map;
+    int64_t count; /* of filters */
     filter *filters;
     interval inputs; /* less their zero point */
     double result_zero;
 } layer;
-
-/* Rounding down is rounding to the nearest of a number that is half a step lower. */
-static double rounding_lag(int64_t rounding)
-{
-    return rounding == K_DOWN ? 0.5 : 0;
-}
 
 /* Returns what to add to the offset. */
 static double adapt_narrowing(adaptation *a)
@@ -62,19 +62,29 @@ static double weight_at(const value *weights, int64_t index)
     return (double)k_integer_at(weights->constant->data, (k_dtype)weights->type.dtype, index);
 }
 
+/* For the input as it is now stored. */
+static double old_weight(const layer *l, int64_t index)
+{
+    double weight = weight_at(l->product->inputs[1].value, index);
+    const double *factors = l->recoded ? l->recoded->from.factors : NULL;
+    return factors ? weight / factors[channel_at(l->map, index)] : weight;
+}
+
 static void measure_weights(layer *l, const value *weights)
 {
-    double limit = ldexp(1, l->math->weight_bits - 1);
+    double most = ldexp(1, l->math->weight_bits - 1) - 1;
+    double lowest = l->math->ternary ? -most : -most - 1;
+    bool is_old = weights == l->product->inputs[1].value;
     for (filter *f = l->filters; f < l->filters + l->count; f++) {
         f->sums = (interval){0, 0};
         f->weight_sum = 0;
     }
     for (int64_t i = 0, count = onncc_type_elements(&weights->type); i < count; i++) {
-        filter *f = &l->filters[i / l->inner % l->count];
-        double weight = weight_at(weights, i);
+        filter *f = &l->filters[filter_at(l->map, i)];
+        double weight = is_old ? old_weight(l, i) : weight_at(weights, i);
         double scaled = weight * f->scale;
-        double least = scaled < 0 ? -scaled / limit : scaled / (limit - 1);
-        f->least = least > f->least && weights == l->product->inputs[1].value ? least : f->least;
+        double least = scaled / (scaled < 0 ? lowest : most);
+        f->least = is_old && least > f->least ? least : f->least;
         f->sums.low += weight * (weight < 0 ? l->inputs.high : l->inputs.low);
         f->sums.high += weight * (weight < 0 ? l->inputs.low : l->inputs.high);
         f->weight_sum += weight;
@@ -123,27 +133,71 @@ static int choose_scales(layer *l, bool keep, int spare_bits)
     return common_shift < 0 ? -1 : exact;
 }
 
-static value *rounded_again(const layer *l)
+/* Inputs lie mostly on one side of their zero, so a filter's errors had better cancel. The weights
+ * that were nearest to rounding the other way do so, until they do. */
+static void cancel_errors(int8_t *weights, double *errors, int64_t count, int64_t step, int most)
 {
-    const value *old = l->product->inputs[1].value;
-    onncc_type bytes = type_of(ONNCC_I8, type_shape(&old->type));
-    value *weights = constant_zeros(onncc_node_job(l->product), &bytes);
-    int8_t *to = weights->constant->data;
-    for (int64_t i = 0, count = onncc_type_elements(&old->type); i < count; i++) {
-        const filter *f = &l->filters[i / l->inner % l->count];
-        to[i] = (int8_t)nearbyint(weight_at(old, i) * f->scale * (double)((int64_t)1 << f->shift) /
-                                  f->multiplier);
+    double total = 0;
+    for (int64_t i = 0; i < count * step; i += step)
+        total += errors[i];
+    int sign = total < 0 ? -1 : 1;
+    for (long flips = lround(fmin(fabs(total), MAX_FLIPS)); flips > 0; flips--) {
+        int64_t worst = 0;
+        for (int64_t i = step; i < count * step; i += step)
+            worst = errors[i] * sign > errors[worst] * sign ? i : worst;
+        if (abs(weights[worst] - sign) > most)
+            return;
+        weights[worst] = (int8_t)(weights[worst] - sign);
+        errors[worst] -= sign;
     }
-    return weights;
+}
+
+static void round_again(const layer *l, adaptation *a)
+{
+    onncc_job *job = onncc_node_job(l->product);
+    onncc_type bytes = type_of(ONNCC_I8, type_shape(input_type(l->product, 1)));
+    int64_t count = onncc_type_elements(&bytes);
+    a->weights = constant_zeros(job, &bytes);
+    int8_t *to = a->weights->constant->data;
+    blob *room = blob_new(job, (size_t)count * sizeof(double));
+    double *errors = room->data;
+    double power = 0;
+    for (int64_t i = 0; i < count; i++) {
+        const filter *f = &l->filters[filter_at(l->map, i)];
+        double exact =
+            old_weight(l, i) * f->scale * (double)((int64_t)1 << f->shift) / f->multiplier;
+        to[i] = (int8_t)nearbyint(exact);
+        errors[i] = to[i] - exact;
+        power += exact * exact;
+    }
+    const recoding *r = l->recoded;
+    for (int64_t f = 0, step = l->map.filter_step; f < l->count; f++) {
+        l->filters[f].drift = 0;
+        if (r && !l->math->ternary)
+            cancel_errors(to + f * step, errors + f * step, count / l->count,
+                          onncc_node_is(l->product, "conv") ? 1 : l->count,
+                          (1 << (l->math->weight_bits - 1)) - 1);
+    }
+    a->weight_noise = 0;
+    for (int64_t i = 0; r && power > 0 && i < count; i++) {
+        int64_t channel = channel_at(l->map, i);
+        a->weight_noise += errors[i] * errors[i] / power;
+        if (r->means)
+            l->filters[filter_at(l->map, i)].drift +=
+                errors[i] * (r->means[channel] - r->from.pivot) * gain_of(&r->from, channel);
+    }
+    blob_release(job, room);
 }
 
 /* False if a sum might pass the hardware's width. */
 static bool write_rescales(const layer *l, adaptation *a)
 {
-    double zero = l->math->zero_points ? 0 : (double)onncc_node_int(l->product, "zero", 0);
+    double zero =
+        l->math->zero_points || l->recoded ? 0 : (double)onncc_node_int(l->product, "zero", 0);
     for (int64_t i = 0; i < l->count; i++) {
         const filter *f = &l->filters[i];
-        double offset = ldexp(f->offset, f->shift) - zero * f->weight_sum * f->multiplier;
+        double offset =
+            ldexp(f->offset, f->shift) - (zero * f->weight_sum + f->drift) * f->multiplier;
         double unit = l->math->adds_after_scaling ? 1 : f->multiplier;
         a->exact &= fmod(offset, unit) == 0;
         a->rescales[i] =
@@ -158,47 +212,78 @@ static bool write_rescales(const layer *l, adaptation *a)
 static bool attempt(layer *l, adaptation *a, int spare_bits)
 {
     measure_weights(l, l->product->inputs[1].value);
-    int kept = choose_scales(l, true, spare_bits);
+    int kept = l->math->ternary ? -1 : choose_scales(l, true, spare_bits);
     bool fine = l->math->multiplier_bits >= FINE_MULTIPLIER_BITS && l->math->per_channel_multiplier;
     if ((kept < 0 || (kept == 0 && !fine)) && choose_scales(l, false, spare_bits) < 0)
         return false;
-    a->exact &= kept == 1;
-    a->weights = rounded_again(l);
+    round_again(l, a);
+    a->exact &= kept == 1 || (l->recoded && a->weight_noise == 0);
     measure_weights(l, a->weights);
     return write_rescales(l, a);
 }
 
-bool adapt_product(const integer_layer *source, const onncc_arithmetic *math, adaptation *a)
+/* From the old input and result to the new ones. The offset is the old result's so far. */
+static void recode_filters(layer *l, adaptation *a)
+{
+    const recoding *r = l->recoded;
+    double zero = (double)onncc_node_int(l->product, "zero", 0);
+    double lag = rounding_lag(l->math->rounding);
+    const value *weights = l->product->inputs[1].value;
+    for (int64_t i = 0; r->from.pivot != zero && i < onncc_type_elements(&weights->type); i++) {
+        filter *f = &l->filters[filter_at(l->map, i)];
+        f->offset += weight_at(weights, i) * f->scale * (r->from.pivot - zero);
+    }
+    for (int64_t i = 0; i < l->count; i++) {
+        filter *f = &l->filters[i];
+        f->offset = (f->offset - lag - r->to.pivot) * gain_of(&r->to, i) + (double)r->to.zero + lag;
+        f->scale *= gain_of(&r->to, i) / r->from.gain;
+    }
+    a->how.to = ONNCC_I8;
+    a->how.params.min = (int64_t)r->range.low;
+    a->how.params.max = (int64_t)r->range.high;
+    a->exact &= r->from.gain == 1 && r->to.gain == 1 && !r->from.factors && !r->to.factors;
+}
+
+bool adapt_recoded(const integer_layer *source, const onncc_arithmetic *math,
+                   const recoding *recoded, adaptation *a)
 {
     const onncc_node *product = source->product;
     onncc_job *job = onncc_node_job(product);
-    const onncc_type *weights = input_type(product, 1);
-    interval stored = dtype_range(input_type(product, 0)->dtype);
-    double zero = (double)onncc_node_int(product, "zero", 0);
-    *a = (adaptation){*source, math, NULL, NEW_ARRAY(job, k_rescale, (size_t)source->filters),
-                      source->how};
+    interval stored = dtype_range(recoded ? ONNCC_I8 : input_type(product, 0)->dtype);
+    double zero = (double)(recoded ? recoded->from.zero : onncc_node_int(product, "zero", 0));
+    *a = (adaptation){*source,     math,
+                      NULL,        NEW_ARRAY(job, k_rescale, (size_t)source->filters),
+                      source->how, .recoded = recoded};
     double moved = adapt_narrowing(a);
     layer l = {math,
                product,
+               recoded,
+               weight_map_of(product),
                source->filters,
-               type_product(weights, kept_axis(product, 1) + 1, weights->rank),
                NEW_ARRAY(job, filter, (size_t)source->filters),
                {fmin(stored.low - zero, 0), fmax(stored.high - zero, 0)},
                (double)a->how.params.zero};
     /* Whatever the weights become, so many of them cannot overflow a sum. */
-    if (source->last == product ||
-        (double)onncc_type_elements(weights) / (double)l.count * 128 * magnitude(l.inputs) >
-            INT32_MAX)
+    if (source->last == product || (double)onncc_type_elements(input_type(product, 1)) /
+                                           (double)l.count * 128 * magnitude(l.inputs) >
+                                       INT32_MAX)
         return false;
     for (int64_t f = 0; f < l.count; f++) {
         k_rescale r = integer_layer_rescale(source, f);
         l.filters[f] =
             (filter){ldexp(r.multiplier, -r.shift), ldexp((double)r.offset, -r.shift) + moved};
     }
+    if (recoded)
+        recode_filters(&l, a);
     for (int spare_bits = 0; spare_bits < MAX_ATTEMPTS; spare_bits++)
         if (attempt(&l, a, spare_bits))
             return true;
     return false;
+}
+
+bool adapt_product(const integer_layer *source, const onncc_arithmetic *math, adaptation *a)
+{
+    return adapt_recoded(source, math, NULL, a);
 }
 
 bool adapt_rescale(onncc_node *node, const onncc_arithmetic *math, adaptation *a)
@@ -240,9 +325,9 @@ bool adaptation_pads(const onncc_node *product, const onncc_arithmetic *math)
 static value *build_product(builder *b, const adaptation *a)
 {
     const onncc_node *product = a->source.product;
-    value *x = product->inputs[0].value;
+    value *x = a->recoded ? a->recoded->input : product->inputs[0].value;
     int64_t zero = onncc_node_int(product, "zero", 0);
-    bool pads = adaptation_pads(product, a->math);
+    bool pads = !a->recoded && adaptation_pads(product, a->math);
     onncc_type ends[2] = {{.rank = x->type.rank}, {.rank = x->type.rank}};
     onncc_node recipe = {.op = product->op};
     for (size_t i = 0; i < product->attributes.count; i++) {
@@ -255,6 +340,9 @@ static value *build_product(builder *b, const adaptation *a)
         if (a->math->zero_points || !text_equal(attr.name, "zero"))
             PUSH(b->job, &recipe.attributes, attr);
     }
+    if (a->recoded)
+        PUSH(b->job, &recipe.attributes,
+             (attribute){"zero", ONNCC_ATTR_INT, {a->recoded->from.zero}});
     b->origins = product->origins;
     x = pad_with(b, x, scalar_like(b, x, (double)zero), type_shape(&ends[0]), type_shape(&ends[1]));
     value *inputs[] = {x, a->weights,
@@ -262,9 +350,9 @@ static value *build_product(builder *b, const adaptation *a)
     return rebuild(b, &recipe, (onncc_values){product->input_count, inputs});
 }
 
-onncc_node *apply_adaptation(const adaptation *a)
+value *build_adaptation(const adaptation *a)
 {
-    onncc_node *product = a->source.product;
+    const onncc_node *product = a->source.product;
     onncc_node *last = a->source.last;
     builder *b = onncc_builder_before(last);
     value *sums = product ? build_product(b, a) : last->inputs[RQ_X].value;
@@ -285,10 +373,17 @@ onncc_node *apply_adaptation(const adaptation *a)
     if (inputs[RQ_Y_MULTIPLIER])
         constant_set_int(inputs[RQ_Y_MULTIPLIER], 0, a->rescales[1].multiplier);
     b->origins = last->origins;
-    value *result = build_requantise(b, (onncc_values){last->input_count, inputs}, a->how);
-    onncc_node_replace(last, result);
-    onncc_node_drop(product);
     if (!a->exact)
         b->job->module->fidelity = QUANTISED;
-    return !result ? NULL : product ? sums->producer : result->producer;
+    return build_requantise(b, (onncc_values){last->input_count, inputs}, a->how);
+}
+
+onncc_node *apply_adaptation(const adaptation *a)
+{
+    value *result = build_adaptation(a);
+    onncc_node_replace(a->source.last, result);
+    onncc_node_drop(a->source.product);
+    if (!result)
+        return NULL;
+    return a->source.product ? result->producer->inputs[RQ_X].value->producer : result->producer;
 }

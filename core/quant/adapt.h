@@ -5,6 +5,14 @@
 #include "onncc/platform.h"
 #include "quant/layer.h"
 
+/* For a product whose input and result are stored anew. */
+typedef struct {
+    value *input; /* in place of the product's own */
+    coding from, to;
+    interval range;      /* of the new result */
+    const double *means; /* of the old input's channels; may be NULL */
+} recoding;
+
 /* What the layer would become. Finding that out changes nothing. */
 typedef struct {
     integer_layer source;
@@ -12,11 +20,21 @@ typedef struct {
     value *weights;      /* NULL for a layer that is only a requantise */
     k_rescale *rescales; /* one for each filter, or for each term */
     narrowing how;
-    bool exact; /* it gives the same results as before */
+    bool exact;              /* it gives the same results as before */
+    const recoding *recoded; /* may be NULL */
+    double weight_noise;     /* what rounding them again added, as a share of their power */
 } adaptation;
+
+/* Rounding down is rounding to the nearest of a number that is half a step lower. */
+static inline double rounding_lag(int64_t rounding)
+{
+    return rounding == K_DOWN ? 0.5 : 0;
+}
 
 /* These return false if the hardware cannot come near the layer's scales. */
 bool adapt_product(const integer_layer *layer, const onncc_arithmetic *math, adaptation *result);
+bool adapt_recoded(const integer_layer *layer, const onncc_arithmetic *math,
+                   const recoding *recoded, adaptation *result);
 /* For a requantise of bytes with one constant rescaling. */
 bool adapt_rescale(onncc_node *requantise, const onncc_arithmetic *math, adaptation *result);
 
@@ -24,7 +42,10 @@ bool adapt_rescale(onncc_node *requantise, const onncc_arithmetic *math, adaptat
  * own. */
 bool adaptation_pads(const onncc_node *product, const onncc_arithmetic *math);
 
-/* Returns the new product, or the new requantise if there is none. NULL after reporting. */
+/* Builds the new layer before the old one's end, and returns its result. */
+value *build_adaptation(const adaptation *a);
+/* Puts that in the old one's place. Returns the new product, or the new requantise if there is
+ * none. NULL after reporting. */
 onncc_node *apply_adaptation(const adaptation *a);
 
 #endif

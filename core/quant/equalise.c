@@ -3,6 +3,7 @@
  * divided by any positive factor in the first and multiplied by it in the second. */
 #include <math.h>
 
+#include "quant/layer.h"
 #include "quant/sites.h"
 
 /* The samples may have missed what a quiet channel does, so it is raised no more than this. */
@@ -25,18 +26,10 @@ static onncc_node *producing_conv(const value *x)
 bool is_equalisable(const value *x)
 {
     for (const use *edge = x->first_use; edge; edge = edge->next)
-        if (edge->user->graph != x->graph || !has_own_weights(edge->user))
+        if (edge->user->graph != x->graph || !has_own_weights(edge->user) ||
+            (x->graph->job->has_ternary_array && has_ternary_weights(edge->user)))
             return false;
     return producing_conv(x) != NULL;
-}
-
-/* The input channel that weight number `index` of a convolution meets. */
-static int64_t channel_of(const onncc_node *conv, int64_t index)
-{
-    const onncc_type *filters = input_type(conv, 1);
-    int64_t pair = index / type_product(filters, 2, filters->rank);
-    int64_t per_group = filters->dims[0] / onncc_node_int(conv, "groups", 1);
-    return pair / filters->dims[1] / per_group * filters->dims[1] + pair % filters->dims[1];
 }
 
 /* For each input channel, its weights' mean square as a share of their filters' largest. */
@@ -44,13 +37,14 @@ static void add_weight_shares(const onncc_node *conv, double *shares)
 {
     const float *weights = onncc_value_data(conv->inputs[1].value);
     const onncc_type *type = input_type(conv, 1);
+    weight_map map = weight_map_of(conv);
     int64_t size = type_product(type, 1, type->rank);
     for (int64_t first = 0; first < onncc_type_elements(type); first += size) {
         double largest = 0;
         for (int64_t i = first; i < first + size; i++)
             largest = fmax(largest, fabsf(weights[i]));
         for (int64_t i = first; largest > 0 && isfinite(largest) && i < first + size; i++)
-            shares[channel_of(conv, i)] += weights[i] / largest * (weights[i] / largest);
+            shares[channel_at(map, i)] += weights[i] / largest * (weights[i] / largest);
     }
 }
 
@@ -105,7 +99,7 @@ void equalise(const value *x, real_list factors)
         int64_t size = type_product(&old->type, 1, old->type.rank);
         int64_t taps = type_product(&old->type, 2, old->type.rank);
         for (int64_t i = 0, count = onncc_type_elements(&old->type); i < count;) {
-            const double *factor = &factors.items[channel_of(edge->user, i)];
+            const double *factor = &factors.items[channel_at(weight_map_of(edge->user), i)];
             for (int64_t filter_end = i + size; i < filter_end; factor++)
                 for (int64_t end = i + taps; i < end; i++)
                     to[i] = (float)(from[i] * *factor);

@@ -189,7 +189,7 @@ bool insert_quantisation(onncc_job *job, const calibration *c)
     }
     for (const site *s = c->sites.items; s < c->sites.items + c->sites.count; s++) {
         if (s->is_stored && !s->keep_float && !s->stays_wide)
-            store_as_bytes(job, s, c->integer_io || job->device);
+            store_as_bytes(job, s, c->integer_io || job->gives_only_bytes);
         else if (s->factors.count)
             s->tensor->name = NULL; /* it no longer holds the source's tensor */
     }

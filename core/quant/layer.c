@@ -1,5 +1,7 @@
 #include "quant/layer.h"
 
+#include <math.h>
+
 int kept_axis(const onncc_node *product, size_t side)
 {
     if (onncc_node_is(product, "matmul"))
@@ -14,6 +16,31 @@ bool varies_only_along(const onncc_type *constant, const onncc_type *whole, int 
     int own = axis - (whole->rank - constant->rank);
     int64_t count = onncc_type_elements(constant);
     return count == 1 || (axis >= 0 && own >= 0 && constant->dims[own] == count);
+}
+
+weight_map weight_map_of(const onncc_node *product)
+{
+    const onncc_type *type = input_type(product, 1);
+    if (onncc_node_is(product, "matmul"))
+        return (weight_map){type->dims[1], 1, type->dims[0], type->dims[1], type->dims[1]};
+    return (weight_map){type->dims[0], type_product(type, 1, type->rank), type->dims[1],
+                        type_product(type, 2, type->rank),
+                        type->dims[0] / onncc_node_int(product, "groups", 1)};
+}
+
+bool has_ternary_weights(const onncc_node *product)
+{
+    const onncc_value *weights = product->inputs[1].value;
+    weight_map map = weight_map_of(product);
+    double *sizes = NEW_ARRAY(onncc_node_job(product), double, (size_t)map.filters);
+    for (int64_t i = 0, count = onncc_type_elements(&weights->type); i < count; i++) {
+        double size = fabs(constant_real(weights, i));
+        double *known = &sizes[filter_at(map, i)];
+        if (size != 0 && *known != 0 && size != *known)
+            return false;
+        *known = fmax(*known, size);
+    }
+    return true;
 }
 
 static bool is_integer_product(const onncc_node *node, onncc_dtype weight_type)

@@ -10,6 +10,27 @@ int kept_axis(const onncc_node *product, size_t side);
 /* Whether a constant that broadcasts to `whole` is alike along every axis but this one, or -1. */
 bool varies_only_along(const onncc_type *constant, const onncc_type *whole, int axis);
 
+/* Where the constant weights of a conv, or of a matmul with one matrix, belong. */
+typedef struct {
+    int64_t filters, filter_step, channels, channel_step, group_filters;
+} weight_map;
+
+weight_map weight_map_of(const onncc_node *product);
+
+static inline int64_t filter_at(weight_map map, int64_t index)
+{
+    return index / map.filter_step % map.filters;
+}
+
+static inline int64_t channel_at(weight_map map, int64_t index)
+{
+    return filter_at(map, index) / map.group_filters * map.channels +
+           index / map.channel_step % map.channels;
+}
+
+/* Whether each filter's weights are -1, 0 and 1 times one number. */
+bool has_ternary_weights(const onncc_node *product);
+
 /* A conv or a matmul, not empty, with one set of constant i8 weights and sums in i32; and the
  * requantise of those sums, if that alone reads them and has one constant rescaling for each
  * filter.

@@ -125,9 +125,9 @@ static value *pool_over(builder *b, const char *name, value *x, const onncc_node
     static const int64_t zeros[] = {0, 0, 0};
     int64_t mask = onncc_node_int(reduction, "mask", 0);
     int64_t plane = axis_mask(2, x->type.rank > 2 ? x->type.rank : 2);
-    /* A device wants its channels where they are, even for a part of the plane. */
+    /* A device or an array wants its channels where they are, even for a part of the plane. */
     bool spatial = plane && x->type.rank <= 2 + K_MAX_SPATIAL &&
-                   (b->job->device ? !(mask & ~plane) : mask == plane);
+                   (b->job->gives_only_bytes ? !(mask & ~plane) : mask == plane);
     x = spatial ? x : insert_axis(b, around_mask(b, x, mask), 1);
     if (!x || masked_elements(input_type(reduction, 0), mask) > 1 << 24)
         return NULL;

@@ -162,14 +162,16 @@ static bool run_survey(survey *v, range_method method)
     return true;
 }
 
-static dataset *open_samples(onncc_job *job, const char *path)
+dataset *open_samples(onncc_job *job, const char *path)
 {
     const module *ir = job->module;
     dataset_input *inputs = NEW_ARRAY(job, dataset_input, ir->graph->inputs.count);
     const char **outputs = NEW_ARRAY(job, const char *, ir->ports.count);
-    for (size_t i = 0; i < ir->graph->inputs.count; i++)
-        inputs[i] = (dataset_input){ir->graph->inputs.items[i]->name, ir->input_numbers.items[i],
-                                    ir->graph->inputs.items[i]->type};
+    for (size_t i = 0; i < ir->graph->inputs.count; i++) {
+        const value *x = ir->graph->inputs.items[i];
+        inputs[i] = (dataset_input){x->name, ir->input_numbers.items[i], x->type};
+        inputs[i].type.dtype = x->stands_for_f32 ? ONNCC_F32 : x->type.dtype;
+    }
     for (size_t i = 0; i < ir->ports.count; i++)
         outputs[i] = ir->ports.items[i].name;
     return dataset_open(

@@ -15,6 +15,8 @@ extern const onncc_pass unsign_inputs_pass;   /* unsign.c */
 /* In a calibrated bundle. */
 #define CALIBRATION_FILE "calibration.json"
 
+/* Adds the module's table to the bundle, if it has one. */
+void write_calibration(onncc_job *job);
 /* False after reporting flags that do not go together. */
 bool check_quantise_request(onncc_job *job);
 /* Warns of each input and output that --integer-io had to leave a float. */

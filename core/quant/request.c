@@ -28,8 +28,7 @@ static bool quantise_to_bytes(onncc_job *job)
             ? read_calibration(job, &c, path)
             : measure_sites(job, &c, path,
                             method ? text_word_position(RANGE_METHODS, method) : LEAST_SQUARES);
-    if (known)
-        write_calibration(job, &c);
+    job->module->calibration = memory_copy(job, &c, sizeof c);
     return known && insert_quantisation(job, &c);
 }
 
@@ -68,9 +67,11 @@ static onncc_outcome quantise_floats(onncc_job *job)
     if (!precision || job->module->in_halves)
         return ONNCC_UNCHANGED;
     if (!first_float_product(job->module->graph) && !job->device) {
-        onncc_report(job, QUANT_NOTHING, NULL,
-                     "--quantize does nothing: the model has no f32 convolution or matrix product "
-                     "outside a loop or a branch");
+        if (!job->has_arrays || !job_setting(job, "calibration"))
+            onncc_report(
+                job, QUANT_NOTHING, NULL,
+                "--quantize does nothing: the model has no f32 convolution or matrix product "
+                "outside a loop or a branch");
         return ONNCC_UNCHANGED;
     }
     job->module->fidelity = QUANTISED;
@@ -106,7 +107,7 @@ bool check_quantise_request(onncc_job *job)
     if (method && !text_has_word(RANGE_METHODS, method))
         return FAIL(job, with_remedy(job, USAGE_REQUEST, "use one of: " RANGE_METHODS), NULL,
                     "there is no method \"%s\" of finding ranges", method);
-    if ((method || path) && !text_equal(precision, "int8"))
+    if ((method || (path && !job->has_arrays)) && !text_equal(precision, "int8"))
         return FAIL(job, with_remedy(job, USAGE_REQUEST, "add --quantize int8"), NULL,
                     "%s is for quantising to int8", method ? "--ranges" : "--calibration");
     return !path || check_calibration(job, path, method);

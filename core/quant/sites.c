@@ -107,7 +107,7 @@ static bool ends_rescaling(const value *x, const onncc_node *affine)
         return false;
     int channels = onncc_node_is(source, "matmul") ? x->type.rank - 1 : 1;
     return onncc_node_is(source, "clamp") ||
-           (onncc_node_job(source)->device &&
+           (onncc_node_job(source)->gives_only_bytes &&
             (combines(source) || !varies_only_along(&amounts->type, &x->type, channels)));
 }
 
@@ -134,7 +134,7 @@ static void look_back(const onncc_node *node, role *roles)
     }
 }
 
-/* A device's products give bytes, so the tail after the last one is stored too. It ends before a
+/* Where products give only bytes, the tail after the last one is stored too. It ends before a
  * softmax and the decoding of boxes, whose ranges 256 steps would ruin. */
 static bool is_near_product(const onncc_node *node, const role *roles)
 {
@@ -225,7 +225,7 @@ calibration choose_sites(onncc_job *job, bool integer_io)
     }
     ONNCC_EACH_NODE (node, graph) {
         look_forward(node, roles);
-        roles[node->outputs[0]->id].near = device && is_near_product(node, roles);
+        roles[node->outputs[0]->id].near = job->gives_only_bytes && is_near_product(node, roles);
     }
     for (size_t i = 0; from_end_to_end && i < graph_result_count(graph); i++)
         store(roles, graph_result(graph, i));

@@ -31,8 +31,17 @@ typedef struct {
     real_list factors, means;
 } site;
 
+/* What each channel of an integer tensor holds, for a platform that stores it anew. */
 typedef struct {
+    value *tensor;
+    int axis;
+    const char *name;
+    real_list lows, highs, means; /* empty if they are not known */
+} channel_survey;
+
+typedef struct calibration {
     VECTOR(site) sites; /* in the order of the graph */
+    VECTOR(channel_survey) surveys;
     const char *method;
     int64_t samples;
     bool integer_io;
@@ -50,11 +59,15 @@ bool only_moves(const onncc_node *node);
 /* Each of these returns false after reporting. */
 
 bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_method method);
+/* The surveys if there are any, and otherwise the sites. */
 bool read_calibration(onncc_job *job, calibration *c, const char *path);
 bool insert_quantisation(onncc_job *job, const calibration *c);
 
-/* Adds the table to the bundle. */
-void write_calibration(onncc_job *job, const calibration *c);
+/* Fills the surveys from what --calibration names. It comes after all of the above. */
+bool survey_channels(onncc_job *job, calibration *c);
+
+/* An input that --integer-io has made integers has its samples in f32. NULL after reporting. */
+struct dataset *open_samples(onncc_job *job, const char *path);
 
 /* equalise.c */
 

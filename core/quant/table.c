@@ -8,9 +8,9 @@
 
 enum { TABLE_SCHEMA = 1 };
 
-static const char *key_of(onncc_job *job, const site *s)
+static const char *key_of(onncc_job *job, const char *tensor)
 {
-    json_t *name = text_json(job, s->name);
+    json_t *name = text_json(job, tensor);
     const char *key = onncc_format(job, "%s", json_string_value(name));
     json_decref(name);
     return key;
@@ -36,8 +36,34 @@ static void add_list(text *out, const char *key, real_list list)
                  list.items[i], i + 1 == list.count ? "]" : "");
 }
 
-void write_calibration(onncc_job *job, const calibration *c)
+static void add_entry(text *out, size_t index, const char *tensor, const text *fields)
 {
+    text_add(out, "%s\n  ", index ? "," : "");
+    add_quoted(out, key_of(out->job, tensor));
+    text_add(out, ": {%s}", fields->length ? fields->chars + 2 : "");
+}
+
+static void add_surveys(text *out, const calibration *c)
+{
+    size_t written = 0;
+    for (size_t i = 0; i < c->surveys.count; i++) {
+        const channel_survey *s = &c->surveys.items[i];
+        text fields = {.job = out->job};
+        add_list(&fields, "lows", s->lows);
+        add_list(&fields, "highs", s->highs);
+        add_list(&fields, "means", s->means);
+        if (!fields.length)
+            continue;
+        text_add(out, "%s", written ? "" : "\n },\n \"channels\": {");
+        add_entry(out, written++, s->name, &fields);
+    }
+}
+
+void write_calibration(onncc_job *job)
+{
+    const calibration *c = job->module->calibration;
+    if (!c)
+        return;
     text out = {.job = job};
     text_add(&out, "{\n \"schema\": %d,\n \"method\": ", TABLE_SCHEMA);
     add_quoted(&out, c->method);
@@ -51,10 +77,9 @@ void write_calibration(onncc_job *job, const calibration *c)
                      s->range.high, s->keep_float ? "true" : "false");
         add_list(&fields, "factors", s->factors);
         add_list(&fields, "means", s->means);
-        text_add(&out, "%s\n  ", i ? "," : "");
-        add_quoted(&out, key_of(job, s));
-        text_add(&out, ": {%s}", fields.length ? fields.chars + 2 : "");
+        add_entry(&out, i, s->name, &fields);
     }
+    add_surveys(&out, c);
     text_add(&out, "\n }\n}\n");
     onncc_file_append(job, CALIBRATION_FILE, text_bytes(&out));
 }
@@ -112,23 +137,63 @@ static const char *read_site(onncc_job *job, json_t *entry, site *s)
     return wrong ? onncc_format(job, "\"means\" %s", wrong) : NULL;
 }
 
+static const char *read_survey(onncc_job *job, json_t *entry, channel_survey *s)
+{
+    static const char *const keys[] = {"lows", "highs", "means"};
+    real_list *lists[] = {&s->lows, &s->highs, &s->means};
+    json_t *given[COUNT_OF(keys)];
+    json_error_t error;
+    if (json_unpack_ex(entry, &error, JSON_STRICT, "{so so so}", keys[0], &given[0], keys[1],
+                       &given[1], keys[2], &given[2]))
+        return onncc_format(job, "%s", error.text);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const char *wrong =
+            read_list(job, given[i], s->tensor->type.dims[s->axis], INT8_MIN, lists[i]);
+        if (wrong)
+            return onncc_format(job, "\"%s\" %s", keys[i], wrong);
+    }
+    for (size_t i = 0; i < s->means.count; i++)
+        if (s->lows.items[i] > s->means.items[i] || s->means.items[i] > s->highs.items[i] ||
+            s->highs.items[i] > UINT8_MAX)
+            return "each mean must lie between its low and its high, which are bytes";
+    return NULL;
+}
+
+/* Other options may give the arrays other tensors, so entries may be missing or left over. */
+static const char *read_surveys(onncc_job *job, json_t *channels, calibration *c)
+{
+    if (channels && !json_is_object(channels))
+        return "\"channels\" is not an object";
+    for (size_t i = 0; i < c->surveys.count; i++) {
+        const char *key = key_of(job, c->surveys.items[i].name);
+        json_t *entry = json_object_get(channels, key);
+        const char *wrong = entry ? read_survey(job, entry, &c->surveys.items[i]) : NULL;
+        if (wrong)
+            return onncc_format(job, "the channels of \"%s\": %s", key, wrong);
+    }
+    return NULL;
+}
+
 static const char *read_table(onncc_job *job, json_t *root, calibration *c)
 {
     json_error_t error;
     json_int_t schema = 0;
     json_int_t samples = 0;
     json_t *tensors = NULL;
+    json_t *channels = NULL;
     const char *method = "";
     if (json_integer_value(json_object_get(root, "schema")) > TABLE_SCHEMA)
         return "it was written by a newer onncc";
-    if (json_unpack_ex(root, &error, JSON_STRICT, "{sI s?s s?I s?b so}", "schema", &schema,
+    if (json_unpack_ex(root, &error, JSON_STRICT, "{sI s?s s?I s?b so s?o}", "schema", &schema,
                        "method", &method, "samples", &samples, "integer_io", &(int){0}, "tensors",
-                       &tensors))
+                       &tensors, "channels", &channels))
         return onncc_format(job, "%s", error.text);
     c->method = onncc_format(job, "%s", method);
     c->samples = samples;
+    if (c->surveys.count)
+        return read_surveys(job, channels, c);
     for (size_t i = 0; i < c->sites.count; i++) {
-        const char *key = key_of(job, &c->sites.items[i]);
+        const char *key = key_of(job, c->sites.items[i].name);
         const char *wrong = read_site(job, json_object_get(tensors, key), &c->sites.items[i]);
         if (wrong)
             return onncc_format(job, "the tensor \"%s\": %s", key, wrong);

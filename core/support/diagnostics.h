@@ -55,6 +55,7 @@
     X(QUANT_CONSTANT, "quant.constant-tensor", WARNING, "calibrate on real, varied inputs")        \
     X(QUANT_FLOAT_PORT, "quant.float-port", WARNING, NULL)                                         \
     X(QUANT_NOTHING, "quant.nothing-to-do", WARNING, NULL)                                         \
+    X(QUANT_RECODED, "quant.recoded", WARNING, NULL)                                               \
     X(QUANT_IMPLIED, "quant.implied", NOTE, NULL)                                                  \
     X(TARGET_FALLBACK, "target.fallback", ERROR, "allow the host to run it")                       \
     X(MEMORY_BUDGET, "memory.over-budget", ERROR, "raise the budget")                              \

@@ -36,6 +36,20 @@ static noise_link *add_link(recording *r, const onncc_value *value)
     return r->by_value.items[value->id] = link;
 }
 
+/* The old integers that recoded bytes stand for, as f32. */
+static tensor decoded(onncc_job *job, const tensor *bytes, const coding *code)
+{
+    onncc_type type = type_of(ONNCC_F32, type_shape(&bytes->type));
+    tensor old = {type, blob_new(job, onncc_type_bytes(&type))};
+    int64_t inner = code->factors ? type_product(&type, code->axis + 1, type.rank) : 1;
+    for (int64_t i = 0; i < onncc_type_elements(&type); i++) {
+        double gain = gain_of(code, code->factors ? i / inner % type.dims[code->axis] : 0);
+        tensor_set_real(&old, i, (tensor_real(bytes, i) - (double)code->zero) / gain + code->pivot);
+    }
+    blob_release(job, bytes->data);
+    return old;
+}
+
 void record_layer(void *context, const onncc_value *value, void *data)
 {
     recording *r = context;
@@ -51,6 +65,8 @@ void record_layer(void *context, const onncc_value *value, void *data)
                               .has_steps = has_steps,
                               .added_snr = INFINITY};
     memcpy(layer->data.data->data, data, onncc_type_bytes(&value->type));
+    if (layer->meaning.recoded)
+        layer->data = decoded(r->job, &layer->data, layer->meaning.recoded);
     PUSH(r->job, &r->layers, layer);
     table_put(r->job, &r->by_name, value->name, layer);
     if (link)
@@ -87,8 +103,12 @@ static void compare_layer(void *context, const onncc_value *value, void *data)
         double expected = tensor_real(&source, i) - (is_stored ? (double)meaning->zero - moved : 0);
         noise_add(&meter, found, expected);
         steps = fmax(steps, fabs((found - expected) / step));
+        if (run->guided && is_stored)
+            found = fmin(fmax(nearbyint(tensor_real(&layer->data, i) - moved),
+                              (double)dtype_min(value->type.dtype)),
+                         (double)dtype_max(value->type.dtype));
         if (run->guided)
-            tensor_set_real(&source, i, is_stored ? tensor_real(&layer->data, i) - moved : found);
+            tensor_set_real(&source, i, found);
     }
     *(run->guided ? &layer->own_snr : &layer->snr) = noise_ratio_db(&meter);
     layer->steps = steps;

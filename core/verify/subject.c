@@ -260,7 +260,6 @@ bool crop_outputs(onncc_job *job, tensor_set *outputs)
     return true;
 }
 
-/* Between f32 and the integers that stand for it, as quantise and dequantise do it. */
 static tensor converted(onncc_job *job, const tensor *x, const tensor_label *label)
 {
     if (!label->port.stands_for_f32) {
@@ -268,19 +267,7 @@ static tensor converted(onncc_job *job, const tensor *x, const tensor_label *lab
         return *x;
     }
     onncc_dtype to = x->type.dtype == ONNCC_F32 ? label->stored_type.dtype : ONNCC_F32;
-    onncc_type type = type_of(to, type_shape(&x->type));
-    tensor result = {type, blob_new(job, onncc_type_bytes(&type))};
-    float scale = (float)label->port.encoding->scale;
-    float zero = (float)label->port.encoding->zero;
-    for (int64_t i = 0; i < onncc_type_elements(&type); i++) {
-        float number = (float)tensor_real(x, i);
-        tensor_set_real(&result, i,
-                        to == ONNCC_F32
-                            ? (number - zero) * scale
-                            : fmin(fmax(nearbyintf(number / scale) + zero, (double)dtype_min(to)),
-                                   (double)dtype_max(to)));
-    }
-    return result;
+    return tensor_converted(job, x, label->port.encoding, to);
 }
 
 json_t *subject_run(subject *s, run_settings settings)

@@ -21,21 +21,16 @@ static int32_t channels_of(const onncc_layer *layer)
 
 /* Conditions */
 
-static int32_t padding_after(onncc_axis axis)
-{
-    return (axis.output - 1) * axis.stride + axis.taps - axis.before - axis.input;
-}
-
 static bool is_pointwise(const onncc_layer *l)
 {
-    return window_taps(l) == 1 && l->y.before + l->x.before == 0 && padding_after(l->y) <= 0 &&
-           padding_after(l->x) <= 0;
+    return window_taps(l) == 1 && l->y.before + l->x.before == 0 && onncc_axis_after(l->y) <= 0 &&
+           onncc_axis_after(l->x) <= 0;
 }
 
 static bool is_3x3(onncc_axis axis, int32_t stride)
 {
     return axis.taps == 3 && axis.dilation == 1 && axis.stride == stride && stride <= 2 &&
-           axis.before <= 1 && padding_after(axis) <= 1;
+           axis.before <= 1 && onncc_axis_after(axis) <= 1;
 }
 
 static const char *refuses(const onncc_layer *l)

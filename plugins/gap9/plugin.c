@@ -58,10 +58,7 @@ static void describe(onncc_job *job, onncc_platform *platform)
 
 static onncc_outcome add_sdk_files(onncc_job *job)
 {
-    for (const onncc_source *file = sdk_sources; file->name; file++)
-        onncc_file_append(
-            job, strstr(file->name, ".c") ? onncc_format(job, "main/%s", file->name) : file->name,
-            (onncc_bytes){file->text, strlen(file->text)});
+    onncc_bundle_add(job, sdk_sources);
     return ONNCC_UNCHANGED;
 }
 

@@ -29,21 +29,13 @@ static void describe(onncc_job *job, onncc_platform *platform)
                       .compile = compile_program});
 }
 
-static void add_file(onncc_job *job, const char *name, const char *text)
-{
-    onncc_file_append(job, name, (onncc_bytes){text, strlen(text)});
-}
-
 static onncc_outcome add_board_files(onncc_job *job)
 {
-    for (const onncc_source *file = sdk_sources; file->name; file++)
-        add_file(job,
-                 strstr(file->name, ".mk") ? file->name : onncc_format(job, "main/%s", file->name),
-                 file->text);
-    add_file(job, "runtime/dla_chosen.h",
-             onncc_format(
-                 job, "/* What the loadables were compiled for. */\n#define DLA_CHOSEN \"%s\"\n",
-                 config_of(job)->name));
+    const char *chosen = onncc_format(
+        job, "/* What the loadables were compiled for. */\n#define DLA_CHOSEN \"%s\"\n",
+        config_of(job)->name);
+    onncc_bundle_add(job, sdk_sources);
+    onncc_bundle_add(job, (const onncc_source[]){{"runtime/dla_chosen.h", chosen}, {NULL}});
     onncc_stat_add(job, "hardware_layers", 0);
     onncc_stat_add(job, "traffic_bytes", 0);
     return ONNCC_UNCHANGED;

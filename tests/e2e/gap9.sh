@@ -93,7 +93,7 @@ test_the_program_for_the_chip_prints_what_the_harness_gives() {
     network
     exits 0 onncc submit model.ir -t gap9 "${int8[@]}" --integer-io -o bundle
     exits 0 make -s -C bundle CFLAGS=-O1
-    cc -DGAP9_SIMULATOR -Ibundle -o program bundle/main/{gap9_main,describe}.c bundle/build/libmodel.a -lm
+    cc -DGAP9_SIMULATOR -Ibundle -o program bundle/main/{gap9_main,once,describe}.c bundle/build/libmodel.a -lm
     exits 0 ./program
     printf '%b' "$(awk 'BEGIN { for (i = 0; i < 3 * 33 * 20; i++) printf "\\x%02x", i * 151 % 251 }')" >input_0.raw
     contains out "status 0, $(bundle/build/harness --in . --out . | jq .cycles) cycles"

@@ -24,4 +24,10 @@ typedef struct {
 
 extern const harness_model harness_subject;
 
+/* once.c, which a chip's bundle has. Nothing that it allocates is freed. */
+int harness_run_once(void *(*allocate)(size_t bytes));
+/* PULP's runtimes fix the stack at 2 KiB, and do not notice an overflow. Host layers can need more.
+ */
+int harness_on_large_stack(int (*function)(void));
+
 #endif

@@ -29,6 +29,10 @@ typedef struct onncc_source {
     const char *text;
 } onncc_source;
 
+/* Adds such a list to the bundle. A name with no folder goes in main/, unless it ends in ".mk". The
+ * bundle's Makefile includes "target.mk". */
+void onncc_bundle_add(onncc_job *job, const onncc_source *files);
+
 /* Code that ships in the runtime/ folder of every bundle of a target.
  *
  * A function declared on a line that starts with RUNTIME_API, in a header that includes

@@ -39,6 +39,17 @@ typedef struct onncc_axis {
     int32_t input, output, taps, stride, dilation, before;
 } onncc_axis;
 
+static inline int32_t onncc_axis_extent(onncc_axis a)
+{
+    return (a.taps - 1) * a.dilation + 1;
+}
+
+/* The padding that the last window reads. Negative if it ends before the input does. */
+static inline int32_t onncc_axis_after(onncc_axis a)
+{
+    return (a.output - 1) * a.stride + onncc_axis_extent(a) - a.before - a.input;
+}
+
 /* A result is clamp(round((sum * multiplier + offset) / 2^shift) + zero). */
 typedef struct onncc_rescale {
     int64_t offset;
@@ -46,7 +57,7 @@ typedef struct onncc_rescale {
 } onncc_rescale;
 
 /* Tensors are [batch][y][x][channel]. Inputs are bytes, and sums are of those bytes as unsigned
- * numbers: a signed one has its top bit flipped first. */
+ * numbers: a signed one has its top bit flipped first. An array differs in both; see below. */
 typedef struct onncc_layer {
     onncc_layer_kind kind;
     int variant; /* the pattern's */
@@ -62,6 +73,10 @@ typedef struct onncc_layer {
     int32_t second_multiplier;
     onncc_rounding rounding; /* never half up, which is rounding down with a larger offset */
     int64_t zero, min, max;
+    /* On a planar array: so many spare columns of the input are read as padding, and the kernel
+     * must clear them first. */
+    int32_t cleared_columns;
+    bool is_ternary; /* each filter's weights are -1, 0 and 1 times one number */
 } onncc_layer;
 
 /* A part of a layer's result. */
@@ -84,7 +99,28 @@ typedef struct onncc_arithmetic {
     /* Without these the layer's zero points are 0, and any other padding is a node before it. */
     bool zero_points;
     onncc_rounding rounding;
+    bool ternary; /* it takes only such weights, and none are rounded to suit it */
+    /* For an array. Its inputs are signed, and it clamps its results either as signed numbers, or
+     * from 0 up as unsigned ones of `rectified_bits`, unless that is 0. */
+    int input_bits, result_bits, rectified_bits;
 } onncc_arithmetic;
+
+/* A fixed array of multipliers, which has its own layout and takes only some windows. The core
+ * rewrites layers and tensors to suit, and the host converts between layouts. Either all of a
+ * platform's patterns are on arrays, or none is.
+ *
+ * Tensors are signed bytes, sums are of those as they are, and padding is 0. Tiles have whole rows.
+ * A pattern of the kind ONNCC_RESCALE gives (a + b) >> shift. */
+typedef struct onncc_array {
+    size_t size;      /* sizeof(onncc_array) */
+    bool planar;      /* [channel][y][x], and a tile's planes lie together */
+    int32_t multiple; /* the last axis has room for a multiple of this; spare bytes hold anything */
+    bool swapped;     /* each aligned four bytes are reversed */
+    /* Both axes have one stride, and there is no dilation. */
+    int32_t max_taps, max_stride, max_padding;
+    bool odd_taps;
+    bool equal_sides; /* the padding after a row is at most that before it */
+} onncc_array;
 
 /* One way in which a module computes one kind of layer. */
 typedef struct onncc_pattern {
@@ -104,7 +140,10 @@ typedef struct onncc_pattern {
      * filling that block, which starts zeroed. */
     size_t (*block_bytes)(const onncc_layer *layer, int32_t filters);
     void (*pack)(const onncc_layer *layer, int32_t first, int32_t filters, void *block);
-    const char *compute; /* a k_tile_step */
+    const char *compute;      /* a k_tile_step */
+    const onncc_array *array; /* may be NULL; it needs an arithmetic */
+    /* The bytes that an array spoils after the last filter's results. May be NULL. */
+    size_t (*overrun)(const onncc_layer *layer, onncc_tile tile);
 } onncc_pattern;
 
 enum { ONNCC_INPUTS = 1 << 0, ONNCC_WEIGHTS = 1 << 1, ONNCC_RESULT = 1 << 2 };
@@ -160,10 +199,13 @@ typedef struct onncc_chip {
     double picojoules_per_cycle; /* whatever it is doing */
     bool host_has_floats;        /* in hardware, for f32 */
     /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a
-     * time. */
+     * time. Arrays are given no pools, and no maps that are transposed or mirrored. */
     bool plain_mapping;
     double host_cycles_per_instruction; /* 0 stands for 1 */
     bool host_has_doubles;
+    /* If set, the main memory holds the program too: this much for the chip's runtime and stack,
+     * and an estimate for the layers. */
+    size_t system_bytes;
 } onncc_chip;
 
 void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip);

@@ -3,7 +3,7 @@
 include main/model.mk
 
 APP = $(MODEL)
-APP_SRCS = $(filter-out runtime/sim_%,$(SOURCES)) main/describe.c main/gap9_main.c
+APP_SRCS = $(filter-out runtime/sim_%,$(SOURCES)) main/describe.c main/once.c main/gap9_main.c
 APP_CFLAGS += -O2 -I. -DONNCC_FAR_WEIGHTS_IN_FLASH
 APP_LDFLAGS += -lm
 READFS_FILES += $(MODEL).weights

@@ -53,7 +53,6 @@ void pi_l2_free(void *chunk, int bytes);
 /* The clock always runs. */
 #define pi_perf_conf(events) ((void)0)
 #define pi_perf_start() ((void)0)
-#define pmsis_exit exit
 
 void pi_cluster_conf_init(struct pi_cluster_conf *conf);
 int pi_cluster_open(struct pi_device *device);

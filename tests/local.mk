@@ -10,6 +10,8 @@ E2E_TESTS = \
     %D%/e2e/gap9.sh \
     %D%/e2e/nvdla.sh \
     %D%/e2e/gap9_models.sh \
+    %D%/e2e/diana.sh \
+    %D%/e2e/diana_models.sh \
     %D%/e2e/nvdla_emulator.sh \
     %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
@@ -23,6 +25,7 @@ E2E_TESTS = \
     %D%/e2e/plugins.sh
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
+    %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
     %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/oracle %D%/passes %D%/x86
 

@@ -44,7 +44,7 @@ void pipeline_start(onncc_job *job)
     job->memories->arena_limit = UNLIMITED;
     job->platform = NULL;
     job->device = NULL;
-    job->gives_only_bytes = job->has_arrays = job->has_ternary_array = false;
+    job->gives_only_bytes = job->has_arrays = false;
     PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 

@@ -6,9 +6,9 @@
 #include "memory/plan.h"
 #include "passes/passes.h"
 
-enum { TILED_LAYER_BYTES = 660, HOST_LAYER_BYTES = 400, KERNEL_FILE_BYTES = 8 * 1024 };
+enum { TILED_LAYER_BYTES = 660, HOST_LAYER_BYTES = 400, KERNEL_FILE_BYTES = 7 * 1024 };
 /* Doubles in software, and the mathematical library. */
-enum { FLOAT_LIBRARY_BYTES = 48 * 1024 };
+enum { FLOAT_LIBRARY_BYTES = 32 * 1024 };
 
 typedef struct {
     onncc_job *job;

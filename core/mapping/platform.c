@@ -71,7 +71,6 @@ void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *g
         return;
     PUSH(job, &platform->offers, (offer){platform->last_module, added});
     job->gives_only_bytes = job->has_arrays = added->array != NULL;
-    job->has_ternary_array |= added->array && added->arithmetic->ternary;
 }
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,

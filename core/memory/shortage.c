@@ -77,14 +77,23 @@ static void add_live_tensors(text *cause, const memory_plan *plan, size_t level,
         text_add(cause, " and %zu more", count - TENSORS_NAMED);
 }
 
+static bool rounds_float_input(const onncc_job *job)
+{
+    ONNCC_EACH_NODE (node, job->module->graph)
+        if (onncc_node_is(node, "round_to") && !value_storage(node->inputs[0].value)->producer)
+            return true;
+    return false;
+}
+
 static const char *remedy_for(onncc_job *job, demand d)
 {
     return d.used <= d.most
                ? onncc_format(job, "the smallest budget that onncc can meet is --budget %s=%zu",
                               d.name, d.used)
                : onncc_format(job,
-                              "shrink the model: it needs %zu bytes of %s, and the chip has %zu",
-                              d.used, d.name, d.most);
+                              "%sshrink the model: it needs %zu bytes of %s, and the chip has %zu",
+                              rounds_float_input(job) ? "try --integer-io, or " : "", d.used,
+                              d.name, d.most);
 }
 
 static void report_shortage(onncc_job *job, const memory_plan *plan, demand d)

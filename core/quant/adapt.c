@@ -178,13 +178,17 @@ static void round_again(const layer *l, adaptation *a)
                           onncc_node_is(l->product, "conv") ? 1 : l->count,
                           (1 << (l->math->weight_bits - 1)) - 1);
     }
+    const value *shares = r && r->means && onncc_node_is(l->product, "conv")
+                              ? tap_shares(onncc_builder_before(a->source.last), l->product)
+                              : NULL;
     a->weight_noise = 0;
     for (int64_t i = 0; r && power > 0 && i < count; i++) {
         int64_t channel = channel_at(l->map, i);
         a->weight_noise += errors[i] * errors[i] / power;
         if (r->means)
             l->filters[filter_at(l->map, i)].drift +=
-                errors[i] * (r->means[channel] - r->from.pivot) * gain_of(&r->from, channel);
+                errors[i] * (r->means[channel] - r->from.pivot) * gain_of(&r->from, channel) *
+                (shares ? constant_real(shares, i % l->map.channel_step) : 1);
     }
     blob_release(job, room);
 }
@@ -212,7 +216,9 @@ static bool write_rescales(const layer *l, adaptation *a)
 static bool attempt(layer *l, adaptation *a, int spare_bits)
 {
     measure_weights(l, l->product->inputs[1].value);
-    int kept = l->math->ternary ? -1 : choose_scales(l, true, spare_bits);
+    /* Weights over their channels' factors are no longer whole. */
+    bool may_keep = !l->math->ternary && !(l->recoded && l->recoded->from.factors);
+    int kept = !may_keep ? -1 : choose_scales(l, true, spare_bits);
     bool fine = l->math->multiplier_bits >= FINE_MULTIPLIER_BITS && l->math->per_channel_multiplier;
     if ((kept < 0 || (kept == 0 && !fine)) && choose_scales(l, false, spare_bits) < 0)
         return false;

@@ -26,8 +26,7 @@ static onncc_node *producing_conv(const value *x)
 bool is_equalisable(const value *x)
 {
     for (const use *edge = x->first_use; edge; edge = edge->next)
-        if (edge->user->graph != x->graph || !has_own_weights(edge->user) ||
-            (x->graph->job->has_ternary_array && has_ternary_weights(edge->user)))
+        if (edge->user->graph != x->graph || !has_own_weights(edge->user))
             return false;
     return producing_conv(x) != NULL;
 }

@@ -43,6 +43,28 @@ bool has_ternary_weights(const onncc_node *product)
     return true;
 }
 
+value *tap_shares(builder *b, const onncc_node *conv)
+{
+    const onncc_type *filters = input_type(conv, 1);
+    value *shares = scalar(b, ONNCC_F32, 1);
+    for (int axis = 2; axis < filters->rank; axis++) {
+        value *along_axis =
+            constant_zeros(b->job, &(onncc_type){ONNCC_F32, 1, {filters->dims[axis]}});
+        int64_t results = output_type(conv)->dims[axis];
+        for (int64_t tap = 0; tap < filters->dims[axis]; tap++) {
+            int64_t at = tap * onncc_node_ints(conv, "dilations").items[axis - 2] -
+                         onncc_node_ints(conv, "before").items[axis - 2];
+            int64_t inside = 0;
+            for (int64_t i = 0; i < results;
+                 i++, at += onncc_node_ints(conv, "strides").items[axis - 2])
+                inside += at >= 0 && at < input_type(conv, 0)->dims[axis];
+            constant_set_real(along_axis, tap, (double)inside / (double)results);
+        }
+        shares = mul(b, shares, on_axis(b, along_axis, axis, filters->rank));
+    }
+    return shares;
+}
+
 static bool is_integer_product(const onncc_node *node, onncc_dtype weight_type)
 {
     bool is_conv = onncc_node_is(node, "conv");

@@ -28,6 +28,8 @@ static inline int64_t channel_at(weight_map map, int64_t index)
            index / map.channel_step % map.channels;
 }
 
+/* For each tap of a convolution, the share of the results in which it misses the padding. */
+value *tap_shares(builder *b, const onncc_node *conv);
 /* Whether each filter's weights are -1, 0 and 1 times one number. */
 bool has_ternary_weights(const onncc_node *product);
 

@@ -204,7 +204,8 @@ static void add_site(onncc_job *job, calibration *c, value *x, const role *roles
         return;
     if (!x->name || x->name_order.count)
         found.name = onncc_format(job, "%s#%zu", node_label(x->producer), c->sites.count);
-    found.can_equalise = found.is_stored && is_equalisable(x);
+    /* An array has one scale for all its filters, and raises quiet channels more gently itself. */
+    found.can_equalise = found.is_stored && !job->has_arrays && is_equalisable(x);
     found.stays_wide = job->device && job->device->adds_to_sums && is_addend(x, roles);
     PUSH(job, &c->sites, found);
 }

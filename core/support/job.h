@@ -34,7 +34,7 @@ struct onncc_job {
     const struct onncc_device *device; /* NULL unless that platform has one */
     /* What the platform's products need of the quantiser. */
     bool gives_only_bytes; /* as a device's and an array's do */
-    bool has_arrays, has_ternary_array;
+    bool has_arrays;
     const char *target_name, *bundle_name;
 };
 

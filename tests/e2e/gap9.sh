@@ -1,18 +1,14 @@
 #!/usr/bin/env bash
 # The gap9 target on its simulator. `verify` fails unless that equals the interpreter bit for bit.
-# shellcheck source=tests/e2e/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/e2e/platforms.sh
+. "$(dirname "$0")/platforms.sh"
 
 int8=(--quantize int8 --calibration samples)
 
 # Writes the model and the samples of a seed, and sets $flags.
 describe_layers() {
-    local dims budget option
-    awk -v seed="$1" -f "$top/tests/e2e/random_layers.awk" | with_weights >model.ir
-    IFS='|' read -r dims budget option < <(sed '1!d; s/#//; s/ *| */|/g' model.ir)
-    # shellcheck disable=SC2086 # one word for each dimension
-    tensor samples/input_0.pb 1 '2 * noise() - 1' $dims
-    flags=(-t gap9 "${int8[@]}" --integer-io --budget "L1=$budget" -X "$option")
+    random_model "$1"
+    flags=(-t gap9 "${int8[@]}" --integer-io --budget "L1=$l1_budget" -X "$gap9_option")
 }
 
 verify_layers() {

@@ -9,7 +9,19 @@ import sys
 from pathlib import Path
 
 from oracle.common import complaints, onncc
-from oracle.networks import LAYERS, Layer, Network, as_qdq, check_seeds, convolution, pool, random_network, residual, save_case, worst_snr
+from oracle.networks import (
+    LAYERS,
+    Layer,
+    Network,
+    as_qdq,
+    check_seeds,
+    convolution,
+    pool,
+    random_network,
+    residual,
+    save_case,
+    worst_snr,
+)
 
 # Padded tensors lose a bit and sums another. The analog core's results lose two more.
 MARGIN_DB = {"never": 12, "auto": 22, "always": 22}
@@ -40,7 +52,11 @@ def check(seed: int, folder: Path) -> str:
     model, x = random_network(n, ARRAY_LAYERS if seed % 3 else LAYERS, 4)
     path, data = save_case(model, x, folder)
     calibrated: list[object] = ["--quantize", "int8", "--calibration", data]
-    own = ["-X", f"analog={analog}", *n.pick([[], [], ["--budget", "L1=12K"], ["-X", "strategy=baseline"]])]
+    own = [
+        "-X",
+        f"analog={analog}",
+        *n.pick([[], [], ["--budget", "L1=12K"], ["-X", "strategy=baseline"]]),
+    ]
     if seed % 5 < 2:
         path, calibrated = as_qdq(path, x, signed=seed % 5 == 1), []
         own += n.pick([[], ["--calibration", data]])

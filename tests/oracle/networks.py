@@ -247,7 +247,9 @@ def as_qdq(path: Path, x: Array, *, signed: bool) -> Path:
     # onnxruntime cannot give a grouped ConvTranspose a scale for each channel.
     each = all(node.op_type != "ConvTranspose" for node in onnx.load(path).graph.node)
     signs = "QInt8" if signed else "QUInt8"
-    return quantise(path, path.with_name("qdq.onnx"), [{"x": x}], activations=signs, per_channel=each)
+    return quantise(
+        path, path.with_name("qdq.onnx"), [{"x": x}], activations=signs, per_channel=each
+    )
 
 
 def worst_snr(result: dict[str, Any]) -> float:

@@ -8,7 +8,15 @@ import sys
 from pathlib import Path
 
 from oracle.common import complaints, onncc
-from oracle.networks import LAYERS, Network, as_qdq, check_seeds, random_network, save_case, worst_snr
+from oracle.networks import (
+    LAYERS,
+    Network,
+    as_qdq,
+    check_seeds,
+    random_network,
+    save_case,
+    worst_snr,
+)
 
 FP16_SNR_DB = 40
 INT8_MARGIN_DB = 4

@@ -4,9 +4,7 @@
 
 #include "mapping/work.h"
 
-/* Other inputs will reach further than the samples did. */
-#define HEADROOM 1.25
-#define MAX_FACTOR 8
+#define MAX_FACTOR 4
 
 static narrowing narrowing_before(const value *x)
 {
@@ -108,13 +106,15 @@ storage storage_of_term(const value *x, double gain, const onncc_arithmetic *mat
     return (storage){{pivot, gain, llround(end + (pivot - stored_range(x).low) * gain)}, room};
 }
 
+/* A larger channel has finer steps, and its readers coarser weights. The two errors balance at the
+ * square root, which also leaves room for what the samples missed. */
 void spread_channels(onncc_job *job, const channel_survey *seen, storage *s)
 {
     double *factors = NEW_ARRAY(job, double, seen->lows.count);
     for (size_t i = 0; i < seen->lows.count; i++) {
         double gain = gain_within((interval){seen->lows.items[i], seen->highs.items[i]},
                                   s->code.pivot, (double)s->code.zero, s->range);
-        factors[i] = fmin(fmax(gain / s->code.gain / HEADROOM, 1), MAX_FACTOR);
+        factors[i] = fmin(sqrt(fmax(gain / s->code.gain, 1)), MAX_FACTOR);
     }
     s->code.factors = factors;
     s->code.axis = seen->axis;

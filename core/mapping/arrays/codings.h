@@ -28,7 +28,7 @@ storage storage_of_result(const value *x, double pivot, bool aligned, const onnc
 storage storage_of_input(const value *x, double pivot, bool aligned, const onncc_arithmetic *math);
 /* For a term of a sum. One end of its range is at an end of the bytes'. */
 storage storage_of_term(const value *x, double gain, const onncc_arithmetic *math);
-/* Lets each channel fill the range, as far as the samples show. */
+/* Raises the channels that the samples show to be quiet. */
 void spread_channels(onncc_job *job, const channel_survey *seen, storage *s);
 
 bool is_as_it_was(const value *x, const storage *s);

@@ -31,6 +31,13 @@ def verify(model: Path, data: Path, *flags: object) -> Result:
     return succeeded("verify", model, "--data", data, "--min-snr", "0", *flags)
 
 
+def timed_submit(model: Path, *flags: object) -> tuple[Result, float]:
+    with tempfile.TemporaryDirectory() as bundle:
+        start = time.perf_counter()
+        report = succeeded("submit", model, *flags, "--no-daemon", "-o", bundle)
+        return report, time.perf_counter() - start
+
+
 def noisiest_layers(model: Path, data: Path, samples: Path) -> list[float]:
     flags = ("--quantize", "int8", "--calibration", samples)
     results = [verify(model, data, "-t", target, *flags) for target in ("gap9", "reference")]
@@ -41,10 +48,7 @@ def noisiest_layers(model: Path, data: Path, samples: Path) -> list[float]:
 def measure(name: str, model: Path, data: Path, noise: list[float]) -> tuple[float, float]:
     """Prints a row. Returns our share of the baseline's cycles, and the decibels lost."""
     cycles = [verify(model, data, *TARGET, "-X", option)["cycles"] for option in OPTIONS]
-    with tempfile.TemporaryDirectory() as bundle:
-        start = time.perf_counter()
-        report = succeeded("submit", model, *TARGET, "--no-daemon", "-o", bundle)
-        seconds = time.perf_counter() - start
+    report, seconds = timed_submit(model, *TARGET)
     cells = " | ".join(f"{count:,}" for count in (*cycles, report["estimate"]["cycles"]))
     print(f"| {name} | {cells} | {seconds:.2f} | {noise[0]:.1f} | {noise[1]:.1f} |", flush=True)
     return cycles[0] / cycles[1], noise[1] - noise[0]

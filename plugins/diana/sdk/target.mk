@@ -2,6 +2,6 @@
 diana diana-run:
 	@test -n "$(PULP_SDK_HOME)" || { echo "source the configuration of pulp-sdk-diana first: PULP_SDK_HOME is not set" >&2; exit 1; }
 	@test -n "$(DORY_HAL)" || { echo "set DORY_HAL to the folder of dory-hal" >&2; exit 1; }
-	$(MAKE) -j1 -f diana.mk all $(if $(filter diana-run,$@),run)
+	MAKEFLAGS= $(MAKE) -f diana.mk all $(if $(filter diana-run,$@),run)
 
 .PHONY: diana diana-run

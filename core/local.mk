@@ -217,10 +217,13 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/arrays/codings.c \
     %D%/mapping/arrays/codings.h \
     %D%/mapping/arrays/convolutions.c \
+    %D%/mapping/arrays/copies.c \
     %D%/mapping/arrays/layout.c \
     %D%/mapping/arrays/layout.h \
     %D%/mapping/arrays/offload.c \
+    %D%/mapping/arrays/probe.c \
     %D%/mapping/arrays/recode.c \
+    %D%/mapping/arrays/screen.c \
     %D%/mapping/arrays/transposes.c \
     %D%/mapping/arrays/windows.c \
     %D%/mapping/code.c \

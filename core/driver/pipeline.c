@@ -23,8 +23,9 @@ static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungro
                                                     &partition_pass,      &offload_windows_pass,
                                                     &offload_rest_pass,   &schedule_tiles_pass};
 static const onncc_pass *const array_passes[] = {
-    &narrow_weights_pass, &ungroup_pass,        &as_convolutions_pass,   &choose_arrays_pass,
-    &recode_pass,         &offload_arrays_pass, &absorb_transposes_pass, &schedule_tiles_pass};
+    &narrow_weights_pass, &ungroup_pass,           &as_convolutions_pass,
+    &add_copies_pass,     &choose_arrays_pass,     &recode_pass,
+    &offload_arrays_pass, &absorb_transposes_pass, &schedule_tiles_pass};
 static const onncc_pass *const device_passes[] = {&narrow_weights_pass, &offer_to_device_pass,
                                                   &compile_regions_pass};
 
@@ -122,7 +123,7 @@ static bool give_out_layers(onncc_job *job)
     if (job->device)
         return RUN(job, &offer_to_device_pass, &remove_dead_pass);
     return RUN(job, &ungroup_pass, &remove_dead_pass)
-        && (job->has_arrays ? RUN(job, &as_convolutions_pass, &remove_dead_pass, &choose_arrays_pass, &recode_pass)
+        && (job->has_arrays ? RUN(job, &as_convolutions_pass, &remove_dead_pass, &add_copies_pass, &choose_arrays_pass, &recode_pass)
                             : RUN(job, &partition_pass))
         && RUN(job, &remove_dead_pass);
 }
@@ -139,6 +140,7 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
         && (!rounds_anew             || RUN(job, &widen_halves_pass, &remove_dead_pass))
         && step(job, "simplify", 28) && RUN(job, &fold_padding_pass, &whole_inputs_pass)
                                      && lower_integers(job) && has_precision(job, target)
+        && (!job->has_arrays         || RUN(job, &screen_weights_pass))
         && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))
         && check_integer_ports(job)
         && (!job->platform || RUN(job, &narrow_weights_pass, &remove_dead_pass))

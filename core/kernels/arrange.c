@@ -5,10 +5,10 @@ void k_fill_bytes(uint8_t *to, int32_t count, uint8_t byte)
 {
     typedef uint32_t __attribute__((may_alias)) word;
     int32_t done = 0;
-    for (; done + 16 <= count; done += 16) {
+    for (; done + 32 <= count; done += 32) {
         volatile word *words = (void *)(to + done);
-#pragma GCC unroll 4
-        for (int i = 0; i < 4; i++)
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; i++)
             words[i] = byte * 0x01010101U;
     }
     for (; done < count; done++)

@@ -139,7 +139,6 @@ static void begin(loop *l, k_pass *pass)
         s->slot = s->is_new = 1;
         place(l, s);
     }
-    pass->tile.reserve = pass->buffers ? pass->buffers + stage->reserve_offset : NULL;
     load(l);
 }
 
@@ -191,9 +190,26 @@ static void run_inner(const k_pass *outer)
         inner.stage->drain(outer->tile.state);
 }
 
+/* One tile whose operands are all where it reads them needs no loop. */
+static int is_one_step(const k_pass *pass)
+{
+    const k_stage *stage = pass->stage;
+    for (int i = 0; i < K_OPERANDS; i++)
+        if (stage->operands[i].buffers || (i < K_DIMS && stage->tile[i] < pass->tile.box.count[i]))
+            return 0;
+    return !stage->inner && !stage->finish && !pass->prefetch.row_bytes;
+}
+
 static void run_pass(k_pass *pass)
 {
     const k_stage *stage = pass->stage;
+    pass->tile.reserve = pass->buffers ? pass->buffers + stage->reserve_offset : NULL;
+    if (is_one_step(pass)) {
+        if (stage->setup)
+            stage->setup(&pass->tile);
+        stage->compute(&pass->tile);
+        return;
+    }
     loop l;
     begin(&l, pass);
     const stream *result = stage->operands[K_RESULT].buffers ? l.end - 1 : NULL;
@@ -232,6 +248,8 @@ void k_run_tiles(const k_tiled_layer *layer)
         for (int i = 0; i < K_OPERANDS; i++) {
             const k_access *axes = nest->operands[i].axes;
             k_block *block = &pass.tile.blocks[i];
+            if (!nest->operands[i].bytes)
+                continue;
             block->box = (k_box){{0, 0, 0}, {axes[0].size, axes[1].size, axes[2].size}};
             make_dense(block, layer->operands[i], nest->operands[i].bytes);
             if (image > 0 && block->data && i != K_WEIGHTS)

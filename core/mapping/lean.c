@@ -83,7 +83,7 @@ bool take_leaner_patterns(const schedule *s, work *alone)
         qsort(possible.items, possible.count, sizeof *possible.items, cheaper);
     for (size_t i = 0; i < possible.count && needed > capacity; i++) {
         *possible.items[i].now = possible.items[i].leaner;
-        capacity += possible.items[i].saved;
+        needed -= possible.items[i].saved;
     }
     return possible.count > 0;
 }

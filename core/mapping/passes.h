@@ -12,8 +12,8 @@ extern const onncc_pass schedule_tiles_pass;                     /* schedule.c *
 extern const onncc_pass estimate_code_pass;                      /* code.c */
 
 /* For arrays, in place of partitioning and offloading; arrays/arrays.h has their files. */
-extern const onncc_pass as_convolutions_pass, choose_arrays_pass, recode_pass, offload_arrays_pass,
-    absorb_transposes_pass;
+extern const onncc_pass screen_weights_pass, as_convolutions_pass, add_copies_pass,
+    choose_arrays_pass, recode_pass, offload_arrays_pass, absorb_transposes_pass;
 
 /* For a device, in place of all but the first. */
 extern const onncc_pass offer_to_device_pass, refuse_fallback_pass; /* regions.c */

@@ -4,6 +4,7 @@
 
 #include "eval/builder.h"
 #include "mapping/passes.h"
+#include "mapping/work.h"
 #include "passes/passes.h"
 #include "quant/layer.h"
 #include "support/text.h"
@@ -62,6 +63,14 @@ static value *build_part(builder *b, const integer_layer *layer, group_run run)
     for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
         inputs[i] = own_filters(b, layer->last->inputs[i].value, run);
     return rebuild(b, layer->last, (onncc_values){COUNT_OF(inputs), inputs});
+}
+
+value *without_groups(builder *b, const integer_layer *layer)
+{
+    int64_t groups = onncc_node_int(layer->product, "groups", 1);
+    return build_part(
+        b, layer,
+        (group_run){0, groups, layer->filters / groups, input_type(layer->product, 1)->dims[1]});
 }
 
 static onncc_outcome ungroup(onncc_job *job, onncc_node *node)

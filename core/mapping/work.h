@@ -18,6 +18,9 @@ typedef struct work {
     onncc_layer layer;
     const struct fit *fit;             /* on an array */
     const struct conversion *converts; /* of an `arrange` node */
+    /* On the end of a layer that was added for an array; and if it cannot reach its clamp. */
+    bool is_added, is_bounded;
+    bool is_faint; /* on the end of one whose results seem to use few steps */
     onncc_distance places[K_OPERANDS];
     bool preloaded; /* the layer before brings its weights */
     size_t prefetch_bytes;
@@ -65,6 +68,9 @@ size_t least_near_bytes(const onncc_platform *platform, const work *w);
 
 /* lean.c: changes to a pattern that is alike, as fast, and packs the weights tighter, if any is. */
 void take_lean_pattern(const onncc_platform *platform, work *w);
+
+/* ungroup.c: the layer as one convolution, with zeros between its groups. */
+value *without_groups(builder *b, const integer_layer *layer);
 
 /* host.c */
 

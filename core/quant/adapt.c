@@ -204,8 +204,11 @@ static bool write_rescales(const layer *l, adaptation *a)
             ldexp(f->offset, f->shift) - (zero * f->weight_sum + f->drift) * f->multiplier;
         double unit = l->math->adds_after_scaling ? 1 : f->multiplier;
         a->exact &= fmod(offset, unit) == 0;
+        /* Whole sums round down alike with and without the offset's fraction. */
+        bool drops_fraction = f->multiplier == 1 && l->math->rounding == ONNCC_ROUND_DOWN;
+        double units = drops_fraction ? floor(offset + 0x1p-20) : round(offset / unit);
         a->rescales[i] =
-            (k_rescale){llround(offset / unit) * (int64_t)unit, (int32_t)f->multiplier, f->shift};
+            (k_rescale){llround(units) * (int64_t)unit, (int32_t)f->multiplier, f->shift};
         if (ldexp(reach_of(l, f, ldexp(f->multiplier, -f->shift)), f->shift) + unit >=
             ldexp(1, l->math->product_bits - 1))
             return false;

@@ -7,7 +7,7 @@
 /* A rounded copy may touch the sixteen bytes after the last buffer. */
 enum { L1_BUDGET = DIANA_L1_BYTES - DIANA_COPY_BYTES };
 /* The SDK's runtime and C library, dory-hal, our runtime with its state, and the stack. */
-enum { SYSTEM_BYTES = 43 * 1024 };
+enum { SYSTEM_BYTES = 45 * 1024 };
 
 /* As runtime/system.c copies: an odd end takes one more job, and a lone row of L1 up to two. */
 static onncc_cost copy_cost(double row_bytes, double rows, double planes)

@@ -110,6 +110,97 @@ END
     holds '.fidelity == "faithful" and ([.layers[].op] == ["arrange", "convolution", "convolution", "add", "arrange"])' bundle/report.json
 }
 
+# between_convolutions DECIBELS NODES: the nodes take %a and %b, and give %m.
+between_convolutions() {
+    ir_model '%x: f32[1,6,12,12]' <<END
+%w = const f32[6,6,3,3] WEIGHTS(324, 0.4)
+%v = const f32[6,6,1,1] WEIGHTS(36, 1)
+%low = const f32[] [-0.4]
+%high = const f32[] [1.5]
+%a = onnx.Conv:17 %x, %w {pads = [1, 1, 1, 1]}
+%b = onnx.Conv:17 %x, %v
+${2//;/$'\n'}
+%y = onnx.Conv:17 %m, %w {pads = [1, 1, 1, 1]}
+END
+    tensor samples/input_0.pb 1 '2 * noise() - 1' 1 6 12 12
+    modules --min-snr "$1" >/dev/null
+    holds 'all(.layers[]; .module != "host")' bundle/report.json
+}
+
+test_a_large_average_is_not_biased_by_its_halvings() {
+    ir_model '%x: u8[1,16,32,32]' <<'END'
+%step = const f32[] [1]
+%fine = const f32[] [0.0625]
+%middle = const u8[] [128]
+%a = onnx.DequantizeLinear:17 %x, %step, %middle
+%m = onnx.GlobalAveragePool:17 %a
+%y = onnx.QuantizeLinear:17 %m, %fine, %middle
+END
+    exits 0 onncc verify model.ir -t diana -o bundle --json
+    holds '.outputs[0].comparison.max_error < 5' # three stages that round ties up would add 6
+    holds 'all(.layers[]; .module != "host")' bundle/report.json
+}
+
+test_two_bit_activations_keep_their_steps() {
+    ir_model '%x: i8[1,8,6,6]' <<'END'
+%w = const i8[8,8,3,3] WEIGHTS(576, 4)
+%b = const i32[8] WEIGHTS(8, 90)
+%one = const i32[] [1]
+%none = const i64[] [0]
+%coarse = const u8[] [9]
+%whole = const u8[] [0]
+%c = conv %x, %w, %b {groups = 1, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1]}
+%r = requantise %c, %one, %none, %coarse {to = "i8", rounding = "down", zero = 0, min = -2, max = 1}
+%d = conv %r, %w, %b {groups = 1, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1]}
+%y = requantise %d, %one, %none, %whole {to = "i8", rounding = "down", zero = 0, min = -128, max = 127}
+END
+    exits 0 onncc verify model.ir -t diana --min-snr 35
+}
+
+test_an_integer_model_that_uses_few_steps_keeps_them() {
+    ir_model '%x: u8[1,8,6,6]' <<'END'
+%w = const i8[8,8,3,3] WEIGHTS(576, 4)
+%b = const i32[8] WEIGHTS(8, 90)
+%one = const i32[] [1]
+%none = const i64[] [0]
+%faint = const u8[] [10]
+%whole = const u8[] [0]
+%c = conv %x, %w, %b {groups = 1, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1]}
+%r = requantise %c, %one, %none, %faint {to = "u8", rounding = "down", zero = 0, min = 0, max = 255}
+%d = conv %r, %w, %b {groups = 1, strides = [1, 1], dilations = [1, 1], before = [1, 1], after = [1, 1]}
+%y = requantise %d, %one, %none, %whole {to = "u8", rounding = "down", zero = 0, min = 0, max = 255}
+END
+    tensor samples/input_0.pb 2 'int(256 * noise())' 1 8 6 6
+    for run in "3" "2 --calibration samples"; do
+        read -ra given <<<"$run"
+        exits 0 onncc verify model.ir -t diana --data samples --min-snr 35 -o bundle "${given[@]:1}"
+        holds "[.layers[] | select(.module == \"handover\")] | length == ${given[0]}" bundle/report.json
+    done
+}
+
+test_a_residual_of_matrices_stays_in_l1() {
+    ir_model '%x: f32[1,50,32]' <<'END'
+%w = const f32[32,32] WEIGHTS(1024, 0.3)
+%a = onnx.MatMul:17 %x, %w
+%b = onnx.MatMul:17 %a, %w
+%sum = onnx.Add:17 %a, %b
+%y = onnx.MatMul:17 %sum, %w
+END
+    tensor samples/input_0.pb 1 '2 * noise() - 1' 1 50 32
+    equal "$(modules --min-snr 25)" "handover digital handover"
+}
+
+test_a_model_far_past_l2_is_refused_before_calibration() {
+    ir_model '%x: f32[1,1200]' <<'END'
+%row = const f32[1,1000] WEIGHTS(1000, 1)
+%column = const f32[1200,1] WEIGHTS(1200, 1)
+%w = onnx.Mul:17 %row, %column
+%y = onnx.MatMul:17 %x, %w
+END
+    mkdir samples
+    refuses 1 memory.over-budget "at least $((1200000 - 524288)) short" submit model.ir "${int8[@]}"
+}
+
 # Filter 0 is far louder than the rest, which leaves them few steps.
 uneven_channels() {
     ir_model '%x: i8[1,4,8,8]' <<'END'
@@ -170,14 +261,14 @@ test_the_program_for_the_chip_gives_the_harnesss_cycles() {
     contains err "PULP_SDK_HOME is not set"
 }
 
-# The SDK, dory-hal, the stacks and the state take another 36 KiB.
+# The SDK, dory-hal, the stacks and the state take another 38 KiB.
 test_the_estimate_of_code_covers_the_real_code() {
     command -v riscv64-unknown-elf-gcc >/dev/null || skip "there is no RISC-V compiler"
     network float 3 33 20
     exits 0 onncc submit model.ir "${int8[@]}" -o bundle
     rm bundle/runtime/sim_*.c
     riscv64-unknown-elf-gcc -O2 -march=rv32imafc -mabi=ilp32f --specs=picolibc.specs -DDIANA_SIMULATOR -c bundle/{model.c,runtime/*.c}
-    holds ".memory.code_bytes / ($(riscv64-unknown-elf-size -t ./*.o | awk 'END { print $4 }') + 36864) | . > 1 and . < 1.25" bundle/report.json
+    holds ".memory.code_bytes / ($(riscv64-unknown-elf-size -t ./*.o | awk 'END { print $4 }') + 38912) | . > 1 and . < 1.25" bundle/report.json
 }
 
 build_scenes() {
@@ -205,6 +296,7 @@ narrow|not a multiple of 16
 unpadded|pass the input's last row
 heavy|outside the L1 that was planned
 heavy_end|do not fit the weight memory
+unconfigured|configuration of another kind
 in_place|over its own input
 askew|does not start a row of L1
 copy_odd|not a word of L2
@@ -215,6 +307,16 @@ analog_wide|passes 7 bits
 END
 }
 
+while IFS='|' read -r name decibels nodes; do
+    run_test "$name" between_convolutions "$decibels" "$nodes"
+done <<'END'
+an uneven clamp before padding|28|%m = onnx.Clip:17 %a, %low, %high
+a negated Relu|28|%r = onnx.Relu:17 %a;%m = onnx.Neg:17 %r
+a clamp after a sum|25|%s = onnx.Add:17 %a, %b;%m = onnx.Clip:17 %s, %low, %high
+a clamp on the narrower term|25|%c = onnx.Clip:17 %b, %low, %high;%m = onnx.Sub:17 %a, %c
+an average that counts its padding|25|%m = onnx.AveragePool:17 %a {kernel_shape = [3, 3], pads = [1, 1, 1, 1], count_include_pad = 1}
+an average with two strides|25|%m = onnx.AveragePool:17 %a {kernel_shape = [3, 1], strides = [3, 1]}
+END
 for seed in $(seq "${DIANA_SEEDS:-10}"); do
     run_test "random layers $seed" random_layers "$seed"
 done

@@ -58,6 +58,13 @@ static int multiply(void)
     return (int8_t)sim_l1[OUTPUT + 1];
 }
 
+static int add(void)
+{
+    element_wise_sum(NULL, at(0), NULL, at(16), at(OUTPUT), &(Layer_parameters){1, 0, 16, 1});
+    global_sync_digital();
+    return (int8_t)sim_l1[OUTPUT];
+}
+
 /* Returns the byte after the sixteen that are asked for. */
 static int copy(void)
 {
@@ -105,6 +112,7 @@ int main(int count, char **arguments)
         plp_hwme_enable();
     int result = strncmp(scene, "copy", 4) == 0     ? copy()
                  : strncmp(scene, "analog", 6) == 0 ? accumulate()
+                 : plays("unconfigured")            ? add()
                  : plays("dense")                   ? multiply()
                                                     : convolve();
     printf("%d %d\n", result, (int)sim_now);

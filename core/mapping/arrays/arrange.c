@@ -14,10 +14,15 @@ enum { MAX_INLINED_BOXES = 4, INLINED_BOX_BYTES = 400 };
 
 /* On RV32IMAC, whose loads and stores have offsets of up to 2 KiB. */
 enum { CALL_INSTRUCTIONS = 100, BOX_INSTRUCTIONS = 60, PLANE_INSTRUCTIONS = 20 };
-enum { ROW_INSTRUCTIONS = 20, TABLE_INSTRUCTIONS = 2, MAX_SHORT_STEP = 2048 / 8 };
+enum {
+    ROW_INSTRUCTIONS = 20,
+    INLINED_ROW_INSTRUCTIONS = 16,
+    TABLE_INSTRUCTIONS = 2,
+    MAX_SHORT_STEP = 2048 / 8
+};
 #define BYTE_INSTRUCTIONS 5
 #define INLINED_BYTE_INSTRUCTIONS 2.5
-#define FILL_INSTRUCTIONS 0.5
+#define FILL_INSTRUCTIONS 0.35
 
 /* Boxes */
 
@@ -119,7 +124,8 @@ double conversion_cycles(onncc_job *job, const conversion *c, bool through_table
                         abs(boxes.items[i].from_steps[3]) <= MAX_SHORT_STEP &&
                         abs(boxes.items[i].to_steps[3]) <= MAX_SHORT_STEP;
         double each = is_short ? INLINED_BYTE_INSTRUCTIONS : BYTE_INSTRUCTIONS;
-        double row = ROW_INSTRUCTIONS + counts[3] * (each + through_table * TABLE_INSTRUCTIONS);
+        double row = (is_short ? INLINED_ROW_INSTRUCTIONS : ROW_INSTRUCTIONS) +
+                     counts[3] * (each + through_table * TABLE_INSTRUCTIONS);
         total += BOX_INSTRUCTIONS + (PLANE_INSTRUCTIONS + counts[2] * row) * counts[0] * counts[1];
     }
     return host_instruction_cycles(job, total);

@@ -1,8 +1,9 @@
 /* Layers on their way to fixed arrays (onncc_array). Pools and rescalings become convolutions
- * (convolutions.c). Each layer gets a pattern and an orientation (choose.c) for which its window is
- * rewritten (windows.c). Tensors are stored anew and weights rounded again to suit the arithmetic
- * (recode.c), which is the IR that `verify` holds the bundle to. At last the layers become `tiled`
- * nodes, with the host's conversions where layouts meet (offload.c, transposes.c). */
+ * (convolutions.c), and copies go where a tensor must be stored in two ways (copies.c). Each layer
+ * gets a pattern and an orientation (choose.c) for which its window is rewritten (windows.c).
+ * Tensors are stored anew and weights rounded again to suit the arithmetic (recode.c), which is the
+ * IR that `verify` holds the bundle to. At last the layers become `tiled` nodes, with the host's
+ * conversions where layouts meet (offload.c, transposes.c). */
 #ifndef CORE_MAPPING_ARRAYS_ARRAYS_H
 #define CORE_MAPPING_ARRAYS_ARRAYS_H
 
@@ -19,6 +20,7 @@ typedef struct {
 typedef struct fit {
     orientation turned;
     bool pads;    /* the layer reads past its input */
+    bool fills;   /* a conversion must write the padding, which the array does not supply */
     bool gathers; /* the host pads the input, or spreads its windows over more channels */
     axis_fit y, x;
     layout input; /* as the array sees it */
@@ -45,11 +47,30 @@ const char *find_array_layer(onncc_node *node, found_layer *found);
 
 /* convolutions.c */
 
+/* That of the platform's first pattern of this kind, or NULL. */
+const onncc_array *array_for(const onncc_platform *platform, onncc_layer_kind kind);
+/* (x - zero) in i32, by a depthwise convolution. `x` has a rank from 2 to 4. */
+value *widened(builder *b, value *x, double zero);
+/* Ends a layer that the model does not have, with the zero point and the clamp of `x`. */
+value *stored_like(builder *b, value *sums, k_rescale r, const value *x, bool is_bounded);
+
+/* probe.c: false after reporting. */
+bool mark_faint_tensors(onncc_job *job);
+
+/* copies.c */
+
 typedef VECTOR(const use *) use_list;
 
 /* The uses of a tensor and of its aliases, but for those aliases. */
 use_list readers_of(const value *x);
 
+/* These two are for before the partitioner, and say what is likely. */
+bool comes_from_array(const value *x);
+bool has_array_reader(const value *x);
+/* Whether it comes from matrix products, and so has its channels last. */
+bool is_rows(const value *x);
+/* Leaves it to the host, if no array should have it. */
+void offer_sum(onncc_node *sum);
 /* What one step of a term adds to the result, and what its whole range does. */
 double term_scale(const onncc_node *sum, int side);
 double term_span(const onncc_node *sum, int side);

@@ -11,9 +11,9 @@ enum { ORIENTATIONS = 4, MAX_RUN = 256, MAX_SWEEPS = 4 };
 typedef struct {
     work w;
     fit f;
-    double own;               /* with its operands in main memory */
-    double entering, leaving; /* the host's conversions, of an input and of the result */
-    double staying;           /* what an input saves if it stays in near memory */
+    double own;     /* with its operands in main memory */
+    double leaving; /* the host's conversion of the result */
+    double staying; /* what an input saves if it stays in near memory */
 } bid;
 
 typedef struct choice {
@@ -22,6 +22,7 @@ typedef struct choice {
     size_t label;
     int input_count;
     struct choice *makers[2]; /* NULL for the host */
+    double *arrivals[2];      /* each input's cost, by both labels; 0 until it is known */
     VECTOR(struct choice *) readers;
     value *result;
     bool is_read_by_host;
@@ -53,7 +54,7 @@ static bool must_gather(const choice *c, const found_layer *found, const onncc_a
     double zero = (double)onncc_node_int(c->node, "zero", 0);
     interval range = stored_range(x);
     return reads_padding(&found->layer) &&
-           (c->makers[0] ? !can_align(x, zero)
+           (c->makers[0] ? !can_align(x, zero) || is_faint(x)
                          : !interval_within((interval){range.low - zero, range.high - zero},
                                             signed_range(math->input_bits)));
 }
@@ -61,16 +62,22 @@ static bool must_gather(const choice *c, const found_layer *found, const onncc_a
 static void cost_handovers(const onncc_platform *platform, bid *made)
 {
     scorer by = platform_scorer(platform);
-    conversion in = entering(&made->f, &made->f.dense_input);
     conversion out = leaving(&made->f);
-    in.fills = made->f.pads && (made->f.gathers || made->w.layer.cleared_columns);
     const onncc_store *near = platform->memories[ONNCC_NEAR].store;
     onncc_cost moving = near->transfer((double)made->f.input.bytes, 1, 1);
     moving.cycles += near->move_cycles;
     made->own = score_of(by, made->w.cost);
-    made->entering = score_of(by, (onncc_cost){conversion_cycles(platform->job, &in, false)});
     made->leaving = score_of(by, (onncc_cost){conversion_cycles(platform->job, &out, false)});
     made->staying = platform->chip.plain_mapping ? 0 : 2 * score_of(by, moving);
+}
+
+/* What does not fit the near memory lies in the main one, which the weights need too. */
+static bool is_too_bloated(const onncc_platform *platform, const fit *f)
+{
+    const onncc_store *store = platform->memories[ONNCC_MAIN].store;
+    int64_t room = (int64_t)(store->most ? store->most : store->capacity) / 3;
+    return (f->input.bytes > room && f->input.bytes >= 2 * f->dense_input.bytes) ||
+           (f->result.bytes > room && f->result.bytes >= 2 * f->dense_result.bytes);
 }
 
 /* NULL, or why the pattern makes no bid. */
@@ -81,10 +88,8 @@ static const char *make_bid(const onncc_platform *platform, const found_layer *f
         return "its weights are not ternary";
     const char *wrong = fit_layer(pattern->array, found, &made->f, &made->w.layer);
     made->w.layer.variant = pattern->variant;
-    const onncc_store *main_memory = platform->memories[ONNCC_MAIN].store;
-    size_t most = main_memory->most ? main_memory->most : main_memory->capacity;
-    if (!wrong && made->f.gathers && (size_t)made->f.input.bytes > most / 2)
-        wrong = "the host would have to gather too much for it";
+    if (!wrong && is_too_bloated(platform, &made->f))
+        wrong = "its tensors would not fit, once padded or gathered for the array";
     if (!wrong && (made->f.input.bytes >> 30 || made->f.result.bytes >> 30))
         wrong = "it is huge";
     if (!wrong && pattern->refuses)
@@ -103,8 +108,9 @@ static const char *bid_in_each_orientation(const chooser *all, choice *c, const 
     bool has_bid = false;
     for (int turn = 0; turn < (platform->chip.plain_mapping ? 1 : 2 + 2 * array->equal_sides);
          turn++) {
-        bid made = {
-            {by}, {{turn & 1, turn & 2}, .gathers = must_gather(c, found, by.pattern->arithmetic)}};
+        bid made = {{by},
+                    {{.transposed = turn % 2, .mirrored = turn / 2},
+                     .gathers = must_gather(c, found, by.pattern->arithmetic)}};
         const char *wrong = make_bid(platform, found, &made);
         const bid **known = &c->bids[label_of(platform, array, turn)];
         if (!wrong && (!*known || made.own < (*known)->own))
@@ -122,8 +128,12 @@ const char *find_array_layer(onncc_node *node, found_layer *found)
         return wrong ? wrong : "arrays give bytes, and this layer's results are wider";
     onncc_layer *l = &found->layer;
     if (is_sum(node)) {
-        const onncc_type *type = output_type(node);
-        found->channels_first = true;
+        onncc_type shape = *output_type(node);
+        int64_t last = shape.dims[shape.rank - 1];
+        found->channels_first = !is_rows(node->outputs[0]);
+        if (!found->channels_first)
+            shape = (onncc_type){shape.dtype, 3, {1, last, onncc_type_elements(&shape) / last}};
+        const onncc_type *type = &shape;
         l->batch = (int32_t)type->dims[0];
         l->channels = l->filters = (int32_t)type->dims[1];
         l->y.input = l->y.output = type->rank > 2 ? (int32_t)type->dims[2] : 1;
@@ -173,29 +183,47 @@ static void add_choice(chooser *all, onncc_node *node)
     for (int i = 0; i < c->input_count; i++)
         if (c->makers[i] && (i == 0 || c->makers[0] != c->makers[1]))
             PUSH(job, &c->makers[i]->readers, c);
+    for (int i = 0; i < c->input_count; i++)
+        c->arrivals[i] = NEW_ARRAY(job, double, all->labels * all->labels);
     onncc_value_set_note(job, c->result, c);
     PUSH(job, &all->choices, c);
 }
 
 /* Searching */
 
-static double cost_of(const choice *c)
+static double arrival_cost(const onncc_platform *platform, const bid *maker, const bid *own)
+{
+    if (maker && is_direct(&maker->f, &own->f))
+        return -own->staying;
+    const onncc_arithmetic *math = own->w.taken.pattern->arithmetic;
+    bool through_table =
+        math->input_bits < (maker ? maker->w.taken.pattern->arithmetic->result_bits : 8);
+    bool skips_dense = maker && same_layout(&maker->f.dense_result, &own->f.dense_input);
+    conversion in = entering(&own->f, skips_dense ? &maker->f.result : &own->f.dense_input);
+    return score_of(platform_scorer(platform),
+                    (onncc_cost){conversion_cycles(platform->job, &in, through_table)}) +
+           (maker && !skips_dense ? maker->leaving : 0);
+}
+
+static double cost_of(const chooser *all, const choice *c)
 {
     const bid *own = c->bids[c->label];
     double total = own->own + (c->is_read_by_host ? own->leaving : 0);
     for (int i = 0; i < c->input_count; i++) {
         const choice *maker = c->makers[i];
-        total += maker && is_direct(&maker->bids[maker->label]->f, &own->f) ? -own->staying
-                                                                            : own->entering;
+        double *known = &c->arrivals[i][c->label * all->labels + (maker ? maker->label : 0)];
+        if (*known == 0)
+            *known = arrival_cost(all->platform, maker ? maker->bids[maker->label] : NULL, own);
+        total += *known;
     }
     return total;
 }
 
-static double cost_around(const choice *c)
+static double cost_around(const chooser *all, const choice *c)
 {
-    double total = cost_of(c);
+    double total = cost_of(all, c);
     for (size_t i = 0; i < c->readers.count; i++)
-        total += cost_of(c->readers.items[i]);
+        total += cost_of(all, c->readers.items[i]);
     return total;
 }
 
@@ -213,9 +241,9 @@ static bool relabel_run(const chooser *all, size_t first, size_t label)
         before[length] = c->label;
         if (!c->bids[label] || c->label == label)
             continue;
-        gain += cost_around(c);
+        gain += cost_around(all, c);
         c->label = label;
-        gain -= cost_around(c);
+        gain -= cost_around(all, c);
         if (gain > best_gain) {
             best_gain = gain;
             best_length = length + 1;

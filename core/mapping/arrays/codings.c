@@ -5,12 +5,25 @@
 #include "mapping/work.h"
 
 #define MAX_FACTOR 4
+#define HEADROOM 1.25
+/* A byte's own range is one step longer below 0 than above. */
+#define NEARLY_EVEN 0.01
+enum { COARSE_STEPS = 64 };
 
 static narrowing narrowing_before(const value *x)
 {
     const onncc_node *maker = value_storage(x)->producer;
     if (onncc_node_is(maker, "max_pool"))
         return narrowing_before(maker->inputs[0].value);
+    const value *limit =
+        onncc_node_is(maker, "min") || onncc_node_is(maker, "max") ? maker->inputs[1].value : NULL;
+    if (limit && limit->constant && is_uniform(limit)) {
+        narrowing how = narrowing_before(maker->inputs[0].value);
+        double (*apply)(double, double) = onncc_node_is(maker, "min") ? fmin : fmax;
+        how.params.min = (int64_t)apply((double)how.params.min, constant_real(limit, 0));
+        how.params.max = (int64_t)apply((double)how.params.max, constant_real(limit, 0));
+        return how;
+    }
     onncc_dtype dtype = x->type.dtype;
     return onncc_node_is(maker, "requantise")
                ? narrowing_of(maker)
@@ -36,24 +49,32 @@ static double span_of(interval range)
     return fmax(range.high - range.low, 1);
 }
 
-/* Symmetric quantisers leave out -128. */
-static bool has_own_clamp(const value *x)
+static const work *mark_on(const value *x)
 {
     const onncc_node *maker = value_storage(x)->producer;
-    return span_of(stored_range(x)) < UINT8_MAX - 1 ||
-           (onncc_node_is(maker, "requantise") && is_defined_exactly(maker));
+    return maker && maker->assignment ? maker->assignment : NULL;
 }
 
-bool clamp_matters(const value *x)
+bool is_bounded(const value *x)
 {
-    return stored_zero(x) == stored_range(x).low || has_own_clamp(x);
+    return mark_on(x) && mark_on(x)->is_bounded;
+}
+
+bool is_faint(const value *x)
+{
+    return mark_on(x) && mark_on(x)->is_faint;
+}
+
+bool is_coarse(const value *x)
+{
+    return span_of(stored_range(x)) < COARSE_STEPS && !(mark_on(x) && mark_on(x)->is_added);
 }
 
 bool can_align(const value *x, double zero)
 {
     interval range = stored_range(x);
-    return zero >= range.low && zero <= range.high &&
-           (zero == range.low || fabs(range.low + range.high - 2 * zero) <= 1 || !has_own_clamp(x));
+    return zero == range.low || is_bounded(x) ||
+           fabs(range.low + range.high - 2 * zero) <= span_of(range) * NEARLY_EVEN;
 }
 
 interval signed_range(int bits)
@@ -85,7 +106,7 @@ storage storage_of_result(const value *x, double pivot, bool aligned, const onnc
                              : math->rectified_bits >= math->result_bits ||
                                    (old.low == 0 && old.high == rectified.high);
     return stretched(old, pivot, aligned, rectifies && math->rectified_bits ? rectified : room,
-                     UINT8_MAX);
+                     is_coarse(x) ? 1 : UINT8_MAX);
 }
 
 storage storage_of_input(const value *x, double pivot, bool aligned, const onncc_arithmetic *math)
@@ -107,7 +128,8 @@ storage storage_of_term(const value *x, double gain, const onncc_arithmetic *mat
 }
 
 /* A larger channel has finer steps, and its readers coarser weights. The two errors balance at the
- * square root, which also leaves room for what the samples missed. */
+ * square root, which also leaves room for what the samples missed. A model that is defined in
+ * integers is best served by its own steps. */
 void spread_channels(onncc_job *job, const channel_survey *seen, storage *s)
 {
     double *factors = NEW_ARRAY(job, double, seen->lows.count);
@@ -115,6 +137,8 @@ void spread_channels(onncc_job *job, const channel_survey *seen, storage *s)
         double gain = gain_within((interval){seen->lows.items[i], seen->highs.items[i]},
                                   s->code.pivot, (double)s->code.zero, s->range);
         factors[i] = fmin(sqrt(fmax(gain / s->code.gain, 1)), MAX_FACTOR);
+        if (is_defined_exactly(seen->tensor->producer))
+            factors[i] = fmax(fmin(gain / HEADROOM, 1) / s->code.gain, 1);
     }
     s->code.factors = factors;
     s->code.axis = seen->axis;

@@ -13,8 +13,11 @@ typedef struct {
 /* The model's own clamp and zero point, where its maker has them. */
 interval stored_range(const value *x);
 double stored_zero(const value *x);
-/* Whether the clamp is part of the model, and not just the end of a calibrated range. */
-bool clamp_matters(const value *x);
+/* Whether it is within that clamp even if its maker does not apply it. */
+bool is_bounded(const value *x);
+bool is_faint(const value *x);
+/* Whether the model rounds it to so few steps that a finer rounding would be another function. */
+bool is_coarse(const value *x);
 /* Whether an array can give `x` with this number as 0, and still clamp it as the model does. */
 bool can_align(const value *x, double zero);
 
@@ -22,7 +25,7 @@ interval signed_range(int bits);
 
 /* In the first two, `aligned` makes the pivot 0. */
 
-/* For an array's result, whose clamp then stands for the old one. */
+/* For an array's result, whose clamp then stands for the old one, unless it is coarse. */
 storage storage_of_result(const value *x, double pivot, bool aligned, const onncc_arithmetic *math);
 /* For an input that the host converts. It loses nothing if there is room. */
 storage storage_of_input(const value *x, double pivot, bool aligned, const onncc_arithmetic *math);

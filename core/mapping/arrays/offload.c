@@ -12,11 +12,14 @@ enum { ENTRIES = 256 };
 
 static bool maps_bytes(const onncc_node *node)
 {
-    return node && node->input_count && node->output_count &&
-           dtype_is_byte(input_type(node, 0)->dtype) && dtype_is_byte(output_type(node)->dtype) &&
-           (onncc_node_is(node, "lookup")
-                ? node->inputs[1].value->constant != NULL
-                : onncc_node_is(node, "requantise") && !is_sum(node) && has_one_rescaling(node));
+    if (!node || !node->input_count || node->input_count > RQ_Y || !node->output_count ||
+        !dtype_is_byte(input_type(node, 0)->dtype) || !dtype_is_byte(output_type(node)->dtype))
+        return false;
+    bool is_lookup = onncc_node_is(node, "lookup");
+    for (size_t i = 1; i < node->input_count; i++)
+        if (!node->inputs[i].value->constant || !(is_lookup || is_uniform(node->inputs[i].value)))
+            return false;
+    return is_lookup || onncc_node_is(node, "requantise") || node->op->traits & ELEMENTWISE;
 }
 
 /* A tensor as a function of each byte of an earlier one. */
@@ -63,7 +66,6 @@ static value *arranged_input(builder *b, value *x, work *w)
         return maker->outputs[0];
     bool skips_dense = made && same_layout(&made->dense_result, &f->dense_input);
     conversion c = entering(f, skips_dense ? &made->result : &f->dense_input);
-    c.fills = f->pads && (f->gathers || w->layer.cleared_columns);
     c.fill = w->layer.padding;
     w->layer.cleared_columns = 0;
     return build_arrange(b, skips_dense ? maker->outputs[0] : from.source, &c, from.table,

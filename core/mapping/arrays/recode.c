@@ -89,7 +89,7 @@ static storage storage_for_readers(const recoder *r, const onncc_node *maker, co
     use_list readers = readers_of(x);
     double pivot = stored_zero(x);
     bool aligned = false;
-    bool may_spread = true;
+    bool may_spread = !is_coarse(x);
     for (size_t i = 0; i < readers.count; i++) {
         const onncc_node *user = readers.items[i]->user;
         bool direct = is_on_array(user) && is_direct(maker->assignment->fit, user->assignment->fit);

@@ -123,6 +123,7 @@ const char *fit_layer(const onncc_array *array, const found_layer *found, fit *f
     if (f->turned.mirrored)
         fitted->x.before = onncc_axis_after(fitted->x);
     const char *wrong = rewrite_window(array, f, fitted);
+    f->fills = f->gathers || fitted->cleared_columns;
     dims_of(fitted, false, dims);
     f->input = array_layout(array, dims);
     dims_of(fitted, true, dims);
@@ -156,7 +157,7 @@ const int8_t *fitted_weights(onncc_job *job, const fit *f, const onncc_layer *la
 
 conversion entering(const fit *f, const layout *source)
 {
-    return (conversion){*source, f->input, f->turned, f->y.source, f->x.source};
+    return (conversion){*source, f->input, f->turned, f->y.source, f->x.source, f->fills};
 }
 
 conversion leaving(const fit *f)

@@ -43,9 +43,9 @@ void diana_analog(const k_tile *tile)
     const uint8_t *weights = k_tile_weights(tile);
     int32_t matrix_bytes =
         diana_analog_matrix_bytes((int32_t)(layer.c * layer.fx * layer.fy), (int32_t)layer.k);
-    configuration_register[0] = 0x03000000;
-    configuration_register[1] = 0x0303001f;
-    hwme_ana_memcpy_op(0);
+    configuration_register[0] = DIANA_ANALOG_SETTING_0;
+    configuration_register[1] = DIANA_ANALOG_SETTING_1;
+    hwme_ana_memcpy_op(DIANA_COMPUTE);
     hwme_ana_conf_addr_set((uintptr_t)configuration_register);
     hwme_ana_conf_n_set(CONFIGURATION_WORDS);
     hwme_ana_im_addr_set((uintptr_t)instruction_memory_compiled_analog);

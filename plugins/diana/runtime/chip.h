@@ -25,6 +25,13 @@ enum {
     DIANA_ANALOG_RESULT_BITS = 6,
 };
 
+/* What a core's next job is. */
+enum { DIANA_COMPUTE, DIANA_COPY_OUT, DIANA_COPY_IN };
+
+/* The first two words of configuration. */
+enum { DIANA_DIGITAL_SETTING_0 = 0x800, DIANA_DIGITAL_SETTING_1 = 0xf };
+enum { DIANA_ANALOG_SETTING_0 = 0x03000000, DIANA_ANALOG_SETTING_1 = 0x0303001f };
+
 /* In the first half-word of an analog instruction. */
 enum {
     DIANA_SKIP_QUANTISE = 1 << 1,
@@ -44,7 +51,7 @@ typedef struct {
 enum { DIANA_NARROW_JOBS = 1, DIANA_SHARED_GROUP, DIANA_VARIANTS };
 
 /* The host's buffer for clearing columns. */
-enum { DIANA_BOUNCE_BYTES = 2048, DIANA_STATE_BYTES = DIANA_BOUNCE_BYTES + 32 };
+enum { DIANA_BOUNCE_BYTES = 4096 + DIANA_COPY_BYTES, DIANA_STATE_BYTES = DIANA_BOUNCE_BYTES + 32 };
 
 static inline int32_t diana_divide_up(int32_t number, int32_t by)
 {
@@ -107,15 +114,15 @@ static inline int32_t diana_analog_unrolling(int32_t channels, int32_t filters, 
 /* So many rows pass through the host's buffer at once. Wide ones are not worth moving whole. */
 static inline int32_t diana_cleared_rows(int32_t pitch)
 {
-    return pitch > DIANA_BOUNCE_BYTES / 2 ? 1 : (DIANA_BOUNCE_BYTES - DIANA_COPY_BYTES) / pitch + 1;
+    return pitch > 1024 ? 1 : (DIANA_BOUNCE_BYTES - DIANA_COPY_BYTES) / pitch + 1;
 }
 
 /* Cycles */
 
 enum { DIANA_JOB_CYCLES = 500, DIANA_COPY_CYCLES = 70, DIANA_PASS_CYCLES = 23 };
 /* The host's own: the tile loop, and clearing a column of one row. */
-enum { DIANA_LAYER_CYCLES = 500, DIANA_TILE_CYCLES = 120, DIANA_MOVE_CYCLES = 320 };
-enum { DIANA_CLEAR_CYCLES = 5 };
+enum { DIANA_LAYER_CYCLES = 260, DIANA_TILE_CYCLES = 120, DIANA_MOVE_CYCLES = 550 };
+enum { DIANA_CLEAR_CYCLES = 3 };
 
 static inline int32_t diana_copy_cycles(int32_t bytes)
 {

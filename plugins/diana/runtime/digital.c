@@ -105,6 +105,9 @@ void diana_add(const k_tile *tile)
     layer.c = (uint32_t)tile->box.count[K_FILTER];
     layer.cy = (uint32_t)tile->box.count[K_Y];
     layer.cx = (uint32_t)tile->blocks[K_RESULT].box.count[2];
+    /* This driver alone leaves the configuration as the last job had it. */
+    configuration_register[0] = DIANA_DIGITAL_SETTING_0;
+    configuration_register[1] = DIANA_DIGITAL_SETTING_1;
     element_wise_sum(NULL, l1_operand(plane_of(tile, K_INPUT, first)), NULL,
                      l1_operand(plane_of(tile, K_SECOND, first)),
                      l1_operand(plane_of(tile, K_RESULT, first)), &layer);

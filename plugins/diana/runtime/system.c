@@ -3,8 +3,6 @@
 #include "chosen.h"
 #include "driver.h"
 
-enum { COPY_OUT = 1, COPY_IN = 2 };
-
 int diana_open(diana_state *state)
 {
     (void)state;
@@ -84,7 +82,7 @@ static void copy_rounded(unsigned direction, const void *l2, const uint8_t *l1, 
  * the 16 bytes before it, or else through the host's buffer with those after it. */
 static void copy_exactly(diana_state *state, int is_inward, uint8_t *l2, uint8_t *l1, size_t bytes)
 {
-    unsigned direction = is_inward ? COPY_IN : COPY_OUT;
+    unsigned direction = is_inward ? DIANA_COPY_IN : DIANA_COPY_OUT;
     if (bytes >= DIANA_COPY_BYTES) {
         size_t last = bytes - DIANA_COPY_BYTES;
         copy_rounded(direction, l2, l1, bytes - bytes % DIANA_COPY_BYTES);
@@ -92,12 +90,12 @@ static void copy_exactly(diana_state *state, int is_inward, uint8_t *l2, uint8_t
             copy_rounded(direction, l2 + last, l1 + last, DIANA_COPY_BYTES);
         return;
     }
-    copy_rounded(COPY_OUT, state->bounce, l1, bytes);
+    copy_rounded(DIANA_COPY_OUT, state->bounce, l1, bytes);
     DIANA_SPEND(DIANA_COPY_CYCLES);
     __builtin_memcpy(is_inward ? (void *)state->bounce : l2, is_inward ? l2 : (void *)state->bounce,
                      DIANA_LANES);
     if (is_inward)
-        copy_rounded(COPY_IN, state->bounce, l1, bytes);
+        copy_rounded(DIANA_COPY_IN, state->bounce, l1, bytes);
 }
 
 void diana_copy(void *state, const k_transfer *t, int channel)
@@ -129,12 +127,15 @@ void diana_clear_columns(const k_tile *tile, const uint8_t *planes, int32_t coun
     for (int32_t left = count * input->box.count[1], rows; left > 0; left -= rows) {
         rows = diana_min(left, diana_cleared_rows((int32_t)pitch));
         size_t bytes = (size_t)((rows - 1) * pitch + DIANA_LANES);
-        copy_rounded(COPY_OUT, state->bounce, l1, bytes);
-        for (int32_t column = first; column < first + tile->nest->cleared_columns; column++)
-            for (ptrdiff_t at = column ^ 3; at < rows * pitch; at += pitch)
-                ((uint8_t *)state->bounce)[at] = 0;
+        copy_rounded(DIANA_COPY_OUT, state->bounce, l1, bytes);
+        for (int32_t column = first; column < first + tile->nest->cleared_columns; column++) {
+            uint8_t *spare = (uint8_t *)state->bounce + (column ^ 3);
+#pragma GCC unroll 8
+            for (int32_t row = 0; row < rows; row++)
+                spare[row * pitch] = 0;
+        }
         DIANA_SPEND((uint64_t)rows * tile->nest->cleared_columns * DIANA_CLEAR_CYCLES);
-        copy_rounded(COPY_IN, state->bounce, l1, bytes);
+        copy_rounded(DIANA_COPY_IN, state->bounce, l1, bytes);
         l1 += rows * pitch;
     }
 }

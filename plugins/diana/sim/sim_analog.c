@@ -104,7 +104,8 @@ uint64_t sim_run_analog(void)
     sim_require(sim_analog_is_booted, "the analog core is used before boot_diana");
     sim_require(SIM_READ(ANALOG, hwme_ana_im_n_set) == 32 && !(h[HALF_STOP] & 1) &&
                     h[32 + HALF_STOP] & 1 && !SIM_READ(ANALOG, hwme_ana_memcpy_op) &&
-                    configuration[0] == 0x03000000 && configuration[1] == 0x0303001f,
+                    configuration[0] == DIANA_ANALOG_SETTING_0 &&
+                    configuration[1] == DIANA_ANALOG_SETTING_1,
                 "an analog job is not one instruction and a stop, with that core's configuration");
     job j = decode(h);
     int64_t pitch = pixel_bytes(j.filters);

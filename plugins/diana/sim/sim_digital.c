@@ -180,6 +180,10 @@ uint64_t sim_run_digital(void)
                     words[WORD_COUNT + WORD_STOP] == 1,
                 "a job is not one instruction and a stop, with 16 words of configuration");
     uint32_t mode = words[WORD_MODE];
+    const uint32_t *settings = SIM_POINTER(DIGITAL, hwme_conf_addr_set);
+    sim_require(settings[0] == (mode == MODE_DENSE ? 0 : DIANA_DIGITAL_SETTING_0) &&
+                    settings[1] == (mode == MODE_DENSE ? 0 : DIANA_DIGITAL_SETTING_1),
+                "a job has the configuration of another kind");
     uint32_t unused = 0;
     for (int i = 0; i < WORD_COUNT; i++)
         unused |= i > WORD_PADDING && i != WORD_STRIDED ? words[i] : words[i] >> 19;

@@ -29,7 +29,7 @@ void boot_diana(void)
 static uint32_t *begin_job(uint32_t mode, const void *input, const void *weights,
                            const void *output, const Layer_parameters *layer)
 {
-    hwme_memcpy_op(0);
+    hwme_memcpy_op(DIANA_COMPUTE);
     hwme_conf_addr_set((uintptr_t)configuration_register);
     hwme_conf_n_set(sizeof configuration_register / 4);
     hwme_im_addr_set((uintptr_t)program);
@@ -41,6 +41,8 @@ static uint32_t *begin_job(uint32_t mode, const void *input, const void *weights
     words[WORD_OUTPUT] = (uint32_t)(uintptr_t)output;
     words[WORD_SHIFT] = layer->output_shift;
     if (mode != MODE_ADD) {
+        configuration_register[0] = mode == MODE_DENSE ? 0 : DIANA_DIGITAL_SETTING_0;
+        configuration_register[1] = mode == MODE_DENSE ? 0 : DIANA_DIGITAL_SETTING_1;
         words[WORD_GROUPS] = layer->k / DIANA_LANES;
         words[WORD_RELU] = layer->activation_function;
         words[WORD_LAYOUT] = LAYOUT_DIGITAL;

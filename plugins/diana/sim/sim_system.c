@@ -5,7 +5,7 @@
 
 #include "sim_parts.h"
 
-enum { REGISTER_COUNT = 64, COPY_OUT = 1, COPY_IN = 2 };
+enum { REGISTER_COUNT = 64 };
 
 uint64_t sim_now;
 uint8_t sim_l1[DIANA_L1_BYTES];
@@ -111,13 +111,14 @@ void sim_trigger(sim_core core)
 static uint64_t run_copy(uintptr_t direction)
 {
     uintptr_t words = SIM_READ(DIGITAL, hwme_memcpy_n_set);
-    sim_require(direction <= COPY_IN && words > 0 && words <= DIANA_L1_BYTES / 4,
+    sim_require(direction <= DIANA_COPY_IN && words > 0 && words <= DIANA_L1_BYTES / 4,
                 "a copy's mode or length is out of range");
     int32_t bytes = diana_round_up(4 * (int32_t)words, DIANA_COPY_BYTES);
     void *l1 = sim_l1_at(
         (sim_range){(uint64_t)SIM_READ(DIGITAL, hwme_l1addr_set) * DIANA_LANES, (uint64_t)bytes});
     void *l2 = SIM_POINTER(DIGITAL, hwme_memcpy_addr_set);
-    memcpy(direction == COPY_IN ? l1 : l2, direction == COPY_IN ? l2 : l1, (size_t)bytes);
+    memcpy(direction == DIANA_COPY_IN ? l1 : l2, direction == DIANA_COPY_IN ? l2 : l1,
+           (size_t)bytes);
     return (uint64_t)diana_copy_cycles(bytes);
 }
 

@@ -12,7 +12,8 @@ enum { SYSTEM_BYTES = 45 * 1024 };
 /* As runtime/system.c copies: an odd end takes one more job, and a lone row of L1 up to two. */
 static onncc_cost copy_cost(double row_bytes, double rows, double planes)
 {
-    double odd = fmod(row_bytes, DIANA_COPY_BYTES) > 0 ? diana_copy_cycles(DIANA_LANES) : 0;
+    double odd =
+        fmod(row_bytes, DIANA_COPY_BYTES) == DIANA_LANES ? diana_copy_cycles(DIANA_LANES) : 0;
     double cycles = rows * planes *
                     (DIANA_COPY_CYCLES + row_bytes / DIANA_LANES +
                      odd * (row_bytes < DIANA_COPY_BYTES ? 1.5 : 1));

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from bench.gap9 import TINY, timed_submit, verify
-from oracle.common import load_tensor, succeeded
+from oracle.common import Array, load_tensor, save_inputs, succeeded
 
 TARGET = ["-t", "diana"]
 CALIBRATION_SAMPLES = 100
+NOISE_SAMPLES = 30
 
 
 def measure(name: str, folder: Path) -> float:
@@ -33,6 +34,15 @@ def measure(name: str, folder: Path) -> float:
     return float(best / baseline)
 
 
+def logit_snr(model: Path, samples: Array, scratch: Path, *flags: object) -> float:
+    """The mean over the samples, of the layer before the softmax."""
+    ratios = []
+    for sample in samples:
+        save_inputs(scratch / "one", {"input": sample[None]})
+        ratios.append(verify(model, scratch / "one", *TARGET, *flags)["layer_snr"][-2]["snr_db"])
+    return float(statistics.mean(ratios))
+
+
 def print_keyword_accuracy(folder: Path, scratch: Path) -> None:
     inputs, labels = (load_tensor(folder / "labelled" / f"{x}.pb") for x in ("inputs", "labels"))
     (scratch / "rest").mkdir()
@@ -47,6 +57,9 @@ def print_keyword_accuracy(folder: Path, scratch: Path) -> None:
     for name, flags in runs.items():
         score = succeeded("verify", folder / "model.onnx", *TARGET, "--data", *flags)["accuracy"]
         print(f"keywords, {name}: {score['top1']:.2%}; the source has {score['source_top1']:.2%}")
+    for flags in ([], ["--calibration", scratch / "first.npy"]):
+        snr = logit_snr(folder / "model.onnx", inputs[-NOISE_SAMPLES:], scratch, *flags)
+        print(f"logits, {'calibrated' if flags else 'as they are'}: {snr:.1f} dB")
 
 
 def main() -> int:

@@ -248,8 +248,6 @@ void k_run_tiles(const k_tiled_layer *layer)
         for (int i = 0; i < K_OPERANDS; i++) {
             const k_access *axes = nest->operands[i].axes;
             k_block *block = &pass.tile.blocks[i];
-            if (!nest->operands[i].bytes)
-                continue;
             block->box = (k_box){{0, 0, 0}, {axes[0].size, axes[1].size, axes[2].size}};
             make_dense(block, layer->operands[i], nest->operands[i].bytes);
             if (image > 0 && block->data && i != K_WEIGHTS)

@@ -36,8 +36,8 @@ typedef struct {
     uint8_t result_is_signed;
     k_rescale rescale; /* of a layer without weights; on an array, the first filter's scale too */
     int32_t second_multiplier;
+    signed filters : 24, cleared_columns : 8; /* for an array, whose loop may count spare filters */
     k_requantise_params narrowing;
-    int32_t filters, cleared_columns; /* for an array, whose loop may count spare filters too */
 } k_nest;
 
 typedef struct {

@@ -76,7 +76,7 @@ k_nest nest_of(const work *w)
         dtype_min(l->result_type) < 0,
         {r.offset, r.multiplier, r.shift},
         l->second_multiplier,
-        {l->rounding, l->zero, l->min, l->max}};
+        .narrowing = {l->rounding, l->zero, l->min, l->max}};
     if (array)
         lay_out_for_array(l, array, &nest);
     return nest;

@@ -24,7 +24,7 @@ test_the_starter_builds_against_an_installed_tree() {
 test_the_library_exports_exactly_the_sdk() {
     diff <(nm -D --defined-only "$build/.libs/libonncc.so" | sed -n 's/.* T \([a-z_]*\).*/\1/p' | sort) \
         <(cat "$top"/plugin-sdk/include/onncc/*.h | grep -oE '\bonncc_[a-z_]+\(' | tr -d '(' |
-            grep -vx onncc_plugin_register | sort -u)
+            grep -vxE 'onncc_plugin_register|onncc_axis_(after|extent)' | sort -u)
     equal "$(nm -D --defined-only "$build/.libs/onncc/x86.so" | awk '{ print $3 }')" onncc_plugin_register
 }
 

@@ -90,7 +90,8 @@ static const char *make_bid(const onncc_platform *platform, const found_layer *f
     made->w.layer.variant = pattern->variant;
     if (!wrong && is_too_bloated(platform, &made->f))
         wrong = "its tensors would not fit, once padded or gathered for the array";
-    if (!wrong && (made->f.input.bytes >> 30 || made->f.result.bytes >> 30))
+    if (!wrong &&
+        (found->layer.filters >> 23 || made->f.input.bytes >> 30 || made->f.result.bytes >> 30))
         wrong = "it is huge";
     if (!wrong && pattern->refuses)
         wrong = pattern->refuses(&made->w.layer);

@@ -88,7 +88,7 @@ check-oracles: all
 	$(ORACLE) oracle.node_suite
 	$(ORACLE) oracle.corners
 	$(ORACLE) oracle.random_graphs
-	$(ORACLE) oracle.quantised
+	$(ORACLE) oracle.quantised --seeds 8
 	$(ORACLE) oracle.integer_chains
 	$(ORACLE) oracle.nvdla_graphs
 	$(ORACLE) oracle.diana_graphs

@@ -55,6 +55,8 @@ refuses() {
 on_each_x86_level() {
     local levels=(AVX2 PORTABLE SCALAR)
     if grep -qs avx512_vnni /proc/cpuinfo; then levels+=(AVX512); fi
+    # Each set takes most of a minute to compile under the sanitizers.
+    if [ -n "${SANITIZER_FLAGS:-}" ]; then levels=(PORTABLE); fi
     "$@"
     for level in "${levels[@]}"; do
         CFLAGS+=" -DX86_WIDEST=X86_$level" "$@"

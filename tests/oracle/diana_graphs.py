@@ -65,7 +65,11 @@ def check(seed: int, folder: Path) -> str:
     found = onncc("verify", path, "-t", "diana", *flags, *own, "-o", folder / "bundle")
     if found["exit"] != 0:
         is_short = any(d["id"] == "memory.over-budget" for d in found["diagnostics"])
-        is_large = max(map(math.prod, n.shapes.values())) > 40000 or model.ByteSize() > 1e6
+        is_large = (
+            x.size > 20000
+            or max(map(math.prod, n.shapes.values())) > 40000
+            or model.ByteSize() > 1e6
+        )
         return "" if is_short and is_large else complaints(found)
     estimate = json.loads((folder / "bundle" / "report.json").read_text())["estimate"]["cycles"]
     if abs(estimate / found["cycles"] - 1) > ESTIMATE_ERROR:

@@ -127,7 +127,7 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
         return found;
     /* It moves whenever a loop that it depends on advances, or one outside such a loop. */
     found.moves = 1;
-    for (int position = 0; cut_loops; cut_loops &= ~(1U << order[position++]))
+    for (int position = 0; cut_loops && position < K_DIMS; cut_loops &= ~(1U << order[position++]))
         found.moves *= t->counts[order[position]];
     cost_each_move(t->p, mean, full, operand->bytes, &found);
     return found;

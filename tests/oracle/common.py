@@ -67,10 +67,12 @@ def relative_error(found: Array, expected: Array) -> float:
     return float(np.nan_to_num(error, nan=np.inf) / max(np.abs(expected).max(), 1e-30))
 
 
-def run_model(model: Path, inputs: dict[str, Array], scratch: Path, *flags: object) -> list[Array]:
-    """The outputs of `onncc run`."""
+def run_model(
+    model: Path, inputs: dict[str, Array], scratch: Path, *flags: object, command: str = "run"
+) -> list[Array]:
+    """The outputs of `onncc run`, or of `onncc verify`."""
     save_inputs(scratch / "data", inputs)
-    result = succeeded("run", model, "--data", scratch / "data", "--out", scratch / "out", *flags)
+    result = succeeded(command, model, "--data", scratch / "data", "--out", scratch / "out", *flags)
     return [load_tensor(scratch / "out" / f"output_{i}.pb") for i in range(len(result["outputs"]))]
 
 

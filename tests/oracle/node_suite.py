@@ -92,7 +92,7 @@ def run_together(tests: list[Path], target: str) -> list[Verdict]:
 
 
 def group(tests: list[Path], exceptions: Container[str]) -> list[list[Path]]:
-    """Tests of the same versions go together. Each operator's first stays alone, as ONNX wrote it."""
+    """Tests of the same versions go together, but each operator's first stays alone."""
     alone = []
     seen: set[str] = set()
     by_versions = defaultdict(list)

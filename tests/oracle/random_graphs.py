@@ -19,7 +19,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from oracle.common import Array, complaints, onncc, run_model, session, worst_error
+from oracle.common import Array, run_model, session, worst_error
 
 MAX_ERROR = 1e-4
 MAX_ELEMENTS = 30_000
@@ -201,10 +201,11 @@ def check(seed: int, target: str, keep: Path) -> bool:
         path = scratch / "model.onnx"
         onnx.save(model, path)
         flags = ["--target", target, "--threads", 1 + seed % 2]
-        verified = onncc("verify", path, *flags)
-        fault = complaints(verified) if verified["exit"] else ""
-        if not fault:
-            found = run_model(path, graph.inputs, scratch, *flags)
+        try:
+            found = run_model(path, graph.inputs, scratch, *flags, command="verify")
+        except RuntimeError as refusal:
+            fault = f"fails: {refusal}"
+        else:
             error = worst_error(found, session(path, optimise=False).run(None, graph.inputs))
             fault = f"differs from onnxruntime by {error:.1e}" if error > MAX_ERROR else ""
     if fault:

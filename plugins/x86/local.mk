@@ -18,6 +18,7 @@ X86_RUNTIME = \
     %D%/runtime/kernel_sets.h \
     %D%/runtime/layers.c \
     %D%/runtime/layout.h \
+    %D%/runtime/levels.h \
     %D%/runtime/multiply.h \
     %D%/runtime/narrow.h \
     %D%/runtime/pieces.c \

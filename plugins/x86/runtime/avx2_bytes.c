@@ -1,7 +1,7 @@
 /* Bytes with AVX2. Its one instruction for bytes saturates at 16 bits, so both sides are widened:
  * the input when it is staged, and the weights as they are loaded. Each filter then has two sums.
  */
-#include "state.h"
+#include "levels.h"
 
 #if X86_WIDEST >= X86_AVX2
 

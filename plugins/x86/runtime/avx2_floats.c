@@ -1,4 +1,4 @@
-#include "state.h"
+#include "levels.h"
 
 #if X86_WIDEST >= X86_AVX2
 

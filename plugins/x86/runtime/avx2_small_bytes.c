@@ -1,5 +1,5 @@
 /* Small bytes with AVX2. */
-#include "state.h"
+#include "levels.h"
 
 #if X86_WIDEST >= X86_AVX2
 

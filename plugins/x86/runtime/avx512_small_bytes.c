@@ -1,5 +1,5 @@
 /* Small bytes with AVX-512, on a processor that has no VNNI. */
-#include "state.h"
+#include "levels.h"
 
 #if X86_WIDEST >= X86_AVX512
 

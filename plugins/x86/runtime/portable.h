@@ -6,9 +6,13 @@
 #include <math.h>
 #include <string.h>
 
-#include "state.h"
+#include "levels.h"
 
-#define LANES (X86_WIDEST == X86_SCALAR ? 1 : 4)
+#if X86_WIDEST == X86_SCALAR
+#define LANES 1
+#else
+#define LANES 4
+#endif
 #define TILE_ROWS 2
 #define TILE_VECTORS 2
 #define HAS_MASKS 0

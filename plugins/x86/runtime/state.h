@@ -1,24 +1,10 @@
-/* What lives in a model's context: the thread pool, and which kernels suit this processor.
- *
- * X86_WIDEST limits the kernels that are built and chosen, to one of the five levels below. */
+/* What lives in a model's context: the thread pool, and which kernels suit this processor. */
 #ifndef X86_STATE_H
 #define X86_STATE_H
 
 #include <pthread.h>
 
-#include "kernel_sets.h"
-
-#define X86_SCALAR 1
-#define X86_PORTABLE 2
-#define X86_AVX2 3
-#define X86_AVX512 4
-#define X86_VNNI 5
-
-#if !defined(X86_WIDEST) && defined(__x86_64__)
-#define X86_WIDEST X86_VNNI
-#elif !defined(X86_WIDEST)
-#define X86_WIDEST X86_PORTABLE
-#endif
+#include "levels.h"
 
 /* One thread's share of the items. The padding keeps two shares out of one cache line. */
 typedef struct {

@@ -3,7 +3,7 @@
 #ifndef X86_VECTOR_H
 #define X86_VECTOR_H
 
-#include "state.h"
+#include "levels.h"
 
 #define KERNEL static __attribute__((noinline)) TARGET
 

@@ -1,5 +1,5 @@
 /* Bytes with VNNI, whose one instruction adds four products to each lane without saturating. */
-#include "state.h"
+#include "levels.h"
 
 #if X86_WIDEST >= X86_VNNI
 

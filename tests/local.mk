@@ -7,6 +7,7 @@ TEST_EXTENSIONS = .sh
 E2E_TESTS = \
     %D%/e2e/models.sh \
     %D%/e2e/opencl.sh \
+    %D%/e2e/bundle.sh \
     %D%/e2e/quantise.sh \
     %D%/e2e/opencl_runtime.sh \
     %D%/e2e/gap9.sh \
@@ -21,7 +22,6 @@ E2E_TESTS = \
     %D%/e2e/x86.sh \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \
-    %D%/e2e/bundle.sh \
     %D%/e2e/bad_input.sh \
     %D%/e2e/daemon.sh \
     %D%/e2e/passes.sh \

@@ -3,6 +3,7 @@
 # shellcheck source=tests/e2e/lib.sh
 . "$(dirname "$0")/lib.sh"
 export CFLAGS="-O2 -std=c99 -Wall -Wextra -Werror"
+unset MODEL_CFLAGS LDFLAGS
 
 needs_tools() {
     for tool in arm-none-eabi-gcc riscv64-unknown-elf-gcc qemu-system-arm qemu-system-riscv32; do

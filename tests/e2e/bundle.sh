@@ -57,6 +57,8 @@ test_clang_builds_bundles_too() {
 }
 
 test_two_models_link_into_one_program() {
+    # This builds the kernels three times. x86.sh takes the wider ones through the sanitizers.
+    [ -z "${SANITIZER_FLAGS:-}" ] || CFLAGS+=" -UX86_WIDEST -DX86_WIDEST=X86_PORTABLE"
     submit --name first -o first
     exits 0 onncc submit "$top/tests/models/control.ir" -t x86 --name second -o second
     for name in first second; do
@@ -74,6 +76,13 @@ test_two_models_link_into_one_program() {
         equal "$(nm -u first/build/libfirst.a | grep -cwE 'malloc|calloc|realloc|free')" 0
         equal "$(size -A first/build/libfirst.a | awk '$1 == ".data" || $1 == ".bss" { n += $2 } END { print n }')" 0
     fi
+}
+
+test_the_model_and_the_runtime_have_settings_of_their_own() {
+    submit -o bundle
+    exits 0 make -n -C bundle MODEL_CFLAGS=-DMINE RUNTIME_LAUNCHER=launcher
+    equal "$(awk '/-DMINE/ { print $NF }' out)" model.c
+    equal "$(awk '$1 == "launcher" { print $NF }' out | sort)" "$(cd bundle && printf '%s\n' runtime/*.c | sort)"
 }
 
 test_the_same_job_gives_the_same_bytes() {
@@ -142,7 +151,7 @@ END
 }
 
 test_built_kernels_are_reused_and_checked() {
-    export ONNCC_CACHE_DIR=$PWD/cache CFLAGS=-O0
+    export ONNCC_CACHE_DIR=$PWD/cache CFLAGS="-O0 -DX86_WIDEST=X86_SCALAR"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
     contains err "reused 0 of 9"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v

@@ -9,10 +9,19 @@ scratch=$(mktemp -d /tmp/onncc-test.XXXXXX)
 trap 'onncc daemon stop >/dev/null; chmod -R u+w "$scratch"; rm -rf "$scratch"' EXIT
 
 export PATH=$build:$PATH
-export ONNCC_SOCKET=$scratch/socket ONNCC_CACHE_DIR=$build/tests/cache
+export ONNCC_SOCKET=$scratch/socket ONNCC_CACHE_DIR=${ONNCC_TEST_CACHE:-$build/tests/cache}
 export ONNCC_PLUGIN_PATH=$build/tests/plugins/.libs
 # With the sanitizers, -O2 takes four times as long to compile.
 export CFLAGS="-O2 -Wall -Wextra -Werror ${SANITIZER_FLAGS:+-Og $SANITIZER_FLAGS}"
+if [ -n "${SANITIZER_FLAGS:-}" ]; then
+    export MODEL_CFLAGS=-O0
+    # gold links their libraries in a third of the time, and they see only kernels that can run.
+    if command -v ld.gold >/dev/null; then export LDFLAGS=-fuse-ld=gold; fi
+    if grep -qs avx2 /proc/cpuinfo && ! grep -qs avx512bw /proc/cpuinfo; then CFLAGS+=" -DX86_WIDEST=X86_AVX2"; fi
+fi
+# onncc's own cache misses when only another target's header, or a macro that is not used, differs.
+RUNTIME_LAUNCHER=$(command -v ccache)
+export RUNTIME_LAUNCHER CCACHE_DIR=$ONNCC_CACHE_DIR/ccache
 unset MAKEFLAGS MAKELEVEL
 
 fail() {
@@ -59,8 +68,9 @@ on_each_x86_level() {
     # Each set takes most of a minute to compile under the sanitizers.
     if [ -n "${SANITIZER_FLAGS:-}" ]; then levels=(PORTABLE); fi
     "$@"
+    # The model's own code has just run optimised, and only the kernels differ.
     for level in "${levels[@]}"; do
-        CFLAGS+=" -DX86_WIDEST=X86_$level" "$@"
+        MODEL_CFLAGS=-O0 CFLAGS+=" -UX86_WIDEST -DX86_WIDEST=X86_$level" "$@"
     done
 }
 

@@ -261,6 +261,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/code.c \
     %D%/mapping/device.h \
     %D%/mapping/far.c \
+    %D%/mapping/generator.c \
     %D%/mapping/host.c \
     %D%/mapping/layer.c \
     %D%/mapping/lean.c \

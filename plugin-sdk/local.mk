@@ -2,6 +2,7 @@ pkginclude_HEADERS = \
     %D%/include/onncc/build.h \
     %D%/include/onncc/device.h \
     %D%/include/onncc/emit.h \
+    %D%/include/onncc/generator.h \
     %D%/include/onncc/host.h \
     %D%/include/onncc/ir.h \
     %D%/include/onncc/job.h \

@@ -28,6 +28,8 @@ static const onncc_pass *const array_passes[] = {
     &offload_arrays_pass, &absorb_transposes_pass, &schedule_tiles_pass};
 static const onncc_pass *const device_passes[] = {&narrow_weights_pass, &offer_to_device_pass,
                                                   &compile_regions_pass};
+static const onncc_pass *const generator_passes[] = {&narrow_weights_pass, &ungroup_pass,
+                                                     &adapt_layers_pass};
 
 #define RUN(job, ...)                                                            \
     passes_run(job,                                                              \
@@ -124,7 +126,7 @@ static bool give_out_layers(onncc_job *job)
         return RUN(job, &offer_to_device_pass, &remove_dead_pass);
     return RUN(job, &ungroup_pass, &remove_dead_pass)
         && (job->has_arrays ? RUN(job, &as_convolutions_pass, &remove_dead_pass, &add_copies_pass, &choose_arrays_pass, &recode_pass)
-                            : RUN(job, &partition_pass))
+                            : RUN(job, job->platform->generates ? &adapt_layers_pass : &partition_pass))
         && RUN(job, &remove_dead_pass);
 }
 
@@ -150,7 +152,7 @@ bool pipeline_quantise(onncc_job *job, const onncc_target *target)
 
 bool pipeline_lower(onncc_job *job, const onncc_target *target)
 {
-    bool tiles = job->platform && !job->device;
+    bool tiles = platform_has_tiles(job->platform);
     return pipeline_quantise(job, target)
         && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
         && (!tiles                   || RUN(job, job->has_arrays ? &offload_arrays_pass : &offload_windows_pass, &remove_dead_pass))
@@ -181,21 +183,34 @@ json_t *pipeline_emit(onncc_job *job, const onncc_target *target)
     return job_error_count(job) ? NULL : write_report(job);
 }
 
+typedef struct {
+    const onncc_pass *const *items;
+    size_t count;
+} pass_array;
+
+#define PASS_ARRAY(passes) ((pass_array){(passes), COUNT_OF(passes)})
+
+static pass_array mapping_passes(const onncc_target *target)
+{
+    if (!target || !target->describe_platform)
+        return (pass_array){0};
+    const onncc_job *job = target->job;
+    return job->device                                 ? PASS_ARRAY(device_passes)
+           : job->has_arrays                           ? PASS_ARRAY(array_passes)
+           : job->platform && job->platform->generates ? PASS_ARRAY(generator_passes)
+                                                       : PASS_ARRAY(platform_passes);
+}
+
 /* The library's passes and then the target's, one by one. NULL past the last. */
 static const onncc_pass *pass_at(const onncc_target *target, size_t index)
 {
     if (index < COUNT_OF(core_passes))
         return core_passes[index];
     index -= COUNT_OF(core_passes);
-    bool has_device = target && target->job->device;
-    bool has_arrays = target && target->job->has_arrays;
-    size_t mapped = has_device                            ? COUNT_OF(device_passes)
-                    : has_arrays                          ? COUNT_OF(array_passes)
-                    : target && target->describe_platform ? COUNT_OF(platform_passes)
-                                                          : 0;
-    if (index < mapped)
-        return (has_device ? device_passes : has_arrays ? array_passes : platform_passes)[index];
-    index -= mapped;
+    pass_array mapped = mapping_passes(target);
+    if (index < mapped.count)
+        return mapped.items[index];
+    index -= mapped.count;
     for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
         if (index < target->phases[phase].count)
             return target->phases[phase].items[index];

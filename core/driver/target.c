@@ -95,7 +95,9 @@ void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
                .emit = def->emit,
                .macs = def->macs,
                .scratch = def->scratch_bytes,
-               .overwrites = def->overwrites};
+               .overwrites = def->overwrites,
+               .cycles = def->cycles,
+               .mapping = def->mapping};
     if (require(target,
                 is_plain_name(def->name, "_-.") && strchr(def->name, '.') && def->infer &&
                     (def->expand || def->emit),

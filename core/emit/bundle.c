@@ -172,7 +172,7 @@ static void describe_platform(bundle *out, const onncc_runtime *runtime)
     const char *chip = runtime->state_prefix;
     const char *macro = table_get(&out->keys, "NAME");
     set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
-    if (job->device) {
+    if (!platform_has_tiles(job->platform)) {
         set(out, "load", load_programs(out));
         return;
     }
@@ -335,7 +335,7 @@ static void write_harness(bundle *out, const host_cpu *cpu)
     write_text(job, "main/harness.h", onncc_source_text(bundle_sources, "harness.h"));
     write_text(job, onncc_format(job, "main/%s", source),
                onncc_source_text(bundle_sources, source));
-    if (job->platform && !job->device)
+    if (platform_has_tiles(job->platform))
         write_text(job, "main/once.c", onncc_source_text(bundle_sources, "once.c"));
 }
 

@@ -227,7 +227,8 @@ static void write_body(onncc_writer *w, const onncc_node *node)
         onncc_write_line(w, "%s(%s);", drain, onncc_write_state(w));
     if (node->op == &tiled_op)
         onncc_write_needs(w, "tiles.c");
-    else if (w->job->platform && node->op->class != OP_CONTROL && node->op != &step_op)
+    else if (w->job->platform && node->op->class != OP_CONTROL && node->op != &step_op &&
+             !node->op->cycles)
         onncc_write_line(w, "%s_host_work(%.0f);", w->runtime, host_cycles(node));
     if (node->op->emit) {
         node->op->emit(w, node);

@@ -116,6 +116,13 @@ static const char *kind_of(const onncc_node *node)
                                   : node->op->name;
 }
 
+static json_t *mapping_of(const onncc_node *node)
+{
+    return node->op == &tiled_op ? describe_mapping(node)
+           : node->op->mapping   ? json_loads(node->op->mapping(node), 0, NULL)
+                                 : NULL;
+}
+
 static json_t *describe_layer(onncc_job *job, const onncc_node *node)
 {
     json_t *sources = json_array();
@@ -132,7 +139,7 @@ static json_t *describe_layer(onncc_job *job, const onncc_node *node)
                      "op", kind_of(node), "nodes", sources, "module", module_of(job, node),
                      "reason", text_json(job, reason_for(job, node)), "macs",
                      (json_int_t)layer_macs(node), "cycles", cycles, "tap", tap, "mapping",
-                     node->op == &tiled_op ? describe_mapping(node) : NULL);
+                     mapping_of(node));
 }
 
 static json_t *report_estimate(const onncc_job *job)
@@ -218,6 +225,12 @@ static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
         json_array_append_new(levels, json_pack("{ss sI so}", "name", job->device->name, "used",
                                                 (json_int_t)job->platform->device_bytes, "capacity",
                                                 capacity_to_json(job->platform->device_budget)));
+    for (size_t i = 0; job->platform && i < job->platform->own_memories.count; i++) {
+        own_memory own = job->platform->own_memories.items[i];
+        json_array_append_new(levels, json_pack("{ss sI so}", "name", own.name, "used",
+                                                (json_int_t)own.used, "capacity",
+                                                capacity_to_json(own.capacity)));
+    }
     return levels;
 }
 

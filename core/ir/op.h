@@ -49,6 +49,8 @@ typedef struct op {
     int64_t (*macs)(const onncc_node *node);
     size_t (*scratch)(const onncc_node *node);
     bool (*overwrites)(const onncc_node *node, size_t input);
+    double (*cycles)(const onncc_node *node);
+    const char *(*mapping)(const onncc_node *node);
     const kernel *kernel;
     const kernel *integer_kernel; /* if set, it serves results that are not floats */
     k_function function;

@@ -107,6 +107,8 @@ double host_cycles(const onncc_node *node)
         return control_cycles(node);
     if (node->op->traits & (ALIAS | NO_CODE))
         return 0;
+    if (node->op->cycles)
+        return node->op->cycles(node);
     if (node->op == &pack_op || node->op == &unpack_op || node->op == &submit_op ||
         node->op == &arrange_op)
         return node->assignment->cost.cycles;
@@ -160,6 +162,9 @@ const char *host_reason(const onncc_node *node)
         return "it rounds a float input; --integer-io takes integers instead";
     bool floats = dtype_is_real(output_type(node)->dtype) ||
                   (node->input_count && dtype_is_real(input_type(node, 0)->dtype));
-    return floats && !onncc_node_job(node)->module->in_halves ? "it computes in floating point"
-                                                              : "no module has a pattern for it";
+    const onncc_job *job = onncc_node_job(node);
+    if (job->platform->generates)
+        return "the target has no kernel for it";
+    return floats && !job->module->in_halves ? "it computes in floating point"
+                                             : "no module has a pattern for it";
 }

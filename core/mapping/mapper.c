@@ -55,7 +55,9 @@ static tiling tiling_for(const problem *p, const int32_t *tile)
     tiling t = {p, tile, .steps = 1};
     for (int dim = 0; dim < K_DIMS; dim++)
         t.steps *= t.counts[dim] = divide_up(p->sizes[dim], tile[dim]);
-    for (unsigned last = 0; last < 1 << K_DIMS; last++) {
+    if (p->has_fixed_tiles)
+        t.work = cost_plus(t.work, p->step(p, tile), t.steps);
+    for (unsigned last = 0; !p->has_fixed_tiles && last < 1 << K_DIMS; last++) {
         int32_t sizes[K_DIMS];
         double times = 1;
         for (int dim = 0; dim < K_DIMS; dim++) {
@@ -117,8 +119,10 @@ static traffic traffic_of(const tiling *t, int index, const uint8_t *order, uint
         mean[i] = full[i] = a->dim == K_WHOLE ? a->size : extent_of(a, t->p->sizes[a->dim]);
         largest *= is_cut ? extent_of(a, t->tile[a->dim]) : full[i];
         if (is_cut)
-            mean[i] =
-                (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) / t->counts[a->dim];
+            mean[i] = t->p->has_fixed_tiles
+                          ? extent_of(a, t->tile[a->dim])
+                          : (full[i] + (t->counts[a->dim] - 1.0) * (a->extent - a->stride)) /
+                                t->counts[a->dim];
         cut_loops |= is_cut ? 1U << a->dim : 0;
     }
     found.follows = (uint8_t)cut_loops;
@@ -222,7 +226,8 @@ typedef struct {
 static cut_list distinct_cuts(const tiling *t, int operand, const uint8_t *order)
 {
     cut_list list = {.items = {traffic_of(t, operand, order, K_DIMS)}, .count = 1};
-    for (int cut = K_DIMS - 1; cut >= 0 && list.items[0].moves > 1; cut--) {
+    for (int cut = K_DIMS - 1; cut >= 0 && list.items[0].moves > 1 && !t->p->has_fixed_tiles;
+         cut--) {
         if (t->counts[order[cut]] == 1)
             continue;
         traffic wider = traffic_of(t, operand, order, (uint8_t)cut);

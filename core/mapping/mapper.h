@@ -25,6 +25,7 @@ struct problem {
     int32_t unrolling[K_DIMS]; /* tiles of multiples of these are tried too */
     int32_t multiples[K_DIMS]; /* and only multiples of these, or the whole loop */
     bool divisors_only, may_overlap;
+    bool has_fixed_tiles; /* the last of a loop is padded, and a buffer holds just one */
     bool whole_planes;    /* if tiles cut the rows, each tensor's buffer holds just the tile's */
     bool is_waited_for;   /* a step runs by itself, */
     double launch_cycles; /* once this much of it has passed */

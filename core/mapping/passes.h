@@ -19,4 +19,7 @@ extern const onncc_pass screen_weights_pass, as_convolutions_pass, add_copies_pa
 extern const onncc_pass offer_to_device_pass, refuse_fallback_pass; /* regions.c */
 extern const onncc_pass compile_regions_pass;                       /* programs.c */
 
+/* For a target that writes its own layers, in place of partitioning and all after it. */
+extern const onncc_pass adapt_layers_pass; /* generator.c */
+
 #endif

@@ -106,6 +106,18 @@ void onncc_platform_set_device(onncc_platform *platform, const onncc_device *giv
     platform->job->gives_only_bytes = true;
 }
 
+void onncc_platform_set_generator(onncc_platform *platform, const onncc_arithmetic *given)
+{
+    platform->generates = true;
+    platform->arithmetic = given ? copy_sized(platform->job, given, sizeof *given) : NULL;
+    require(platform, !given || is_possible(platform->arithmetic), "an arithmetic out of range");
+}
+
+bool platform_has_tiles(const onncc_platform *platform)
+{
+    return platform && !platform->job->device && !platform->generates;
+}
+
 void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *),
                        const char *runtime)
 {
@@ -114,11 +126,11 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
     platform->runtime = runtime;
     platform->device_budget = UNLIMITED;
     describe(job, platform);
-    if (job->device) {
+    if (!platform_has_tiles(platform)) {
         require(platform,
                 platform->chip.megahertz > 0 && !platform->offers.count &&
                     !platform->memories[ONNCC_NEAR].store,
-                "a device with no clock, or beside modules");
+                "a device or a generator with no clock, or beside modules");
         return;
     }
     if (!require(platform,
@@ -148,7 +160,7 @@ void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platf
 
 const char *platform_drain(const onncc_platform *platform)
 {
-    return platform && !platform->job->device ? platform->memories[ONNCC_NEAR].store->drain : NULL;
+    return platform_has_tiles(platform) ? platform->memories[ONNCC_NEAR].store->drain : NULL;
 }
 
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance)

@@ -4,6 +4,7 @@
 
 #include "ir/ir.h"
 #include "onncc/device.h"
+#include "onncc/generator.h"
 
 typedef struct {
     const onncc_module *module;
@@ -15,6 +16,11 @@ typedef struct {
     size_t level;             /* in the job's memory system */
 } platform_memory;
 
+typedef struct {
+    const char *name;
+    size_t used, capacity;
+} own_memory;
+
 struct onncc_platform {
     onncc_job *job;
     onncc_chip chip;
@@ -25,12 +31,17 @@ struct onncc_platform {
     const char *runtime; /* the prefix of its functions */
     value_list programs; /* the constants that hold a device's code */
     size_t device_bytes, device_budget;
+    bool generates;                     /* the target writes its layers itself, */
+    const onncc_arithmetic *arithmetic; /* perhaps in this, */
+    VECTOR(own_memory) own_memories;    /* and plans these */
 };
 
 /* Sets the job's platform, and adds its memories to the job's. Reports a bad description. */
 void platform_describe(onncc_job *job, void (*describe)(onncc_job *, onncc_platform *),
                        const char *runtime);
 size_t platform_capacity(const onncc_platform *platform, onncc_distance distance);
+/* Whether there is a platform, and it has modules and stores. */
+bool platform_has_tiles(const onncc_platform *platform);
 /* The function that waits for queued layers. NULL if there is no queue, or no platform. */
 const char *platform_drain(const onncc_platform *platform);
 

@@ -93,6 +93,10 @@ typedef struct onncc_op_def {
     bool (*overwrites)(const onncc_node *node, size_t input);
     /* It only carries a tensor to or from a device, so the report's module is "handover". */
     bool hands_over;
+    /* On a platform (generator.h): the estimate of its cycles, which its code must make the clock
+     * count; and the text of a JSON object, for the report. Either may be NULL. */
+    double (*cycles)(const onncc_node *node);
+    const char *(*mapping)(const onncc_node *node);
 } onncc_op_def;
 
 #endif

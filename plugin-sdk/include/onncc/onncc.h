@@ -5,6 +5,7 @@
 #include "onncc/build.h"
 #include "onncc/device.h"
 #include "onncc/emit.h"
+#include "onncc/generator.h"
 #include "onncc/ir.h"
 #include "onncc/job.h"
 #include "onncc/pass.h"

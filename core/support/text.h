@@ -9,14 +9,9 @@
 
 #define ALPHANUMERICS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
-/* Start one as {.job = job}. */
-typedef struct {
-    onncc_job *job;
-    char *chars;
-    size_t length, capacity;
-} text;
+typedef onncc_text text;
+#define text_add onncc_text_add
 
-void text_add(text *out, const char *format, ...) ONNCC_PRINTF(2, 3);
 void text_add_list(text *out, const char *format, va_list arguments) ONNCC_PRINTF(2, 0);
 void text_add_bytes(text *out, const char *bytes, size_t length);
 const char *text_string(const text *built);

@@ -18,6 +18,15 @@ typedef struct onncc_node onncc_node;
 void *onncc_alloc(onncc_job *job, size_t count, size_t size) __attribute__((returns_nonnull));
 char *onncc_format(onncc_job *job, const char *format, ...) ONNCC_PRINTF(2, 3);
 
+/* A string that grows. Start one as {.job = job}; `chars` is NULL until something is added. */
+typedef struct onncc_text {
+    onncc_job *job;
+    char *chars;
+    size_t length, capacity;
+} onncc_text;
+
+void onncc_text_add(onncc_text *text, const char *format, ...) ONNCC_PRINTF(2, 3);
+
 /* The bundle's name, which is a C identifier and the prefix of its files and symbols. */
 const char *onncc_job_name(const onncc_job *job);
 

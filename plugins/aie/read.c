@@ -1,0 +1,190 @@
+/* Reading convolutions, matrix products, sums and pools as layers. */
+#include <string.h>
+
+#include "layer.h"
+
+enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16 };
+
+static onncc_axis line_of(int64_t length)
+{
+    return (onncc_axis){(int32_t)length, (int32_t)length, 1, 1, 1, 0};
+}
+
+bool may_begin_layer(const onncc_node *node)
+{
+    return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul") ||
+           onncc_node_is(node, "sum_pool") ||
+           (onncc_node_is(node, "requantise") && is_byte(input_type(node, 0)->dtype));
+}
+
+onncc_node *last_node(const layer *l)
+{
+    return l->nodes[l->nodes[2] ? 2 : l->nodes[1] ? 1 : 0];
+}
+
+double weight_of(const layer *l, int64_t filter, const int32_t *point)
+{
+    if (!l->weights)
+        return l->plane_weights[l->shape.input_count > 1 ? point[AIE_PLANE] : 0];
+    int64_t index = filter * l->filter_stride;
+    for (int dim = 0; dim < AIE_DIMS; dim++)
+        index += point[dim] * l->weight_strides[dim];
+    return onncc_value_element(l->weights, index) - (double)l->weight_zero;
+}
+
+/* The host gathers an input from wherever its elements lie, so views before it are never run.
+ * `dims` says which of the layer's each axis of `shape` is; the first is the image. */
+static void read_input(layer *l, value *x, onncc_ints shape, const int *dims)
+{
+    onncc_view v = onncc_view_trace(x, (onncc_tracer){0});
+    if (!onncc_view_reshape(&v, shape)) {
+        v = onncc_view_dense(x);
+        onncc_view_reshape(&v, shape);
+    }
+    int i = l->shape.input_count++;
+    l->inputs[i] = v.base;
+    l->shape.input_types[i] = dtype_of(x);
+    l->shape.inputs[i].offset = v.offset;
+    l->shape.inputs[i].image = v.strides[0];
+    for (size_t axis = 1; axis < shape.count; axis++)
+        l->shape.inputs[i].dims[dims[axis]] = v.strides[axis];
+}
+
+/* Pixels that each make their own result are one long row. */
+static void read_pixels(layer *l, value *x)
+{
+    const onncc_type *type = onncc_value_type(x);
+    int64_t pixels = product(type, 2, type->rank);
+    l->shape.axes[AIE_PLANE] = l->shape.axes[AIE_ROW] = line_of(1);
+    l->shape.axes[AIE_COLUMN] = line_of(pixels);
+    read_input(l, x, ONNCC_INTS(type->dims[0], type->dims[1], pixels),
+               (const int[]){0, AIE_CHANNEL, AIE_COLUMN});
+}
+
+static const char *read_window(layer *l, const onncc_node *node, const int64_t *window)
+{
+    const onncc_type *input = input_type(node, 0);
+    int dims[ONNCC_MAX_RANK] = {0, AIE_CHANNEL};
+    bool is_pointwise = true;
+    l->shape.images = (int32_t)input->dims[0];
+    for (int i = 0; i < input->rank - 2; i++) {
+        int dim = dims[2 + i] = AIE_FILTER - (input->rank - 2) + i;
+        int64_t stride = list_item(node, "strides", i);
+        int64_t dilation = list_item(node, "dilations", i);
+        int64_t before = list_item(node, "before", i);
+        int64_t output = result_type(node)->dims[2 + i];
+        if (stride > MAX_REACH || window[i] * dilation > MAX_REACH ||
+            output * stride > MAX_ELEMENTS || before > MAX_ELEMENTS)
+            return "its windows reach too far";
+        l->shape.axes[dim] = (onncc_axis){(int32_t)input->dims[2 + i], (int32_t)output,
+                                          (int32_t)window[i],          (int32_t)stride,
+                                          (int32_t)dilation,           (int32_t)before};
+        is_pointwise &= window[i] == 1 && stride == 1 && output == input->dims[2 + i];
+    }
+    if (is_pointwise)
+        read_pixels(l, onncc_node_input(node, 0));
+    else
+        read_input(l, onncc_node_input(node, 0), shape_of(input), dims);
+    return NULL;
+}
+
+static void make_depthwise(layer_shape *shape, int64_t channels)
+{
+    shape->is_depthwise = true;
+    shape->filters = (int32_t)channels;
+    shape->channels = shape->groups = 1;
+}
+
+static const char *read_convolution(layer *l, const onncc_node *node)
+{
+    const onncc_type *weights = input_type(node, 1);
+    layer_shape *shape = &l->shape;
+    shape->groups = (int32_t)onncc_node_int(node, "groups", 1);
+    shape->filters = (int32_t)(weights->dims[0] / shape->groups);
+    shape->channels = (int32_t)weights->dims[1];
+    if (shape->groups > 1 && shape->filters == 1 && shape->channels == 1)
+        make_depthwise(shape, weights->dims[0]);
+    l->filter_stride = product(weights, 1, weights->rank);
+    l->weight_strides[AIE_CHANNEL] = product(weights, 2, weights->rank);
+    for (int axis = 2; axis < weights->rank; axis++)
+        l->weight_strides[AIE_FILTER - weights->rank + axis] =
+            product(weights, axis + 1, weights->rank);
+    return onncc_value_data(onncc_node_input(node, 2)) ? read_window(l, node, weights->dims + 2)
+                                                       : "kernels take a constant bias";
+}
+
+static const char *read_matrix_product(layer *l, const onncc_node *node)
+{
+    const onncc_type *weights = input_type(node, 1);
+    if (weights->rank < 2 || product(weights, 0, weights->rank - 2) != 1)
+        return "kernels take one matrix of weights";
+    int64_t depth = weights->dims[weights->rank - 2];
+    int64_t rows = elements_of(onncc_node_input(node, 0)) / depth;
+    l->shape.filters = (int32_t)last_dim(weights);
+    l->shape.channels = (int32_t)depth;
+    l->shape.axes[AIE_COLUMN] = line_of(rows);
+    l->shape.must_have_channels_last = true;
+    l->filter_stride = 1;
+    l->weight_strides[AIE_CHANNEL] = l->shape.filters;
+    read_input(l, onncc_node_input(node, 0), ONNCC_INTS(1, rows, depth),
+               (const int[]){0, AIE_COLUMN, AIE_CHANNEL});
+    return NULL;
+}
+
+static const char *read_product(layer *l, const onncc_node *node)
+{
+    l->weights = onncc_node_input(node, 1);
+    l->weight_zero = onncc_node_int(node, "weight_zero", 0);
+    if (!onncc_value_data(l->weights))
+        return "kernels take constant weights";
+    return onncc_node_is(node, "conv") ? read_convolution(l, node) : read_matrix_product(l, node);
+}
+
+static const char *read_pool(layer *l, const onncc_node *node)
+{
+    if (onncc_node_int(node, "channels_last", 0))
+        return "kernels take pools with their channels first";
+    make_depthwise(&l->shape, input_type(node, 0)->dims[1]);
+    l->plane_weights[0] = 1;
+    return read_window(l, node, onncc_node_ints(node, "window").items);
+}
+
+/* Of one tensor, or of the sum of two. Its weights are its multipliers. */
+static const char *read_rescaling(layer *l, const onncc_node *node)
+{
+    static const size_t terms[][2] = {{0, 1}, {4, 5}};
+    const onncc_type *result = result_type(node);
+    if (result->rank < 3)
+        return "it is too small to be worth handing over";
+    make_depthwise(&l->shape, result->dims[1]);
+    l->shape.images = (int32_t)result->dims[0];
+    for (size_t i = 0; i < onncc_node_input_count(node) / 2 - 1; i++) {
+        value *x = onncc_node_input(node, terms[i][0]);
+        const value *multiplier = onncc_node_input(node, terms[i][1]);
+        if (!is_byte(dtype_of(x)) || elements_of(x) != onncc_type_elements(result) ||
+            onncc_value_type(x)->rank != result->rank || elements_of(multiplier) != 1 ||
+            !onncc_value_data(multiplier))
+            return "kernels add bytes with one multiplier each, and do not broadcast";
+        l->plane_weights[i] = onncc_value_element(multiplier, 0);
+        read_pixels(l, x);
+    }
+    l->shape.axes[AIE_PLANE].taps = l->shape.input_count;
+    return NULL;
+}
+
+const char *read_layer(onncc_node *node, layer *l)
+{
+    memset(l, 0, sizeof *l);
+    l->nodes[0] = node;
+    l->shape.images = l->shape.groups = 1;
+    for (int dim = 0; dim < AIE_FILTER; dim++)
+        l->shape.axes[dim] = line_of(1);
+    int64_t sizes[] = {elements_of(onncc_node_input(node, 0)), elements_of(result_of(node))};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        if (sizes[i] == 0 || sizes[i] > MAX_ELEMENTS)
+            return "it is empty or huge";
+    const char *wrong = onncc_node_is(node, "requantise") ? read_rescaling(l, node)
+                        : onncc_node_is(node, "sum_pool") ? read_pool(l, node)
+                                                          : read_product(l, node);
+    return wrong ? wrong : read_finish(l);
+}

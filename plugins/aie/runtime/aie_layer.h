@@ -1,0 +1,101 @@
+/* A layer as the host sees it: tiles of one size, which it gathers from tensors into the layout of
+ * a kernel, sends to cores, and scatters when they come back. */
+#ifndef AIE_LAYER_H
+#define AIE_LAYER_H
+
+#include "aie_costs.h"
+#include "aie_isa.h"
+
+/* A tile has one plane. For an input, the last is its channel. */
+enum { AIE_PLANE, AIE_ROW, AIE_COLUMN, AIE_FILTER, AIE_DIMS };
+enum { AIE_TILE_AXES = 5, AIE_MAX_VIEWS = 2 };
+
+/* Index `i` of the axis lies `i * step` further along `dim`, and `i * stride` bytes into the tile.
+ */
+typedef struct {
+    int32_t dim, count, step, stride;
+} aie_axis;
+
+/* How a tile's elements lie in one tensor. Strides and offsets are in bytes. */
+typedef struct {
+    int32_t sizes[AIE_DIMS];
+    ptrdiff_t strides[AIE_DIMS], group_stride, image_stride, offset;
+    aie_axis axes[AIE_TILE_AXES]; /* from the outermost */
+    int32_t tile_offset;
+    int32_t tensor_bytes, tile_bytes; /* of an element */
+    bool is_unsigned;
+    int32_t lowered_by; /* on its way into a tile */
+} aie_view;
+
+typedef struct {
+    int32_t kernel, shift;
+    int32_t first_core, cores;
+    int32_t groups, images;
+    /* Of the result, and of a tile. Result `i` reads from input i * stride - before on. */
+    int32_t sizes[AIE_DIMS], tile[AIE_DIMS], strides[AIE_DIMS], before[AIE_DIMS];
+    int32_t order[AIE_DIMS]; /* of the loops over tiles, from the outermost */
+    int32_t padding;         /* as a tile holds it */
+    /* A sum has two inputs, and a result of 64 bits comes in two halves. */
+    int32_t input_count, result_count;
+    aie_view inputs[AIE_MAX_VIEWS], results[AIE_MAX_VIEWS];
+    /* Of a tile. Its weights are dealt evenly to one buffer or two. */
+    int32_t input_bytes, weight_bytes, weight_buffers, result_bytes;
+} aie_layer;
+
+/* It precedes each job on a core's stream. The core keeps what it is not sent again. */
+typedef struct {
+    int32_t kernel, shift;
+    int32_t input_bytes, weight_bytes[2], result_bytes;
+    int32_t unused[2];
+} aie_command;
+
+static inline int32_t aie_tiles_along(const aie_layer *l, int dim)
+{
+    return (l->sizes[dim] + l->tile[dim] - 1) / l->tile[dim];
+}
+
+static inline int64_t aie_job_count(const aie_layer *l)
+{
+    int64_t count = (int64_t)l->groups * l->images;
+    for (int dim = 0; dim < AIE_DIMS; dim++)
+        count *= aie_tiles_along(l, dim);
+    return count;
+}
+
+/* Each core has two of these in the host's memory, so that one is filled while the other is used.
+ */
+static inline size_t aie_stage_bytes(const aie_layer *l)
+{
+    return sizeof(aie_command) + (size_t)l->input_bytes + (size_t)l->result_bytes;
+}
+
+static inline bool aie_is_contiguous(const aie_view *v)
+{
+    const aie_axis *last = &v->axes[AIE_TILE_AXES - 1];
+    return v->tensor_bytes == v->tile_bytes && !v->lowered_by && last->stride == v->tile_bytes &&
+           v->strides[last->dim] * last->step == v->tensor_bytes;
+}
+
+/* The host's cycles for copying one whole tile. */
+static inline int64_t aie_copy_cycles(const aie_view *views, int count)
+{
+    int64_t total = 0;
+    for (const aie_view *v = views; v < views + count; v++) {
+        int64_t runs = 1;
+        for (int i = 0; i + 1 < AIE_TILE_AXES; i++)
+            runs *= v->axes[i].count;
+        int64_t length = v->axes[AIE_TILE_AXES - 1].count;
+        total +=
+            runs * (AIE_RUN_CYCLES + (aie_is_contiguous(v) ? length * v->tile_bytes / AIE_COPY_BYTES
+                                                           : length * AIE_ELEMENT_CYCLES));
+    }
+    return total;
+}
+
+/* With the filling of its padding. */
+static inline int64_t aie_gather_cycles(const aie_layer *l)
+{
+    return l->input_bytes / (2 * AIE_COPY_BYTES) + aie_copy_cycles(l->inputs, l->input_count);
+}
+
+#endif

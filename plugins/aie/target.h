@@ -1,0 +1,128 @@
+/* The AI Engine target. select.c reads each layer, has it tuned, and replaces it by one node. */
+#ifndef AIE_PLUGIN_TARGET_H
+#define AIE_PLUGIN_TARGET_H
+
+#include "vectorise/vectorise.h"
+
+#define LAYER_OP "aie.layer"
+
+/* Our build has AMD's compiler pipeline any loop. Vyasa's does not. */
+enum { OWN_FOLD = MAX_CALLS };
+enum { CODE_ROOM = AIE_PROGRAM_BYTES - AIE_SYSTEM_BYTES };
+
+extern const onncc_source runtime_sources[], sdk_sources[];
+
+typedef struct {
+    int32_t cores;
+    int32_t buffer_bytes; /* the most of each */
+    int least_bytes;      /* of an integer element; 0 for any */
+    bool as_vyasa, tunes_kernel_alone;
+} settings;
+
+static inline int fold_limit(const settings *chosen)
+{
+    return chosen->as_vyasa ? AIE_DEFAULT_FOLD : OWN_FOLD;
+}
+
+/* table.c */
+
+bool has_channels_last(const layer_shape *l, const schedule *s);
+/* All but what is known last: its kernel, cores, padding and shift. */
+aie_layer describe_tiles(const layout *at, const weight_layout *weights);
+/* Of the whole layer, with the host's work and the streams. */
+double estimate_cycles(const aie_layer *table, int64_t kernel_cycles);
+
+/* trial.c */
+
+typedef struct {
+    schedule schedule;
+    aie_layer table;
+    aie_timing timing;
+    double score; /* infinite if it is impossible */
+} trial;
+
+/* After a trial that was not given up, this holds its body. */
+typedef struct {
+    onncc_job *job;
+    const settings *settings;
+    const layer_shape *layer;
+    int32_t code_bytes;
+    int64_t effort; /* roughly, the calls that have been placed */
+    schedule schedule, grouped;
+    const char *grouping_problem;
+    layout at;
+    grouping grouping;
+    body body;
+    aie_kernel ops;
+} workshop;
+
+void start_layer(workshop *w, const layer_shape *l, int32_t code_bytes);
+/* Whether the buffers hold this tile, for a schedule that has been tried. */
+bool tile_fits(const workshop *w, const schedule *s);
+/* The least that it could score, with a tile that fits if it has none. Returns NULL, or why it is
+ * impossible. */
+const char *bound_trial(workshop *w, const schedule *s, trial *t);
+/* The same with its kernel built and timed, unless its bound is above `to_beat`. */
+const char *run_trial(workshop *w, const schedule *s, double to_beat, trial *t);
+
+/* tune.c: NULL, or why no schedule is possible */
+const char *tune(workshop *w, trial *best);
+
+/* tile.c: gives the best schedule the best tile that the core's mapper finds */
+void choose_tile(workshop *w, trial *best);
+
+/* pins.c: the file of -X schedule */
+
+typedef struct pin {
+    const char *layer;
+    int line;
+    bool is_used;
+    schedule schedule;
+    struct pin *next;
+} pin;
+
+extern const onncc_diagnostic bad_schedule;
+
+/* False after reporting. */
+bool read_pins(onncc_job *job, pin **first);
+/* A name as schedules have it: one line, and not like any that was given before. */
+const char *schedule_name(onncc_job *job, const char *name, const char *const *before,
+                          size_t count);
+
+/* select.c */
+
+typedef struct kernel {
+    const char *code;
+    int32_t number, program, bytes;
+    struct kernel *next;
+} kernel;
+
+typedef struct {
+    layer_shape shape;
+    const char *name;
+    trial chosen;
+    const kernel *kernel;
+    onncc_type result;
+    int64_t macs;
+} placed_layer;
+
+typedef struct {
+    settings settings;
+    placed_layer *layers;
+    size_t layer_count;
+    kernel *kernels;
+    int32_t kernel_count, program_count, program_bytes[AIE_STREAMS];
+} network;
+
+network *network_of(onncc_job *job);
+/* Each program has so many. They are fewer than were asked for if the streams run out. */
+int32_t cores_each(const network *n);
+onncc_outcome select_layers(onncc_job *job);
+
+/* op.c */
+extern const onncc_op_def layer_op;
+
+/* bundle.c */
+onncc_outcome add_graph(onncc_job *job);
+
+#endif

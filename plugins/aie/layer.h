@@ -8,6 +8,8 @@
 #include "aie_layer.h"
 
 enum { AIE_CHANNEL = AIE_FILTER };
+/* The inputs of a requantise. */
+enum { TERM_MULTIPLIER = 1, TERM_OFFSET, TERM_SHIFT, SECOND_TERM };
 
 /* What becomes of a sum. It starts from a bias. An integer result is then
  * clamp(round((sum * multiplier + remainder) / 2^shift)). */

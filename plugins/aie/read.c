@@ -3,17 +3,27 @@
 
 #include "layer.h"
 
-enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16 };
+enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16, MIN_TERM_ELEMENTS = 64 };
 
 static onncc_axis line_of(int64_t length)
 {
     return (onncc_axis){(int32_t)length, (int32_t)length, 1, 1, 1, 0};
 }
 
+/* Of two whole tensors that are computed, as where a shortcut joins. */
+static bool is_float_sum(const onncc_node *node)
+{
+    bool is_sum = onncc_node_is(node, "add") && result_type(node)->dtype == ONNCC_F32;
+    for (size_t i = 0; is_sum && i < 2; i++)
+        is_sum = !onncc_value_data(onncc_node_input(node, i)) &&
+                 onncc_type_equal(input_type(node, i), result_type(node));
+    return is_sum;
+}
+
 bool may_begin_layer(const onncc_node *node)
 {
     return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul") ||
-           onncc_node_is(node, "sum_pool") ||
+           onncc_node_is(node, "sum_pool") || is_float_sum(node) ||
            (onncc_node_is(node, "requantise") && is_byte(input_type(node, 0)->dtype));
 }
 
@@ -149,26 +159,34 @@ static const char *read_pool(layer *l, const onncc_node *node)
     return read_window(l, node, onncc_node_ints(node, "window").items);
 }
 
-/* Of one tensor, or of the sum of two. Its weights are its multipliers. */
-static const char *read_rescaling(layer *l, const onncc_node *node)
+/* Each term is a tap, whose weight is its multiplier. */
+static void add_term(layer *l, value *x, double multiplier)
 {
-    static const size_t terms[][2] = {{0, 1}, {4, 5}};
+    l->plane_weights[l->shape.input_count] = multiplier;
+    read_pixels(l, x);
+    l->shape.axes[AIE_PLANE].taps = l->shape.input_count;
+}
+
+/* A sum of floats, or a rescaling of one tensor of bytes or of the sum of two. */
+static const char *read_terms(layer *l, const onncc_node *node)
+{
     const onncc_type *result = result_type(node);
-    if (result->rank < 3)
+    if (result->rank < 3 || onncc_type_elements(result) < MIN_TERM_ELEMENTS)
         return "it is too small to be worth handing over";
     make_depthwise(&l->shape, result->dims[1]);
     l->shape.images = (int32_t)result->dims[0];
-    for (size_t i = 0; i < onncc_node_input_count(node) / 2 - 1; i++) {
-        value *x = onncc_node_input(node, terms[i][0]);
-        const value *multiplier = onncc_node_input(node, terms[i][1]);
+    for (size_t i = 0; onncc_node_is(node, "add") && i < 2; i++)
+        add_term(l, onncc_node_input(node, i), 1);
+    for (size_t i = 0; onncc_node_is(node, "requantise") && i < onncc_node_input_count(node);
+         i += SECOND_TERM) {
+        value *x = onncc_node_input(node, i);
+        const value *multiplier = onncc_node_input(node, i + 1);
         if (!is_byte(dtype_of(x)) || elements_of(x) != onncc_type_elements(result) ||
             onncc_value_type(x)->rank != result->rank || elements_of(multiplier) != 1 ||
             !onncc_value_data(multiplier))
             return "kernels add bytes with one multiplier each, and do not broadcast";
-        l->plane_weights[i] = onncc_value_element(multiplier, 0);
-        read_pixels(l, x);
+        add_term(l, x, onncc_value_element(multiplier, 0));
     }
-    l->shape.axes[AIE_PLANE].taps = l->shape.input_count;
     return NULL;
 }
 
@@ -183,8 +201,9 @@ const char *read_layer(onncc_node *node, layer *l)
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i] == 0 || sizes[i] > MAX_ELEMENTS)
             return "it is empty or huge";
-    const char *wrong = onncc_node_is(node, "requantise") ? read_rescaling(l, node)
+    const char *wrong = onncc_node_is(node, "conv") || onncc_node_is(node, "matmul")
+                            ? read_product(l, node)
                         : onncc_node_is(node, "sum_pool") ? read_pool(l, node)
-                                                          : read_product(l, node);
+                                                          : read_terms(l, node);
     return wrong ? wrong : read_finish(l);
 }

@@ -7,8 +7,6 @@
 
 #include "layer.h"
 
-enum { MULTIPLIER = 1, OFFSET, SHIFT };
-
 __extension__ typedef __int128 wide;
 
 static int64_t filter_count(const layer *l)
@@ -162,16 +160,16 @@ static int align_shifts(const layer *l, const onncc_node *node, rescaling *all)
     const char *rounding = onncc_node_text(node, "rounding", "down");
     int common = 0;
     for (int64_t f = 0; f < filter_count(l); f++)
-        common =
-            (int)fmax(common, (double)(integer_for_filter(onncc_node_input(node, SHIFT), f) & 63));
+        common = (int)fmax(
+            common, (double)(integer_for_filter(onncc_node_input(node, TERM_SHIFT), f) & 63));
     wide bits = 0;
     for (int64_t f = 0; f < filter_count(l); f++) {
-        int shift = (int)(integer_for_filter(onncc_node_input(node, SHIFT), f) & 63);
+        int shift = (int)(integer_for_filter(onncc_node_input(node, TERM_SHIFT), f) & 63);
         wide unit = (wide)1 << (common - shift);
         wide half = strcmp(rounding, "half_up") == 0 ? (wide)1 << shift >> 1 : 0;
         all[f].multiplier =
-            unit * (is_own ? 1 : integer_for_filter(onncc_node_input(node, MULTIPLIER), f));
-        all[f].offset = unit * (integer_for_filter(onncc_node_input(node, OFFSET), f) + half) +
+            unit * (is_own ? 1 : integer_for_filter(onncc_node_input(node, TERM_MULTIPLIER), f));
+        all[f].offset = unit * (integer_for_filter(onncc_node_input(node, TERM_OFFSET), f) + half) +
                         ((wide)1 << common) * onncc_node_int(node, "zero", 0);
         bits |= all[f].multiplier | all[f].offset;
     }
@@ -200,10 +198,10 @@ static bool fuse_requantise(layer *l, onncc_node *node, const range *sums)
 {
     bool is_own = node == l->nodes[0];
     finish made = {.rescales = true};
-    for (size_t i = MULTIPLIER; i <= SHIFT; i++)
+    for (size_t i = TERM_MULTIPLIER; i <= TERM_SHIFT; i++)
         if (!is_by_filter(l, onncc_node_input(node, i)))
             return false;
-    if ((!is_own && onncc_node_input_count(node) > SHIFT + 1) || !read_narrowing(node, &made))
+    if ((!is_own && onncc_node_input_count(node) > SECOND_TERM) || !read_narrowing(node, &made))
         return false;
     rescaling *all = onncc_alloc(onncc_node_job(node), (size_t)filter_count(l), sizeof *all);
     int shift = align_shifts(l, node, all);
@@ -268,8 +266,8 @@ const char *read_finish(layer *l)
         *numbers[i] = onncc_alloc(onncc_node_job(first), (size_t)filter_count(l), sizeof(double));
     for (int64_t f = 0; onncc_node_is(first, "conv") && f < filter_count(l); f++)
         l->biases[f] = onncc_value_element(onncc_node_input(first, 2), f);
-    const char *wrong = result_type(first)->dtype == ONNCC_F32 && l->weights ? finish_floats(l)
-                                                                             : finish_integers(l);
+    const char *wrong =
+        result_type(first)->dtype == ONNCC_F32 ? finish_floats(l) : finish_integers(l);
     for (int64_t f = 0; f < filter_count(l); f++)
         l->shape.finish.has_biases |= l->biases[f] != 0;
     l->shape.result_type = result_type(last_node(l))->dtype;

@@ -39,13 +39,15 @@ int32_t cores_each(const network *n)
 static settings settings_of(const onncc_job *job)
 {
     const char *precision = onncc_option_text(job, "precision");
-    bool as_vyasa = strcmp(onncc_option_text(job, "strategy"), "baseline") == 0;
+    const char *strategy = onncc_option_text(job, "strategy");
+    bool as_vyasa = strcmp(strategy, "best") != 0;
     return (settings){.cores = (int32_t)onncc_option_int(job, "cores"),
                       .buffer_bytes = (int32_t)onncc_option_int(job, "buffer"),
                       .least_bytes = strcmp(precision, "int32") == 0               ? 4
                                      : as_vyasa || strcmp(precision, "int16") == 0 ? 2
                                                                                    : 0,
                       .as_vyasa = as_vyasa,
+                      .keeps_to_published = strcmp(strategy, "baseline") == 0,
                       .tunes_kernel_alone = strcmp(onncc_option_text(job, "tune"), "kernel") == 0};
 }
 

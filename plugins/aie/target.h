@@ -16,7 +16,9 @@ typedef struct {
     int32_t cores;
     int32_t buffer_bytes; /* the most of each */
     int least_bytes;      /* of an integer element; 0 for any */
-    bool as_vyasa, tunes_kernel_alone;
+    bool as_vyasa;
+    bool keeps_to_published; /* of its vector loops and layouts */
+    bool tunes_kernel_alone;
 } settings;
 
 static inline int fold_limit(const settings *chosen)

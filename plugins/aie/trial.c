@@ -102,9 +102,19 @@ static void guess_tile(const workshop *w, schedule *s)
 
 /* Scores */
 
+/* Layers of bytes mostly want channels together, and would have to gather them one by one. */
+static double readers_cycles(const workshop *w, const aie_layer *table)
+{
+    const layer_shape *l = w->layer;
+    if (!l->may_have_channels_last || has_channels_last(l, &w->schedule) ||
+        !is_byte(l->result_type) || l->filters == 1)
+        return 0;
+    return (double)l->images * (double)table->results->image_stride * AIE_ELEMENT_CYCLES;
+}
+
 static double score_of(const workshop *w, const aie_layer *table, const aie_timing *timing)
 {
-    double whole = estimate_cycles(table, timing->cycles);
+    double whole = estimate_cycles(table, timing->cycles) + readers_cycles(w, table);
     double own = (double)timing->cycles * (double)aie_job_count(table);
     double cycles =
         w->settings->tunes_kernel_alone ? own * (1 + COPY_WEIGHT * whole / (whole + own)) : whole;

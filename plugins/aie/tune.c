@@ -103,9 +103,22 @@ static void guess_unrolling(const workshop *w, schedule *s)
 
 /* Forms */
 
+/* Vyasa's authors report these as its best: along the rows of an image for filters that have a
+ * width and a height, with at most two channels interleaved; and along the filters for the rest. */
+static bool is_published(const layer_shape *l, const schedule *s)
+{
+    if (l->is_depthwise || l->filters == 1 ||
+        (sum_length(l, AIE_ROW) > 1 && sum_length(l, AIE_COLUMN) > 1))
+        return s->lanes[0].dim == AIE_COLUMN && s->layout[AIE_DIMS - 1] == AIE_COLUMN &&
+               s->block <= 2;
+    return s->lanes[0].dim == AIE_FILTER;
+}
+
 static void add_form(tuner *t, schedule s)
 {
     trial bounded;
+    if (t->w->settings->keeps_to_published && !is_published(t->w->layer, &s))
+        return;
     guess_unrolling(t->w, &s);
     const char *wrong = bound_trial(t->w, &s, &bounded);
     if (wrong && (!t->problem || strstr(wrong, "fit")))

@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench.gap9 import TINY, timed_submit
-from oracle.aie_cases import Case, Rescaling, simulate, write_case
+from oracle.aie_cases import Case, Rescaling, simulate, write_cases
 from oracle.common import Result, complaints
 
 KERNEL_ALONE = ["-X", "tune=kernel"]
@@ -32,7 +32,8 @@ PRODUCTS = {
 def vyasa_shapes(bits: int) -> dict[str, Case]:
     """Inputs are already padded. At 16 bits, sums are shifted down to 16 bits again."""
     types = ("i16", "i16", "i64") if bits == 16 else ("i32", "i32", "i32")
-    plain = Case(1, 1, (), (), types, rescaling=Rescaling("i16", 10) if bits == 16 else None)
+    rescaling = Rescaling("i16", 18) if bits == 16 else None
+    plain = Case(1, 1, (), (), types, most_weight=2 ** (bits - 1) - 1, rescaling=rescaling)
 
     def layer(rows: int, columns: int, channels: int = 8, groups: int = 1) -> Case:
         shape = replace(plain, size=(1 + rows, 127 + columns), window=(rows, columns))
@@ -65,7 +66,7 @@ def measure(case: Case, *variants: list[str]) -> tuple[list[float], float]:
     """The rate with each list of flags, and the seconds that the first takes to compile."""
     with tempfile.TemporaryDirectory() as scratch:
         model, data = Path(scratch, "model.ir"), Path(scratch, "data")
-        write_case(case, Path(scratch))
+        write_cases([case], Path(scratch))
         rates = [macs_per_cycle(verified(model, data, *flags)) for flags in variants]
         return rates, timed_submit(model, "-t", "aie", "--no-cache", *variants[0])[1]
 

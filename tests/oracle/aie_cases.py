@@ -5,15 +5,14 @@ ONNX has no convolution of 16 or 32 bits, so no other runtime could give that.
 
 import itertools
 import json
-import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
-from oracle.common import Array, Result, onncc, save_inputs
+from oracle.common import Array, Result, onncc
 
 TYPES: dict[str, Any] = {
     "i8": np.int8,
@@ -51,6 +50,7 @@ class Case:
     dilation: int = 1
     padding: int = 0
     zero: int = 0
+    most_input: int = 2**31 - 1
     most_weight: int = 127
     has_bias: bool = False
     rescaling: Rescaling | None = None
@@ -106,19 +106,19 @@ def rescale(r: Rescaling, sums: Array, rng: np.random.Generator, lines: list[str
     return np.asarray(np.clip(below + r.zero, low, limits.max).astype(TYPES[r.to]))
 
 
-def write_case(case: Case, folder: Path, seed: int = 0) -> None:
-    """Writes model.ir, and its input and result in data/."""
-    rng = np.random.default_rng(seed)
+def build(case: Case, rng: np.random.Generator) -> tuple[Array, Array, list[str]]:
+    """Its input %x, its result %y, and the lines between them."""
     data_type, weight_type, sum_type = case.types
     exact = np.float64 if data_type == "f32" else np.int64
     zero = f"zero = {case.zero}, " if case.zero else ""
+    sums_name = "%sums" if case.rescaling else "%y"
     if case.window is None:
-        x = random_array(rng, data_type, [case.size[0], case.channels], 2**20)
+        x = random_array(rng, data_type, [case.size[0], case.channels], case.most_input)
         weights = random_array(rng, weight_type, [case.channels, case.filters], case.most_weight)
         sums = (x.astype(exact) - case.zero) @ weights.astype(exact)
-        lines = [f'%sums = matmul %x, %w {{{zero}to = "{sum_type}"}}']
+        lines = [f'{sums_name} = matmul %x, %w {{{zero}to = "{sum_type}"}}']
     else:
-        x = random_array(rng, data_type, [case.images, case.channels, *case.size], 2**20)
+        x = random_array(rng, data_type, [case.images, case.channels, *case.size], case.most_input)
         shape = [case.filters, case.channels // case.groups, *case.window]
         weights = random_array(rng, weight_type, shape, case.most_weight)
         bias = random_array(rng, sum_type, [case.filters], 5000) * case.has_bias
@@ -129,7 +129,7 @@ def write_case(case: Case, folder: Path, seed: int = 0) -> None:
         axes = ", ".join(f"{key} = {[n] * len(case.window)}" for key, n in lists.items())
         lines = [
             constant("b", sum_type, bias),
-            f"%sums = conv %x, %w, %b {{{zero}groups = {case.groups}, {axes}}}",
+            f"{sums_name} = conv %x, %w, %b {{{zero}groups = {case.groups}, {axes}}}",
         ]
     y = sums.astype(TYPES[sum_type])
     if case.rescaling and data_type == "f32":
@@ -137,19 +137,30 @@ def write_case(case: Case, folder: Path, seed: int = 0) -> None:
         y = y.clip(0, 1.5)
     elif case.rescaling:
         y = rescale(case.rescaling, y, rng, lines)
-    head = f"onncc-ir 1 graph(%x: {data_type}[{','.join(map(str, x.shape))}]) {{"
-    tail = f'return {"%y" if case.rescaling else "%sums"} as "y" }}'
-    save_inputs(folder / "data", {"x": x})
-    np.save(folder / "data" / "y.npy", y)
-    text = [head, constant("w", weight_type, weights), *lines, tail]
+    return x, y, [constant("w", weight_type, weights), *lines]
+
+
+def write_cases(cases: list[Case], folder: Path, seed: int = 0) -> None:
+    """Writes model.ir, with the cases side by side, and their inputs and results in data/."""
+    rng = np.random.default_rng(seed)
+    (folder / "data").mkdir(parents=True, exist_ok=True)
+    inputs, lines = [], []
+    for i, case in enumerate(cases):
+        x, y, own = build(case, rng)
+        np.save(folder / "data" / f"x{i}.npy", x)
+        np.save(folder / "data" / f"y{i}.npy", y)
+        inputs.append(f"%x{i}: {case.types[0]}[{','.join(map(str, x.shape))}]")
+        lines += [re.sub(r"%(\w+)", rf"%\g<1>{i}", line) for line in own]
+    results = ", ".join(f'%y{i} as "y{i}"' for i in range(len(cases)))
+    text = [f"onncc-ir 1 graph({', '.join(inputs)}) {{", *lines, f"return {results} }}"]
     (folder / "model.ir").write_text("\n".join(text))
 
 
 def simulate(model: Path, data: Path, folder: Path, *flags: object) -> Result:
     """`verify`'s result, with the bundle's "report" and the simulator's "kernels" if it passed."""
     profile = folder / "profile.json"
-    with mock.patch.dict(os.environ, AIE_PROFILE=str(profile)):
-        found = onncc("verify", model, "-t", "aie", "--data", data, "-o", folder / "bundle", *flags)
+    command = ["verify", model, "-t", "aie", "--data", data, "-o", folder / "bundle", *flags]
+    found = onncc(*command, environment={"AIE_PROFILE": str(profile)})
     if found["exit"] == 0:
         found["report"] = json.loads((folder / "bundle" / "report.json").read_text())
         found["kernels"] = [json.loads(line) for line in profile.read_text().splitlines()]

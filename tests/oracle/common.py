@@ -18,10 +18,11 @@ Result = dict[str, Any]
 ONNCC = os.environ.get("ONNCC", str(Path(__file__).resolve().parents[2] / "build" / "onncc"))
 
 
-def onncc(*arguments: object) -> Result:
+def onncc(*arguments: object, environment: dict[str, str] | None = None) -> Result:
     """The command's JSON result, with its exit status under "exit"."""
     command = [ONNCC, *map(str, arguments), "--json"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    variables = {**os.environ, **(environment or {})}
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=variables)
     if not done.stdout:
         raise RuntimeError(f"{' '.join(command)} printed no result:\n{done.stderr}")
     return {**json.loads(done.stdout), "exit": done.returncode}

@@ -18,7 +18,7 @@ static void measure_buffers(const network *n, int32_t *bytes)
     for (const placed_layer *l = n->layers; l < n->layers + n->layer_count; l++) {
         const aie_layer *t = &l->chosen.table;
         const int32_t needs[PORT_COUNT] = {
-            t->input_bytes + AIE_ALIGNMENT, t->weight_bytes / t->weight_buffers,
+            t->input_bytes + AIE_ACCESS_ALIGNMENT, t->weight_bytes / t->weight_buffers,
             t->weight_buffers == 2 ? t->weight_bytes / 2 : 0, t->result_bytes};
         for (int port = 0; port < PORT_COUNT; port++)
             bytes[port] = needs[port] > bytes[port] ? needs[port] : bytes[port];

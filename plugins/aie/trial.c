@@ -60,7 +60,7 @@ static int overfull_port(const workshop *w, const schedule *s)
     layout at = lay_out(w->layer, s);
     int64_t most = w->settings->buffer_bytes;
     return lay_out_weights(&at, &w->grouping).bytes > most * s->weight_buffers ? WEIGHTS_PORT
-           : at.input_bytes + AIE_ALIGNMENT > most                             ? INPUT_PORT
+           : at.input_bytes + AIE_ACCESS_ALIGNMENT > most                      ? INPUT_PORT
            : at.result_bytes > most || at.result_bytes > AIE_MODULE_BYTES - AIE_STACK_BYTES
                ? RESULT_PORT
                : PORT_COUNT;

@@ -9,8 +9,8 @@
 #include "symbols.h"
 
 enum {
-    AIE_ALIGNMENT = 16,      /* of every vector in memory */
-    AIE_REGISTER_BYTES = 32, /* one load, and one part of a wider vector */
+    AIE_ACCESS_ALIGNMENT = 16, /* of every vector in memory */
+    AIE_REGISTER_BYTES = 32,   /* one load, and one part of a wider vector */
     AIE_ACCUMULATORS = 4,
     AIE_MAX_LANES = 16,
     AIE_MAX_COLUMNS = 16,

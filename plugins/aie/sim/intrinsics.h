@@ -66,11 +66,10 @@ AIE_TYPE(v4int32, AIE_INT32, 4)   AIE_TYPE(v8int32, AIE_INT32, 8)   AIE_TYPE(v16
 AIE_TYPE(v4float, AIE_FLOAT, 4)   AIE_TYPE(v8float, AIE_FLOAT, 8)   AIE_TYPE(v16float, AIE_FLOAT, 16) AIE_TYPE(v32float, AIE_FLOAT, 32)
 AIE_TYPE(v8acc48, AIE_ACC48, 8)   AIE_TYPE(v16acc48, AIE_ACC48, 16) AIE_TYPE(v4acc80, AIE_ACC80, 4)   AIE_TYPE(v8acc80, AIE_ACC80, 8)
 AIE_TYPE(v8cint16, AIE_CINT16, 8) AIE_TYPE(v16cint16, AIE_CINT16, 16) AIE_TYPE(v4cacc48, AIE_ACC48, 8)
-    /* clang-format on */
+/* clang-format on */
 
-    /* The vector of so many bits. */
-    template <aie_element e, int bits>
-    using sized = simd<e, bits / 8 / simulated_bytes[e]>;
+/* The vector of so many bits. */
+template <aie_element e, int bits> using sized = simd<e, bits / 8 / simulated_bytes[e]>;
 
 /* Parts of vectors */
 
@@ -166,12 +165,12 @@ AIE_MULTIPLY(mul16, mac16, v16acc48, INT16,  SOHTQ, v32uint8, SOHTQ)
 AIE_MULTIPLY(mul4,  mac4,  v4cacc48, CINT16, SOT,   v8cint16, SOT)
 AIE_MULTIPLY_BYTES(INT8, v32int8)  AIE_MULTIPLY_BYTES(INT8, v32uint8)
 AIE_MULTIPLY_BYTES(UINT8, v32int8) AIE_MULTIPLY_BYTES(UINT8, v32uint8)
-    /* clang-format on */
+/* clang-format on */
 
-    /* Select, shuffle, min and max, on one buffer */
+/* Select, shuffle, min and max, on one buffer */
 
-    AIE_ANY sized<e, 512> chosen(sim_choice choice, unsigned mask, const simd<e, n> &buffer,
-                                 aie_selection x, aie_selection y)
+AIE_ANY sized<e, 512> chosen(sim_choice choice, unsigned mask, const simd<e, n> &buffer,
+                             aie_selection x, aie_selection y)
 {
     sized<e, 512> result;
     sim_choose(result, choice, mask, buffer, x, y);

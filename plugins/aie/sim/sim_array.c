@@ -117,7 +117,7 @@ static void give_address(const core *c, buffer *b, int32_t *unplaced_end)
     while (side < AIE_MODULES && !is_same_tile(module_of(c->tile, side), b->at))
         side++;
     sim_require(side < AIE_MODULES && is_on_array(b->at), "a buffer is out of its core's reach");
-    sim_require(b->at.offset >= 0 && b->at.offset % AIE_ALIGNMENT == 0 &&
+    sim_require(b->at.offset >= 0 && b->at.offset % AIE_ACCESS_ALIGNMENT == 0 &&
                     (size_t)b->at.offset + b->bytes <= AIE_MODULE_BYTES,
                 "a buffer is not aligned, or does not fit its module");
     b->address = side * AIE_MODULE_BYTES + b->at.offset;
@@ -197,7 +197,8 @@ static uint64_t later(uint64_t a, uint64_t b)
 static transfer start_transfer(const void *at, size_t bytes)
 {
     sim_require(starts > 0, "a transfer starts before the graph");
-    sim_require((uintptr_t)at % AIE_ALIGNMENT == 0 && bytes % AIE_ALIGNMENT == 0 && bytes > 0,
+    sim_require((uintptr_t)at % AIE_ACCESS_ALIGNMENT == 0 && bytes % AIE_ACCESS_ALIGNMENT == 0 &&
+                    bytes > 0,
                 "a transfer is empty, or is not aligned to 16 bytes");
     return (transfer){(char *)at, bytes, sim_host_work(AIE_DRIVER_CYCLES)};
 }
@@ -263,7 +264,7 @@ void sim_write_stream(const void *from, size_t bytes)
 
 static uint32_t bank_of(int32_t address)
 {
-    return 1U << (2 * (address / AIE_BANK_BYTES) + address / AIE_ALIGNMENT % 2);
+    return 1U << (2 * (address / AIE_BANK_BYTES) + address / AIE_ACCESS_ALIGNMENT % 2);
 }
 
 bool sim_locate(const void *address, size_t bytes, sim_access *found)
@@ -285,7 +286,7 @@ bool sim_locate(const void *address, size_t bytes, sim_access *found)
 uint32_t sim_stack_banks(void)
 {
     int32_t address = running->buffers[STACK].address;
-    return bank_of(address) | bank_of(address + AIE_ALIGNMENT);
+    return bank_of(address) | bank_of(address + AIE_ACCESS_ALIGNMENT);
 }
 
 int sim_fold_limit(void)

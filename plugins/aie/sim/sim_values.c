@@ -20,7 +20,7 @@ static int next_pin = AIE_UNPINNED;
 
 static shadow *slot_for(const void *at)
 {
-    size_t i = (uintptr_t)at / AIE_ALIGNMENT % SHADOWS;
+    size_t i = (uintptr_t)at / AIE_ACCESS_ALIGNMENT % SHADOWS;
     while (shadows[i].at && shadows[i].at != at)
         i = (i + 1) % SHADOWS;
     return &shadows[i];
@@ -60,7 +60,7 @@ static bool is_in_memory(sim_vector v, size_t offset, size_t bytes, sim_access *
 {
     if (!sim_locate((const char *)v.at + offset, bytes, access))
         return false;
-    sim_require(access->offset % AIE_ALIGNMENT == 0, "a vector is not aligned to 16 bytes");
+    sim_require(access->offset % AIE_ACCESS_ALIGNMENT == 0, "a vector is not aligned to 16 bytes");
     sim_require(v.element < AIE_ACC48, "accumulators in memory are not modelled");
     return true;
 }

@@ -54,7 +54,7 @@ static const char *plan_nest(body *b, nest *n)
     const schedule *s = b->at->schedule;
     list_loops(b, n);
     for (int i = 0; i < n->count; i++)
-        if (n->loops[i].data_step % AIE_ALIGNMENT)
+        if (n->loops[i].data_step % AIE_ACCESS_ALIGNMENT)
             return "a loop steps through its input by less than 16 bytes";
     const loop *inner = n->count ? &n->loops[n->count - 1] : &(loop){0};
     reuse reuses = n->count ? s->reuses : REUSES_NOTHING;

@@ -37,7 +37,7 @@ static int list_pieces(const side *s, const demand *d, int32_t *pieces)
     for (int i = 0; i < d->count * s->selector.lanes; i++) {
         int32_t piece =
             (d->base + d->columns[i / s->selector.lanes] + s->lanes[i % s->selector.lanes]) &
-            -AIE_ALIGNMENT;
+            -AIE_ACCESS_ALIGNMENT;
         int at = count;
         while (at > 0 && pieces[at - 1] > piece)
             at--;
@@ -73,7 +73,7 @@ bool find_cover(const side *s, const demand *d, bool keeps_to_grid, cover *found
     int room = s->is_z ? 1 : MAX_PARTS;
     return ((keeps_to_grid || !s->is_z) &&
             cover_pieces(pieces, count, AIE_REGISTER_BYTES, room, found)) ||
-           cover_pieces(pieces, count, AIE_ALIGNMENT, room, found);
+           cover_pieces(pieces, count, AIE_ACCESS_ALIGNMENT, room, found);
 }
 
 /* `parts` has the address of each part of a buffer. Returns a bit for each that is read, or 0. */

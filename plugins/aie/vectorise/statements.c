@@ -194,13 +194,14 @@ void clear(writer *w, int sum)
 void multiply(writer *w, int sum, bool adds, const selected *x, const selected *z)
 {
     aie_element element = w->variables[sum].element;
-    define(w, sum, WHOLE,
-           (aie_op){element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY,
-                    place_of_sum(w, sum, WHOLE),
-                    {adds ? sum_operand(w, sum, WHOLE) : (aie_operand){0}, buffer_operand(w, x),
-                     buffer_operand(w, z)},
-                    x->selection,
-                    .z = z->selection});
+    define(
+        w, sum, WHOLE, (aie_op) {
+            element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY
+            , place_of_sum(w, sum, WHOLE),
+                {adds ? sum_operand(w, sum, WHOLE) : (aie_operand){0}, buffer_operand(w, x),
+                 buffer_operand(w, z)},
+                x->selection, .z = z->selection
+        });
     LINE(w, "%s = %s%s%s(%s%s%s, %s);", names[sum],
          element == AIE_FLOAT   ? "fp"
          : element == AIE_ACC80 ? "l"

@@ -12,6 +12,7 @@ E2E_TESTS = \
     %D%/e2e/opencl_runtime.sh \
     %D%/e2e/gap9.sh \
     %D%/e2e/nvdla.sh \
+    %D%/e2e/aie.sh %D%/e2e/aie_core.sh %D%/e2e/aie_models.sh \
     %D%/e2e/gap9_models.sh \
     %D%/e2e/diana.sh \
     %D%/e2e/diana_models.sh \
@@ -30,7 +31,7 @@ TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
-    %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
+    %D%/aie %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
 check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la
@@ -97,5 +98,6 @@ check-oracles: all
 	$(ORACLE) oracle.random_graphs
 	$(ORACLE) oracle.nvdla_graphs
 	$(ORACLE) oracle.diana_graphs
+	$(ORACLE) oracle.aie_layers
 
 .PHONY: check-oracles

@@ -35,6 +35,14 @@ typedef struct {
     int input_count;
     onncc_dtype input_types[AIE_MAX_VIEWS], result_type;
     strides inputs[AIE_MAX_VIEWS];
+    int32_t lowered_by; /* each input, as the host gathers it */
+    /* The second input of a product of two that are computed. Its channels are its columns. */
+    struct {
+        bool is_computed;
+        onncc_dtype type;
+        strides strides;
+        int32_t lowered_by;
+    } matrix;
     aie_element data, weights; /* the narrowest that hold them */
     bool needs_80_bits;
     bool must_have_channels_last, may_have_channels_last; /* the result */
@@ -45,8 +53,7 @@ typedef struct {
     layer_shape shape;
     onncc_node *nodes[3]; /* that it replaces, in order; NULL after the last */
     value *inputs[AIE_MAX_VIEWS];
-    int32_t padding, lowered_by;
-    int32_t shift;
+    int32_t padding, shift;
     /* Without a constant, each plane has one weight. */
     const value *weights;
     int64_t weight_zero, filter_stride, weight_strides[AIE_DIMS];

@@ -33,6 +33,7 @@ plugin_LTLIBRARIES += %D%/aie.la
 %C%_aie_la_LIBADD = libonncc.la $(LIBM)
 %C%_aie_la_SOURCES = $(AIE_MODEL) \
     %D%/bundle.c \
+    %D%/estimate.c \
     %D%/layer.h \
     %D%/op.c \
     %D%/pins.c \

@@ -3,6 +3,8 @@
 
 #include "target.h"
 
+enum { FOLLOWED_JOBS = 1 << 20 };
+
 static const placed_layer *layer_of(const onncc_node *node)
 {
     const network *n = network_of(onncc_node_job(node));
@@ -19,6 +21,33 @@ static aie_layer table_of(const onncc_node *node)
     table.first_core = l->kernel->program * cores;
     table.cores = aie_job_count(&table) < cores ? (int32_t)aie_job_count(&table) : cores;
     return table;
+}
+
+void replace_nodes(const layer *l, const body *chosen, size_t number)
+{
+    placed_layer *made = &network_of(onncc_node_job(l->nodes[0]))->layers[number];
+    onncc_node *last = last_node(l);
+    onncc_builder *b = onncc_builder_before(last);
+    const onncc_type *type = result_type(last);
+    int64_t back[ONNCC_MAX_RANK] = {0};
+    bool transposes =
+        !l->shape.must_have_channels_last && has_channels_last(&l->shape, &made->chosen.schedule);
+    made->result = *type;
+    for (int axis = 1; transposes && axis < type->rank; axis++) {
+        back[axis] = axis == 1 ? type->rank - 1 : axis - 1;
+        made->result.dims[back[axis]] = type->dims[axis];
+    }
+    for (size_t i = 0; l->nodes[i] != last; i++)
+        onncc_builder_absorb(b, l->nodes[i]);
+    value *inputs[] = {pack_weights(b, l, chosen), l->inputs[0], l->inputs[1]};
+    value *result = onncc_build(b, LAYER_OP, (onncc_values){l->inputs[1] ? 3 : 2, inputs},
+                                ONNCC_ATTRS(ONNCC_INT_ATTR("number", (int64_t)number)));
+    onncc_node_replace(
+        last, transposes ? onncc_build_transpose(b, result, (onncc_ints){(size_t)type->rank, back})
+                         : result);
+    for (size_t i = COUNT_OF(l->nodes); result && i-- > 0;)
+        if (l->nodes[i] && l->nodes[i] != last)
+            onncc_node_drop(l->nodes[i]);
 }
 
 static const char *infer(const onncc_node *node, onncc_type *result)
@@ -44,7 +73,7 @@ static size_t scratch_bytes(const onncc_node *node)
 static double cycles(const onncc_node *node)
 {
     aie_layer table = table_of(node);
-    return estimate_cycles(&table, layer_of(node)->chosen.timing.cycles);
+    return estimate_cycles(&table, layer_of(node)->chosen.timing.cycles, FOLLOWED_JOBS);
 }
 
 /* A name in a schedule is printable ASCII. */
@@ -77,14 +106,13 @@ static const char *list_of(onncc_job *job, const int32_t *numbers)
     return onncc_format(job, "{%d, %d, %d, %d}", numbers[0], numbers[1], numbers[2], numbers[3]);
 }
 
-static void write_view(onncc_writer *w, onncc_job *job, const char *name, int number,
-                       const aie_view *v)
+static void write_view(onncc_writer *w, onncc_job *job, const char *field, const aie_view *v)
 {
     onncc_text axes = {.job = job};
     for (const aie_axis *a = v->axes; a < v->axes + AIE_TILE_AXES; a++)
         onncc_text_add(&axes, "%s{%s, %d, %d, %d}", axes.length ? ", " : "", dim_names[a->dim],
                        a->count, a->step, a->stride);
-    onncc_write_line(w, "    .%s[%d] = {%s, {%td, %td, %td, %td}, %td, %td, %td,", name, number,
+    onncc_write_line(w, "    .%s = {%s, {%td, %td, %td, %td}, %td, %td, %td,", field,
                      list_of(job, v->sizes), v->strides[0], v->strides[1], v->strides[2],
                      v->strides[3], v->group_stride, v->image_stride, v->offset);
     onncc_write_line(w, "        {%s},", axes.chars);
@@ -106,17 +134,24 @@ static void emit(onncc_writer *w, const onncc_node *node)
     onncc_write_line(w, "    .strides = %s, .before = %s, .padding = %d,", list_of(job, t.strides),
                      list_of(job, t.before), t.padding);
     for (int i = 0; i < t.input_count; i++)
-        write_view(w, job, "inputs", i, &t.inputs[i]);
+        write_view(w, job, onncc_format(job, "inputs[%d]", i), &t.inputs[i]);
     for (int i = 0; i < t.result_count; i++)
-        write_view(w, job, "results", i, &t.results[i]);
+        write_view(w, job, onncc_format(job, "results[%d]", i), &t.results[i]);
+    if (t.matrix.slot_count) {
+        write_view(w, job, "matrix.view", &t.matrix.view);
+        onncc_write_line(
+            w, "    .matrix.slot_count = %d, .matrix.filters = %d, .matrix.step_bytes = %d,",
+            t.matrix.slot_count, t.matrix.filters, t.matrix.step_bytes);
+    }
     onncc_write_line(w, "    .input_count = %d, .result_count = %d, .weight_buffers = %d,",
                      t.input_count, t.result_count, t.weight_buffers);
     onncc_write_line(w, "    .input_bytes = %d, .weight_bytes = %d, .result_bytes = %d};",
                      t.input_bytes, t.weight_bytes, t.result_bytes);
     onncc_write_line(w, "const void *const inputs[] = {%s, %s};",
                      onncc_write_address(w, onncc_node_input(node, 1)),
-                     t.input_count > 1 ? onncc_write_address(w, onncc_node_input(node, 2))
-                                       : "NULL");
+                     onncc_node_input_count(node) > 2
+                         ? onncc_write_address(w, onncc_node_input(node, 2))
+                         : "NULL");
     onncc_write_line(w, "aie_run_layer(&layer, inputs, %s, %s, %s);",
                      onncc_write_address(w, onncc_node_input(node, 0)),
                      onncc_write_address(w, result_of(node)), onncc_write_scratch(w, node));

@@ -42,7 +42,8 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target_set_platform(target, describe);
     onncc_target_add_op(target, &layer_op);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
-                                                      "aie.h", "-DAIE_SIMULATOR", "aie"});
+                                                      "aie.h", "-DAIE_SIMULATOR", "aie",
+                                                      .alignment = AIE_REGISTER_BYTES});
     onncc_target_add_pass(
         target, ONNCC_SELECT,
         &(onncc_pass){sizeof(onncc_pass), "aie-select", .on_module = select_layers});

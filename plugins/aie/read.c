@@ -44,20 +44,25 @@ double weight_of(const layer *l, int64_t filter, const int32_t *point)
 
 /* The host gathers an input from wherever its elements lie, so views before it are never run.
  * `dims` says which of the layer's each axis of `shape` is; the first is the image. */
-static void read_input(layer *l, value *x, onncc_ints shape, const int *dims)
+static value *read_strides(value *x, onncc_ints shape, const int *dims, strides *found)
 {
     onncc_view v = onncc_view_trace(x, (onncc_tracer){0});
     if (!onncc_view_reshape(&v, shape)) {
         v = onncc_view_dense(x);
         onncc_view_reshape(&v, shape);
     }
-    int i = l->shape.input_count++;
-    l->inputs[i] = v.base;
-    l->shape.input_types[i] = dtype_of(x);
-    l->shape.inputs[i].offset = v.offset;
-    l->shape.inputs[i].image = v.strides[0];
+    found->offset = v.offset;
+    found->image = v.strides[0];
     for (size_t axis = 1; axis < shape.count; axis++)
-        l->shape.inputs[i].dims[dims[axis]] = v.strides[axis];
+        found->dims[dims[axis]] = v.strides[axis];
+    return v.base;
+}
+
+static void read_input(layer *l, value *x, onncc_ints shape, const int *dims)
+{
+    int i = l->shape.input_count++;
+    l->inputs[i] = read_strides(x, shape, dims, &l->shape.inputs[i]);
+    l->shape.input_types[i] = dtype_of(x);
 }
 
 /* Pixels that each make their own result are one long row. */
@@ -123,21 +128,36 @@ static const char *read_convolution(layer *l, const onncc_node *node)
                                                        : "kernels take a constant bias";
 }
 
+/* Several matrices, even constant ones, are gathered as the layer runs. */
 static const char *read_matrix_product(layer *l, const onncc_node *node)
 {
-    const onncc_type *weights = input_type(node, 1);
-    if (weights->rank < 2 || product(weights, 0, weights->rank - 2) != 1)
-        return "kernels take one matrix of weights";
-    int64_t depth = weights->dims[weights->rank - 2];
-    int64_t rows = elements_of(onncc_node_input(node, 0)) / depth;
-    l->shape.filters = (int32_t)last_dim(weights);
-    l->shape.channels = (int32_t)depth;
-    l->shape.axes[AIE_COLUMN] = line_of(rows);
-    l->shape.must_have_channels_last = true;
+    value *x = onncc_node_input(node, 0);
+    value *matrix = onncc_node_input(node, 1);
+    const onncc_type *type = onncc_value_type(matrix);
+    int64_t images = product(type, 0, type->rank - 2);
+    int64_t depth = last_dim(onncc_value_type(x));
+    int64_t rows = elements_of(result_of(node)) / (images * last_dim(type));
+    if (type->rank < 2 || elements_of(x) != images * rows * depth ||
+        (images > 1 && product(result_type(node), 0, result_type(node)->rank - 2) != images))
+        return "kernels take one matrix of weights, or one for each matrix of the input";
+    if (depth > UINT16_MAX)
+        return "its sums are too long for the local memory";
+    layer_shape *shape = &l->shape;
+    shape->images = (int32_t)images;
+    shape->filters = (int32_t)last_dim(type);
+    shape->channels = (int32_t)depth;
+    shape->axes[AIE_COLUMN] = line_of(rows);
+    shape->must_have_channels_last = true;
     l->filter_stride = 1;
-    l->weight_strides[AIE_CHANNEL] = l->shape.filters;
-    read_input(l, onncc_node_input(node, 0), ONNCC_INTS(1, rows, depth),
-               (const int[]){0, AIE_COLUMN, AIE_CHANNEL});
+    l->weight_strides[AIE_CHANNEL] = shape->filters;
+    read_input(l, x, ONNCC_INTS(images, rows, depth), (const int[]){0, AIE_COLUMN, AIE_CHANNEL});
+    if (images == 1 && onncc_value_data(matrix))
+        return NULL;
+    l->weights = NULL;
+    shape->matrix.is_computed = true;
+    shape->matrix.type = type->dtype;
+    l->inputs[1] = read_strides(matrix, ONNCC_INTS(images, depth, shape->filters),
+                                (const int[]){0, AIE_COLUMN, AIE_FILTER}, &shape->matrix.strides);
     return NULL;
 }
 
@@ -145,9 +165,9 @@ static const char *read_product(layer *l, const onncc_node *node)
 {
     l->weights = onncc_node_input(node, 1);
     l->weight_zero = onncc_node_int(node, "weight_zero", 0);
-    if (!onncc_value_data(l->weights))
-        return "kernels take constant weights";
-    return onncc_node_is(node, "conv") ? read_convolution(l, node) : read_matrix_product(l, node);
+    return onncc_node_is(node, "matmul")  ? read_matrix_product(l, node)
+           : onncc_value_data(l->weights) ? read_convolution(l, node)
+                                          : "kernels convolve with constant weights";
 }
 
 static const char *read_pool(layer *l, const onncc_node *node)

@@ -7,6 +7,8 @@
 
 #include "layer.h"
 
+#define OTHER_TYPES "kernels take f32, and integers that fit 32 bits with a sign"
+
 __extension__ typedef __int128 wide;
 
 static int64_t filter_count(const layer *l)
@@ -97,26 +99,47 @@ static aie_element narrowest(range r)
                                                : AIE_INT32;
 }
 
-/* The host moves u16 into the range of i16 as it gathers. */
+/* False for a type that kernels do not take, or that is then out of range. */
+static bool widen_by_type(range *r, onncc_dtype dtype, double lowered_by)
+{
+    double count = ldexp(1, 8 * cell_of(dtype));
+    double low = (dtype == ONNCC_U8 || dtype == ONNCC_U16 ? 0 : -count / 2) - lowered_by;
+    *r = widened(widened(*r, low), low + count - 1);
+    return (is_byte(dtype) || dtype == ONNCC_I16 || dtype == ONNCC_U16 || dtype == ONNCC_I32) &&
+           fits(*r, 32);
+}
+
+/* The host moves u16 into the range of i16 as it gathers. A bias could not take the zero point of a
+ * product with a computed matrix, so the host subtracts that. */
 static const char *read_data_range(layer *l, range *data)
 {
-    int64_t zero =
-        onncc_node_is(l->nodes[0], "requantise") ? 0 : onncc_node_int(l->nodes[0], "zero", 0);
-    l->lowered_by = l->shape.input_types[0] == ONNCC_U16 ? -INT16_MIN : 0;
-    double padding = (double)zero - l->lowered_by;
-    *data = (range){padding, padding};
-    for (int i = 0; i < l->shape.input_count; i++) {
-        onncc_dtype dtype = l->shape.input_types[i];
-        if (!is_byte(dtype) && dtype != ONNCC_I16 && dtype != ONNCC_U16 && dtype != ONNCC_I32)
-            return "kernels take f32, and integers of 8, 16 or 32 bits";
-        double count = ldexp(1, 8 * cell_of(dtype));
-        double low = dtype == ONNCC_U8 ? 0 : -count / 2;
-        *data = widened(widened(*data, low), low + count - 1);
-    }
-    if (!fits(*data, 32))
-        return "its zero point does not fit 32 bits";
-    l->padding = (int32_t)padding;
-    l->shape.data = narrowest(*data);
+    layer_shape *s = &l->shape;
+    double zero = onncc_node_is(l->nodes[0], "requantise")
+                      ? 0
+                      : (double)onncc_node_int(l->nodes[0], "zero", 0);
+    double lowered_by = s->matrix.is_computed            ? zero
+                        : s->input_types[0] == ONNCC_U16 ? -INT16_MIN
+                                                         : 0;
+    *data = (range){zero - lowered_by, zero - lowered_by};
+    for (int i = 0; i < s->input_count; i++)
+        if (!widen_by_type(data, s->input_types[i], lowered_by))
+            return OTHER_TYPES;
+    s->lowered_by = (int32_t)lowered_by;
+    l->padding = (int32_t)(zero - lowered_by);
+    s->data = narrowest(*data);
+    return NULL;
+}
+
+static const char *measure_matrix(layer *l, range data, range *sums)
+{
+    range weights = {0, 0};
+    if (!widen_by_type(&weights, l->shape.matrix.type, (double)l->weight_zero))
+        return OTHER_TYPES;
+    double most = l->shape.channels * fmax(-data.low, data.high) * fmax(-weights.low, weights.high);
+    for (int64_t f = 0; f < filter_count(l); f++)
+        sums[f] = (range){-most, most};
+    l->shape.matrix.lowered_by = (int32_t)l->weight_zero;
+    l->shape.weights = narrowest(weights);
     return NULL;
 }
 
@@ -239,7 +262,8 @@ static const char *finish_integers(layer *l)
     range data;
     range *sums = onncc_alloc(onncc_node_job(l->nodes[0]), (size_t)filter_count(l), sizeof *sums);
     const char *wrong = read_data_range(l, &data);
-    if (wrong || (wrong = measure_weights(l, data, sums)))
+    if (wrong ||
+        (wrong = (l->shape.matrix.is_computed ? measure_matrix : measure_weights)(l, data, sums)))
         return wrong;
     bool is_own = onncc_node_is(l->nodes[0], "requantise");
     onncc_node *requantise = is_own ? l->nodes[0] : next_node(l, "requantise");

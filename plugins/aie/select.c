@@ -118,49 +118,7 @@ static const kernel *add_kernel(selection *s, int32_t bytes)
     return *end;
 }
 
-/* Nodes */
-
-static value *packed_weights(const selection *s, onncc_builder *b, const layer *l,
-                             const aie_layer *table)
-{
-    int32_t tiles = aie_tiles_along(table, AIE_FILTER);
-    char *to = NULL;
-    value *packed =
-        build_vector(b, ONNCC_U8, (int64_t)table->groups * tiles * table->weight_bytes, &to);
-    for (int64_t block = 0; to && block < (int64_t)table->groups * tiles; block++)
-        pack_weights(l, &s->workshop->body, (int32_t)(block / tiles),
-                     (int32_t)(block % tiles) * table->tile[AIE_FILTER],
-                     to + block * table->weight_bytes);
-    return packed;
-}
-
-static void replace_nodes(const selection *s, const layer *l, placed_layer *made)
-{
-    onncc_node *last = last_node(l);
-    onncc_builder *b = onncc_builder_before(last);
-    const onncc_type *type = result_type(last);
-    int64_t back[ONNCC_MAX_RANK] = {0};
-    bool transposes =
-        !l->shape.must_have_channels_last && has_channels_last(&l->shape, &made->chosen.schedule);
-    made->result = *type;
-    for (int axis = 1; transposes && axis < type->rank; axis++) {
-        back[axis] = axis == 1 ? type->rank - 1 : axis - 1;
-        made->result.dims[back[axis]] = type->dims[axis];
-    }
-    for (size_t i = 0; l->nodes[i] != last; i++)
-        onncc_builder_absorb(b, l->nodes[i]);
-    value *inputs[] = {packed_weights(s, b, l, &made->chosen.table), l->inputs[0], l->inputs[1]};
-    int64_t number = (int64_t)s->network->layer_count++;
-    value *result =
-        onncc_build(b, LAYER_OP, (onncc_values){1 + (size_t)l->shape.input_count, inputs},
-                    ONNCC_ATTRS(ONNCC_INT_ATTR("number", number)));
-    onncc_node_replace(
-        last, transposes ? onncc_build_transpose(b, result, (onncc_ints){(size_t)type->rank, back})
-                         : result);
-    for (size_t i = COUNT_OF(l->nodes); result && i-- > 0;)
-        if (l->nodes[i] && l->nodes[i] != last)
-            onncc_node_drop(l->nodes[i]);
-}
+/* Layers */
 
 /* A value's note counts the readers that take any layout. */
 static void count_readers(onncc_job *job)
@@ -198,7 +156,7 @@ static const char *take_layer(selection *s, onncc_node *node)
         return "the program memory of every core that has a stream is full";
     made->chosen.table.padding = l.padding;
     made->chosen.table.shift = l.shift;
-    replace_nodes(s, &l, made);
+    replace_nodes(&l, &s->workshop->body, n->layer_count++);
     return NULL;
 }
 

@@ -1,6 +1,4 @@
-/* A layer as the host's runtime has it, and the time that it takes there. */
-#include <math.h>
-
+/* A layer as the host's runtime has it. */
 #include "target.h"
 
 bool has_channels_last(const layer_shape *l, const schedule *s)
@@ -34,6 +32,11 @@ static int32_t smaller(int32_t a, int32_t b)
     return a < b ? a : b;
 }
 
+static bool is_unsigned(onncc_dtype dtype)
+{
+    return dtype == ONNCC_U8 || dtype == ONNCC_U16;
+}
+
 static aie_view input_view(const layout *at, int input)
 {
     const layer_shape *l = at->layer;
@@ -47,9 +50,8 @@ static aie_view input_view(const layout *at, int input)
                   .tile_offset = input * at->input_steps[AIE_PLANE],
                   .tensor_bytes = bytes,
                   .tile_bytes = aie_element_bytes(s->data),
-                  .is_unsigned =
-                      l->input_types[input] == ONNCC_U8 || l->input_types[input] == ONNCC_U16,
-                  .lowered_by = l->input_types[input] == ONNCC_U16 ? -INT16_MIN : 0};
+                  .is_unsigned = is_unsigned(l->input_types[input]),
+                  .lowered_by = l->lowered_by};
     for (int position = 0; position < AIE_DIMS; position++) {
         int dim = s->layout[position];
         v.sizes[dim] = dim == AIE_CHANNEL ? channels : l->axes[dim].input;
@@ -97,6 +99,22 @@ static aie_view result_view(const layout *at, int half)
     return cheapest_walk(v);
 }
 
+static aie_matrix computed_matrix(const layout *at, const weight_layout *weights)
+{
+    const strides *given = &at->layer->matrix.strides;
+    int32_t bytes = cell_of(at->layer->matrix.type);
+    aie_view v = {.strides = {[AIE_COLUMN] = given->dims[AIE_COLUMN] * bytes,
+                              given->dims[AIE_FILTER] * bytes},
+                  .image_stride = given->image * bytes,
+                  .offset = given->offset * bytes,
+                  .tensor_bytes = bytes,
+                  .tile_bytes = aie_element_bytes(at->schedule->weights),
+                  .is_unsigned = is_unsigned(at->layer->matrix.type),
+                  .lowered_by = at->layer->matrix.lowered_by};
+    return (aie_matrix){v, (int32_t)weights->slots, span_of(at->schedule, AIE_FILTER),
+                        (int32_t)weights->step_bytes / at->schedule->weight_buffers};
+}
+
 aie_layer describe_tiles(const layout *at, const weight_layout *weights)
 {
     const layer_shape *l = at->layer;
@@ -120,65 +138,7 @@ aie_layer describe_tiles(const layout *at, const weight_layout *weights)
         table.inputs[i] = input_view(at, i);
     for (int i = 0; i < table.result_count; i++)
         table.results[i] = result_view(at, i);
+    if (l->matrix.is_computed)
+        table.matrix = computed_matrix(at, weights);
     return table;
-}
-
-/* The estimate */
-
-enum { FOLLOWED_ROUNDS = 4 };
-
-/* The shares of a core's later jobs that need a new input, and new weights. */
-typedef struct {
-    double inputs, weights;
-} renewals;
-
-static renewals renewals_of(const aie_layer *l)
-{
-    double filter_tiles = aie_tiles_along(l, AIE_FILTER);
-    double inner_tiles = 1;
-    for (int position = AIE_DIMS - 1; l->order[position] != AIE_FILTER; position--)
-        inner_tiles *= aie_tiles_along(l, l->order[position]);
-    return (renewals){inner_tiles == 1 && !l->strides[AIE_FILTER] ? 1 / filter_tiles : 1,
-                      filter_tiles > 1 ? 1 / inner_tiles
-                                       : (l->groups - 1) / (double)aie_job_count(l)};
-}
-
-/* As runtime/aie_jobs.c goes, with every job the average one. */
-static double follow_rounds(const aie_layer *l, double kernel_cycles, int cores, int64_t rounds)
-{
-    double done[AIE_STREAMS] = {0};
-    double host = 0;
-    double gathering = (double)aie_gather_cycles(l);
-    double scattering = (double)aie_copy_cycles(l->results, l->result_count);
-    for (int64_t round = 0; round <= rounds; round++) {
-        renewals share = round ? renewals_of(l) : (renewals){1, 1};
-        double bytes = sizeof(aie_command) + share.inputs * l->input_bytes +
-                       share.weights * l->weight_bytes + l->result_bytes;
-        for (int core = 0; core < cores; core++) {
-            host += round < rounds ? share.inputs * gathering : 0;
-            host = round ? fmax(host + AIE_DRIVER_CYCLES, done[core] + AIE_STREAM_LATENCY) : host;
-            done[core] = host + AIE_DRIVER_CYCLES + AIE_STREAM_LATENCY + AIE_JOB_CYCLES +
-                         kernel_cycles + bytes / AIE_STREAM_BYTES;
-            host += (round < rounds ? (2 + share.weights) * AIE_DRIVER_CYCLES : 0) +
-                    (round ? scattering : 0);
-        }
-    }
-    return host;
-}
-
-double estimate_cycles(const aie_layer *l, int64_t kernel_cycles)
-{
-    int64_t jobs = aie_job_count(l);
-    int64_t rounds = (jobs + l->cores - 1) / l->cores;
-    int cores = (int)((jobs + rounds - 1) / rounds);
-    int64_t followed = rounds < FOLLOWED_ROUNDS ? rounds : FOLLOWED_ROUNDS;
-    double total = follow_rounds(l, (double)kernel_cycles, cores, followed);
-    if (rounds > followed)
-        total += (double)(rounds - followed) *
-                 (total - follow_rounds(l, (double)kernel_cycles, cores, followed - 1));
-    /* The last core may have fewer jobs, which saves time only as far as the host is the limit. */
-    double host_each = renewals_of(l).inputs * (double)aie_gather_cycles(l) +
-                       3 * AIE_DRIVER_CYCLES + (double)aie_copy_cycles(l->results, l->result_count);
-    double host_share = fmin(host_each * (double)(rounds * cores) / total, 1);
-    return total - host_share * host_each * (double)(rounds * cores - jobs);
 }

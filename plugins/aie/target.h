@@ -31,8 +31,10 @@ static inline int fold_limit(const settings *chosen)
 bool has_channels_last(const layer_shape *l, const schedule *s);
 /* All but what is known last: its kernel, cores, padding and shift. */
 aie_layer describe_tiles(const layout *at, const weight_layout *weights);
-/* Of the whole layer, with the host's work and the streams. */
-double estimate_cycles(const aie_layer *table, int64_t kernel_cycles);
+
+/* estimate.c: it follows so many jobs, at least two for each core, and takes the rest to be alike
+ */
+double estimate_cycles(const aie_layer *table, int64_t kernel_cycles, int64_t most_jobs);
 
 /* trial.c */
 
@@ -122,7 +124,11 @@ int32_t cores_each(const network *n);
 onncc_outcome select_layers(onncc_job *job);
 
 /* op.c */
+
 extern const onncc_op_def layer_op;
+
+/* By the node of this layer of the network. */
+void replace_nodes(const layer *l, const body *chosen, size_t number);
 
 /* bundle.c */
 onncc_outcome add_graph(onncc_job *job);

@@ -8,6 +8,8 @@
 #define COPY_WEIGHT 0.01
 #define CODE_WEIGHT 0.004
 
+enum { FOLLOWED_JOBS = 4 * AIE_STREAMS };
+
 void start_layer(workshop *w, const layer_shape *l, int32_t code_bytes)
 {
     w->layer = l;
@@ -114,7 +116,7 @@ static double readers_cycles(const workshop *w, const aie_layer *table)
 
 static double score_of(const workshop *w, const aie_layer *table, const aie_timing *timing)
 {
-    double whole = estimate_cycles(table, timing->cycles) + readers_cycles(w, table);
+    double whole = estimate_cycles(table, timing->cycles, FOLLOWED_JOBS) + readers_cycles(w, table);
     double own = (double)timing->cycles * (double)aie_job_count(table);
     double cycles =
         w->settings->tunes_kernel_alone ? own * (1 + COPY_WEIGHT * whole / (whole + own)) : whole;

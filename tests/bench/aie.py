@@ -101,6 +101,9 @@ def run_networks(tiny: Path) -> None:
         counts.append(sum(k["cycles"] * k["calls"] for k in runs[0]["kernels"]))
         counts.append(sum(x["cycles"] for x in report["layers"] if x["module"] == "host"))
         print_row(name, [*(f"{count:,}" for count in counts), f"{seconds:.1f}"])
+    keywords = tiny / "dscnn_qdq"
+    score = verified(keywords / "model.onnx", keywords / "labelled")["accuracy"]
+    print(f"\nkeywords: {score['top1']:.2%}; the source has {score['source_top1']:.2%}")
 
 
 def main() -> int:

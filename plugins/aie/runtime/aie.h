@@ -27,6 +27,8 @@ RUNTIME_API void aie_gather(const aie_view *view, const char *tensor, const int3
                             char *tile);
 RUNTIME_API void aie_scatter(const aie_view *view, char *tensor, const int32_t *first,
                              const char *tile);
+RUNTIME_API void aie_gather_matrix(const aie_layer *layer, const aie_slot *slots,
+                                   const char *tensor, int32_t first_filter, char *block);
 RUNTIME_API void aie_fill(char *tile, int32_t bytes, int32_t element, int32_t element_bytes);
 
 /* graph.cpp */

@@ -96,6 +96,25 @@ void aie_scatter(const aie_view *view, char *tensor, const int32_t *first, const
     copy(view, false, tensor, first, (char *)tile);
 }
 
+void aie_gather_matrix(const aie_layer *layer, const aie_slot *slots, const char *tensor,
+                       int32_t first_filter, char *block)
+{
+    const aie_matrix *m = &layer->matrix;
+    const aie_view *v = &m->view;
+    for (int32_t done = 0; done < layer->tile[AIE_FILTER];
+         done += m->filters, block += m->step_bytes) {
+        for (const aie_slot *s = slots; s < slots + m->slot_count; s++) {
+            int32_t filter = first_filter + done + s->filter;
+            ptrdiff_t at =
+                v->offset + s->channel * v->strides[AIE_COLUMN] + filter * v->strides[AIE_FILTER];
+            if (filter < layer->sizes[AIE_FILTER])
+                set_element(block + s->offset, v->tile_bytes,
+                            element_at(tensor + at, v->tensor_bytes, v->is_unsigned) -
+                                v->lowered_by);
+        }
+    }
+}
+
 void aie_fill(char *tile, int32_t bytes, int32_t element, int32_t element_bytes)
 {
     if (element == 0 || element_bytes == 1)

@@ -12,6 +12,6 @@ enum {
 };
 
 /* The host's copies between a tensor and a tile. */
-enum { AIE_RUN_CYCLES = 4, AIE_ELEMENT_CYCLES = 2, AIE_COPY_BYTES = 8 };
+enum { AIE_RUN_CYCLES = 4, AIE_ELEMENT_CYCLES = 2, AIE_SLOT_CYCLES = 4, AIE_COPY_BYTES = 8 };
 
 #endif

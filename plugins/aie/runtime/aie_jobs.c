@@ -1,5 +1,7 @@
 /* Running a layer's tiles. Each core takes a run of them, so that it often has one's input or
  * weights already. The host gathers a core's next tile, and scatters its last, while it works. */
+#include <string.h>
+
 #include "aie.h"
 
 typedef struct {
@@ -41,6 +43,11 @@ static size_t weights_of(const aie_layer *l, const job *j)
     return block * (size_t)l->weight_bytes;
 }
 
+static bool shares_weights(const aie_layer *l, const job *a, const job *b)
+{
+    return weights_of(l, a) == weights_of(l, b) && (a->image == b->image || !l->matrix.slot_count);
+}
+
 static ptrdiff_t offset_of(const aie_view *v, const job *j)
 {
     return j->group * v->group_stride + j->image * v->image_stride;
@@ -57,6 +64,21 @@ static void gather(const operands *o, const job *j, char *tile)
         aie_gather(&l->inputs[i], (const char *)o->inputs[i] + offset_of(&l->inputs[i], j), first,
                    tile);
     aie_host_work((uint64_t)aie_gather_cycles(l));
+}
+
+/* Constant ones are sent from where they lie. */
+static const char *ready_weights(const operands *o, const job *j, char *room)
+{
+    const aie_layer *l = o->layer;
+    if (!l->matrix.slot_count)
+        return o->weights + weights_of(l, j);
+    const void *slots =
+        o->weights + (size_t)aie_tiles_along(l, AIE_FILTER) * (size_t)l->weight_bytes;
+    memcpy(room, o->weights + weights_of(l, j), (size_t)l->weight_bytes);
+    aie_gather_matrix(l, slots, (const char *)o->inputs[1] + offset_of(&l->matrix.view, j),
+                      j->first[AIE_FILTER], room);
+    aie_host_work((uint64_t)aie_matrix_cycles(l));
+    return room;
 }
 
 static void scatter(const operands *o, const job *j, const char *tile)
@@ -82,19 +104,21 @@ static void start(const operands *o, int core, char *stage, const job *j, const 
 {
     const aie_layer *l = o->layer;
     aie_command *command = (aie_command *)(void *)stage;
-    bool has_weights = last && weights_of(l, last) == weights_of(l, j);
+    const char *weights = last && shares_weights(l, last, j)
+                              ? NULL
+                              : ready_weights(o, j, result_in(l, stage) + l->result_bytes);
     *command =
         (aie_command){l->kernel, l->shift, last && shares_input(l, last, j) ? 0 : l->input_bytes,
                       .result_bytes = l->result_bytes};
-    for (int i = 0; !has_weights && i < l->weight_buffers; i++)
+    for (int i = 0; weights && i < l->weight_buffers; i++)
         command->weight_bytes[i] = l->weight_bytes / l->weight_buffers;
     if (command->input_bytes)
         gather(o, j, stage + sizeof *command);
     if (last)
         aie_wait(core);
     aie_send(core, stage, sizeof *command + (size_t)command->input_bytes);
-    if (!has_weights)
-        aie_send(core, o->weights + weights_of(l, j), (size_t)l->weight_bytes);
+    if (weights)
+        aie_send(core, weights, (size_t)l->weight_bytes);
     aie_receive(core, result_in(l, stage), (size_t)l->result_bytes);
 }
 

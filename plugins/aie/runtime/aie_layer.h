@@ -27,6 +27,20 @@ typedef struct {
     int32_t lowered_by; /* on its way into a tile */
 } aie_view;
 
+/* Where one element of a matrix goes among the weights for a kernel's first filters. */
+typedef struct {
+    int32_t offset;
+    uint16_t channel, filter;
+} aie_slot;
+
+/* Weights that are computed. The host puts them into a copy of a tile's block. The view has only a
+ * column for each channel, and filters. */
+typedef struct {
+    aie_view view;
+    int32_t slot_count;          /* 0 if the weights are constant; the slots follow the blocks */
+    int32_t filters, step_bytes; /* that the slots serve at a time, and how far on the next lie */
+} aie_matrix;
+
 typedef struct {
     int32_t kernel, shift;
     int32_t first_core, cores;
@@ -38,6 +52,7 @@ typedef struct {
     /* A sum has two inputs, and a result of 64 bits comes in two halves. */
     int32_t input_count, result_count;
     aie_view inputs[AIE_MAX_VIEWS], results[AIE_MAX_VIEWS];
+    aie_matrix matrix;
     /* Of a tile. Its weights are dealt evenly to one buffer or two. */
     int32_t input_bytes, weight_bytes, weight_buffers, result_bytes;
 } aie_layer;
@@ -66,7 +81,8 @@ static inline int64_t aie_job_count(const aie_layer *l)
  */
 static inline size_t aie_stage_bytes(const aie_layer *l)
 {
-    return sizeof(aie_command) + (size_t)l->input_bytes + (size_t)l->result_bytes;
+    return sizeof(aie_command) + (size_t)l->input_bytes + (size_t)l->result_bytes +
+           (l->matrix.slot_count ? (size_t)l->weight_bytes : 0);
 }
 
 static inline bool aie_is_contiguous(const aie_view *v)
@@ -96,6 +112,15 @@ static inline int64_t aie_copy_cycles(const aie_view *views, int count)
 static inline int64_t aie_gather_cycles(const aie_layer *l)
 {
     return l->input_bytes / (2 * AIE_COPY_BYTES) + aie_copy_cycles(l->inputs, l->input_count);
+}
+
+static inline int64_t aie_matrix_cycles(const aie_layer *l)
+{
+    const aie_matrix *m = &l->matrix;
+    return m->slot_count
+               ? l->weight_bytes / AIE_COPY_BYTES +
+                     (int64_t)m->slot_count * (l->tile[AIE_FILTER] / m->filters) * AIE_SLOT_CYCLES
+               : 0;
 }
 
 #endif

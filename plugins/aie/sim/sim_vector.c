@@ -59,12 +59,15 @@ static inline wide lane_of(sim_vector v, int lane)
     /* clang-format on */
 }
 
-/* Keeps the low bits, as a little-endian host stores them. */
+/* Keeps the low bits, as a little-endian host stores them. A copy of a known size is faster. */
 static void set_lane(sim_vector v, int lane, wide number)
 {
     size_t bytes = (size_t)aie_element_bytes(v.element);
     number = wrapped(number, bits_of(v.element));
-    memcpy((char *)v.at + (size_t)lane * bytes, &number, bytes);
+    if (v.element == AIE_ACC48)
+        memcpy((char *)v.at + (size_t)lane * bytes, &number, sizeof(int64_t));
+    else
+        memcpy((char *)v.at + (size_t)lane * bytes, &number, bytes);
 }
 
 static float flushed(float number)
@@ -137,11 +140,26 @@ typedef struct {
     int columns;
 } product;
 
+/* Bytes are most of the work, and 16 of their products fit 32 bits. */
+static int32_t sum_of_bytes(const product *p, int first)
+{
+    const uint8_t *x = p->x.at;
+    const uint8_t *z = p->z.at;
+    int x_sign = p->x.element == AIE_INT8 ? 128 : 0;
+    int z_sign = p->z.element == AIE_INT8 ? 128 : 0;
+    int32_t total = 0;
+    for (int i = first; i < first + p->columns; i++)
+        total += ((x[p->of_x[i]] ^ x_sign) - x_sign) * ((z[p->of_z[i]] ^ z_sign) - z_sign);
+    return total;
+}
+
 static void multiply_integers(const product *p)
 {
-    for (int lane = 0, i = 0; lane < p->result.lanes; lane++) {
-        wide total = p->sum.at ? lane_of(p->sum, lane) : 0;
-        for (int column = 0; column < p->columns; column++, i++)
+    bool has_bytes = aie_element_bytes(p->x.element) == 1;
+    for (int lane = 0; lane < p->result.lanes; lane++) {
+        wide total = (p->sum.at ? lane_of(p->sum, lane) : 0) +
+                     (has_bytes ? sum_of_bytes(p, lane * p->columns) : 0);
+        for (int i = lane * p->columns; !has_bytes && i < (lane + 1) * p->columns; i++)
             total +=
                 (wide)((int64_t)lane_of(p->x, p->of_x[i]) * (int64_t)lane_of(p->z, p->of_z[i]));
         set_lane(p->result, lane, total);

@@ -20,6 +20,9 @@ weight_layout lay_out_weights(const layout *at, const grouping *g)
         w.step_bytes *= at->sum_trips[dim];
     w.step_bytes += w.first_body;
     w.bytes = w.step_bytes * at->trips[AIE_FILTER];
+    if (at->layer->matrix.is_computed)
+        w.slots = (int64_t)at->layer->channels * s->jam[AIE_FILTER] * g->block_bytes /
+                  (g->block.count * aie_element_bytes(s->weights));
     return w;
 }
 

@@ -133,6 +133,7 @@ typedef struct {
     int32_t biases, multipliers, remainders, bounds; /* each for the first of the jam */
     int32_t jam_step, first_body, body_bytes;
     int64_t step_bytes, bytes;
+    int64_t slots; /* the elements that one step takes of a matrix that is computed */
 } weight_layout;
 
 typedef struct {
@@ -149,8 +150,8 @@ typedef struct {
 weight_layout lay_out_weights(const layout *at, const grouping *g);
 const char *order_calls(const layout *at, const grouping *g, body *b);
 
-/* pack.c: the weights of one tile, into zeroed memory */
-void pack_weights(const layer *l, const body *b, int32_t group, int32_t first_filter, char *to);
+/* pack.c */
+value *pack_weights(onncc_builder *builder, const layer *l, const body *b);
 
 /* kernel.c. With a job, it also gives the kernel's C++, from its parameters on. */
 const char *build_kernel(body *b, aie_kernel *ops, onncc_job *job, const char **text);

@@ -10,19 +10,11 @@
 #include <string.h>
 #include <strings.h>
 
+#include "client/commands.h"
 #include "rpc/request.h"
 #include "rpc/show.h"
 
-static const char usage[] =
-    "usage: onncc COMMAND [OPTION...]\n"
-    "\n"
-    "  submit MODEL --target T [-o DIR]      compile into a bundle of C\n"
-    "  run MODEL --target T [--data DIR]     compile, build and run here; also: run BUNDLE\n"
-    "  verify MODEL --target T [--data DIR]  run and compare; name the first wrong layer\n"
-    "  inspect MODEL [--target T]            inputs, outputs, operators and every blocker\n"
-    "  targets [T]                           the targets and their options; T's operators\n"
-    "  status                                what the daemon is doing\n"
-    "  daemon start|stop|restart             it also starts and leaves by itself\n"
+static const char options_help[] =
     "\n"
     "MODEL is an ONNX file, an NNEF folder or its .tar or .tgz, or IR text.\n"
     "\n"
@@ -60,24 +52,23 @@ static const char usage[] =
     "Exit status: 0 done, 1 refused or different, 2 wrong usage, 3 the service or a plugin "
     "failed.\n";
 
-static const char *const command_names[] = {"submit",  "run",    "verify", "inspect",
-                                            "targets", "status", "daemon"};
-
-enum {
-    RUNNING = 1 << RUN | 1 << VERIFY,
-    COMPILING = RUNNING | 1 << SUBMIT | 1 << INSPECT,
-};
+static _Noreturn void exit_with_usage(FILE *stream, int status)
+{
+    fputs("usage: onncc COMMAND [OPTION...]\n\n", stream);
+    list_commands(stream);
+    exit(fputs(options_help, stream) < 0 ? EXIT_FAILED : status);
+}
 
 /* The options that become one parameter each. */
 static const struct {
     const char *name, *key;
-    unsigned commands;
+    unsigned groups;
     enum { TEXT, WHOLE, REAL, SWITCH, SIZES } type;
     json_int_t min, max;
 } settings[] = {
-    {"output", "output", 1 << SUBMIT | RUNNING, TEXT, 0, 0},
+    {"output", "output", WRITING, TEXT, 0, 0},
     {"name", "name", COMPILING, TEXT, 0, 0},
-    {"timeout", "timeout_s", COMPILING | 1 << TARGETS, REAL, 0, 0},
+    {"timeout", "timeout_s", COMPILING | LISTING, REAL, 0, 0},
     {"memory-limit", "memory_mb", COMPILING, WHOLE, 16, 1 << 30},
     {"data", "data", COMPILING, TEXT, 0, 0},
     {"optimize", "optimize", COMPILING, TEXT, 0, 0},
@@ -91,10 +82,10 @@ static const struct {
     {"threads", "threads", RUNNING, WHOLE, 1, 256},
     {"repeat", "repeat", RUNNING, WHOLE, 1, 10000000},
     {"seed", "seed", RUNNING, WHOLE, 0, UINT32_MAX},
-    {"atol", "atol", 1 << VERIFY, REAL, 0, 0},
-    {"rtol", "rtol", 1 << VERIFY, REAL, 0, 0},
-    {"min-snr", "min_snr", 1 << VERIFY, REAL, 0, 0},
-    {"reproducer", "reproducer", 1 << VERIFY, TEXT, 0, 0},
+    {"atol", "atol", VERIFYING, REAL, 0, 0},
+    {"rtol", "rtol", VERIFYING, REAL, 0, 0},
+    {"min-snr", "min_snr", VERIFYING, REAL, 0, 0},
+    {"reproducer", "reproducer", VERIFYING, TEXT, 0, 0},
 };
 
 enum { SETTING_COUNT = sizeof settings / sizeof *settings };
@@ -134,7 +125,8 @@ static void add_size(json_t *params, const char *key, const char *flag, const ch
 
 static void take_setting(arguments *given, int row, const char *text)
 {
-    json_t *params = settings[row].commands & 1 << SUBMIT ? given->params : given->execution;
+    json_t *params =
+        settings[row].groups & (RUNNING | VERIFYING) ? given->execution : given->params;
     char flag[32];
     snprintf(flag, sizeof flag, "--%s", settings[row].name);
     if (settings[row].type == SWITCH)
@@ -166,8 +158,10 @@ static void take_options(int argc, char **argv, arguments *given)
     argv[0] = "onncc"; /* for getopt's messages */
     for (int flag;
          (flag = getopt_long(argc, argv, MODEL_SHORT_OPTIONS "o:h", options, NULL)) != -1;) {
-        if (flag == 'h' || flag == VERSION_FLAG)
-            exit(fputs(flag == 'h' ? usage : "onncc " PACKAGE_VERSION "\n", stdout) < 0);
+        if (flag == 'h')
+            exit_with_usage(stdout, EXIT_DONE);
+        if (flag == VERSION_FLAG)
+            exit(puts("onncc " PACKAGE_VERSION) < 0);
         given->json |= flag == JSON;
         given->no_daemon |= flag == NO_DAEMON;
         given->no_cache |= flag == NO_CACHE;
@@ -178,37 +172,37 @@ static void take_options(int argc, char **argv, arguments *given)
     }
 }
 
-static command find_command(const char *name)
+static void check_against_command(const arguments *given)
 {
-    if (strcmp(name, "help") == 0)
-        exit(fputs(usage, stdout) < 0);
-    for (command each = SUBMIT; each <= DAEMON; each++)
-        if (strcmp(command_names[each], name) == 0)
-            return each;
-    errx(EXIT_MISUSED, "there is no command \"%s\"; see `onncc --help`", printable(name));
+    const command *chosen = given->command;
+    if (given->operand_count > chosen->max_operands)
+        errx(EXIT_MISUSED, "%s does not take \"%s\"; see `onncc --help`", chosen->name,
+             printable(given->operands[chosen->max_operands]));
+    if (given->operand_count < chosen->min_operands)
+        errx(EXIT_MISUSED, "%s needs %s: onncc %s %s", chosen->name,
+             chosen->options & COMPILING ? "a model" : "more", chosen->name, chosen->synopsis);
+    for (int row = 0; row < SETTING_COUNT; row++)
+        if (!(settings[row].groups & chosen->options) &&
+            (json_object_get(given->params, settings[row].key) ||
+             json_object_get(given->execution, settings[row].key)))
+            errx(EXIT_MISUSED, "%s does not take --%s; see `onncc --help`", chosen->name,
+                 settings[row].name);
 }
 
 arguments parse_arguments(int argc, char **argv)
 {
     arguments given = {.params = request_new(), .execution = json_object()};
     take_options(argc, argv, &given);
-    if (optind == argc) {
-        fputs(usage, stderr);
-        exit(EXIT_MISUSED);
-    }
-    given.command = find_command(argv[optind++]);
-    const char *name = command_names[given.command];
-    given.operand = given.command != STATUS && optind < argc ? argv[optind++] : NULL;
-    if (optind < argc)
-        errx(EXIT_MISUSED, "%s does not take \"%s\"; see `onncc --help`", name,
-             printable(argv[optind]));
-    if (!given.operand && COMPILING & 1 << given.command)
-        errx(EXIT_MISUSED, "%s needs a model: onncc %s model.onnx --target x86", name, name);
-    for (int row = 0; row < SETTING_COUNT; row++)
-        if (!(settings[row].commands & 1U << given.command) &&
-            (json_object_get(given.params, settings[row].key) ||
-             json_object_get(given.execution, settings[row].key)))
-            errx(EXIT_MISUSED, "%s does not take --%s; see `onncc --help`", name,
-                 settings[row].name);
+    if (optind == argc)
+        exit_with_usage(stderr, EXIT_MISUSED);
+    const char *name = argv[optind++];
+    if (strcmp(name, "help") == 0)
+        exit_with_usage(stdout, EXIT_DONE);
+    given.command = find_command(name);
+    if (!given.command)
+        errx(EXIT_MISUSED, "there is no command \"%s\"; see `onncc --help`", printable(name));
+    given.operands = argv + optind;
+    given.operand_count = (size_t)(argc - optind);
+    check_against_command(&given);
     return given;
 }

@@ -5,13 +5,21 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-typedef enum { SUBMIT, RUN, VERIFY, INSPECT, TARGETS, STATUS, DAEMON } command;
+/* The groups of options. */
+enum {
+    COMPILING = 1 << 0,
+    WRITING = 1 << 1,
+    RUNNING = 1 << 2,
+    VERIFYING = 1 << 3,
+    LISTING = 1 << 4,
+};
 
 typedef struct {
-    command command;
-    const char *operand; /* the model, bundle, target or action; may be NULL */
-    json_t *params;      /* for compiling */
-    json_t *execution;   /* what running adds to them */
+    const struct command *command;
+    char *const *operands; /* they end in NULL */
+    size_t operand_count;
+    json_t *params;    /* for compiling */
+    json_t *execution; /* what running adds to them */
     bool json, no_daemon, no_cache;
 } arguments;
 

@@ -1,0 +1,46 @@
+#include "client/commands.h"
+
+#include <string.h>
+
+#include "client/service.h"
+
+/* clang-format off */
+static const command commands[] = {
+    {"submit", "MODEL --target T [-o DIR]", "compile into a bundle of C",
+     1, 1, COMPILING | WRITING, submit, print_model},
+    {"run", "MODEL --target T [--data DIR]", "compile, build and run here; also: run BUNDLE",
+     1, 1, COMPILING | WRITING | RUNNING, run, print_run},
+    {"verify", "MODEL --target T [--data DIR]", "run and compare; name the first wrong layer",
+     1, 1, COMPILING | WRITING | RUNNING | VERIFYING, verify, print_run},
+    {"inspect", "MODEL [--target T]", "inputs, outputs, operators and every blocker",
+     1, 1, COMPILING, inspect, print_model},
+    {"targets", "[T]", "the targets and their options; T's operators",
+     0, 1, LISTING, list_targets, print_targets},
+    {"status", "", "what the daemon is doing",
+     0, 0, 0, report_status, print_daemon},
+    {"daemon", "start|stop|restart", "it also starts and leaves by itself",
+     0, 1, 0, control_daemon, print_daemon},
+};
+/* clang-format on */
+
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+const command *find_command(const char *name)
+{
+    for (const command *each = commands; each < commands + COMMAND_COUNT; each++)
+        if (strcmp(each->name, name) == 0)
+            return each;
+    return NULL;
+}
+
+void list_commands(FILE *stream)
+{
+    for (const command *each = commands; each < commands + COMMAND_COUNT; each++)
+        fprintf(stream, "  %s %-*s  %s\n", each->name, 35 - (int)strlen(each->name), each->synopsis,
+                each->purpose);
+}
+
+json_t *call(const arguments *given, const char *method, json_t *params)
+{
+    return service_call(given->no_daemon ? PRIVATE_SUPERVISOR : SHARED_DAEMON, method, params);
+}

@@ -1,0 +1,48 @@
+/* The commands. Each is a row of the table in commands.c, and two functions in the file of its
+ * group: one asks for a result, and one shows it to people. */
+#ifndef CLIENT_COMMANDS_H
+#define CLIENT_COMMANDS_H
+
+#include <stdio.h>
+
+#include "client/arguments.h"
+
+/* Always returns a result, with its `status`. Wrong usage may end the program instead. */
+typedef json_t *performer(const arguments *given);
+/* To standard output, unless --json was given. The result may be of any status. */
+typedef void printer(const json_t *result);
+
+typedef struct command {
+    const char *name, *synopsis, *purpose;
+    size_t min_operands, max_operands;
+    unsigned options; /* the groups that it takes */
+    performer *perform;
+    printer *print;
+} command;
+
+/* NULL if there is none. */
+const command *find_command(const char *name);
+void list_commands(FILE *stream);
+
+/* service_call to the daemon, or with --no-daemon to a private supervisor. */
+json_t *call(const arguments *given, const char *method, json_t *params);
+
+/* compile.c */
+performer submit, inspect;
+printer print_model;
+/* Puts the first operand into the parameters, which must name a target. */
+void name_model(const arguments *given);
+
+/* run.c */
+performer run, verify;
+printer print_run;
+
+/* targets.c */
+performer list_targets;
+printer print_targets;
+
+/* daemon.c */
+performer report_status, control_daemon;
+printer print_daemon;
+
+#endif

@@ -47,7 +47,7 @@ static const char options_help[] =
     "  --json                print one JSON object\n"
     "  -v                    say more; twice gives times and the allocation log\n"
     "  --no-daemon           use a private worker\n"
-    "  --no-cache            build the bundle's runtime afresh\n"
+    "  --no-cache            compile afresh, and build the bundle's runtime afresh\n"
     "\n"
     "Exit status: 0 done, 1 refused or different, 2 wrong usage, 3 the service or a plugin "
     "failed.\n";
@@ -165,6 +165,8 @@ static void take_options(int argc, char **argv, arguments *given)
         given->json |= flag == JSON;
         given->no_daemon |= flag == NO_DAEMON;
         given->no_cache |= flag == NO_CACHE;
+        if (flag == NO_CACHE)
+            json_object_set_new(given->params, "recompile", json_true());
         if (flag == 'o' || flag >= FIRST_SETTING)
             take_setting(given, flag == 'o' ? 0 : flag - FIRST_SETTING, optarg);
         else if (flag < JSON && !request_take_option(given->params, flag, optarg))

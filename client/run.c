@@ -13,18 +13,6 @@
 #include "rpc/request.h"
 #include "rpc/show.h"
 
-static json_t *cache_folder(void)
-{
-    static const char *const choices[][2] = {
-        {"ONNCC_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/onncc"}, {"HOME", "/.cache/onncc"}};
-    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
-        const char *base = getenv(choices[i][0]);
-        if (base && *base)
-            return json_sprintf("%s%s", base, choices[i][1]);
-    }
-    return NULL;
-}
-
 /* The bundle is built and run in this client's environment, never in the daemon's. */
 static json_t *execute(const arguments *given, const char *bundle, const char *scratch)
 {
@@ -32,8 +20,8 @@ static json_t *execute(const arguments *given, const char *bundle, const char *s
     json_object_update(params, given->execution);
     request_set_text(params, "bundle", bundle);
     request_set_text(params, "scratch", scratch);
-    if (!given->no_cache)
-        json_object_set_new(params, "cache", cache_folder());
+    if (given->no_cache)
+        json_object_del(params, "cache");
     if (given->command->perform == run)
         json_object_del(params, "model");
     json_object_del(params, "dump_after");

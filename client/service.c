@@ -114,7 +114,7 @@ static json_t *reach_daemon(bool may_start, int *channel)
         if (status == DAEMON_ALREADY_RUNNING) /* one is starting, or leaving */
             usleep(START_PAUSE_US);
     }
-    if (socket_peer_is_us(*channel))
+    if (socket_peer_is_us(*channel, NULL))
         return NULL;
     close(*channel);
     return unreachable(rpc_text("another user listens on %s", address.sun_path));

@@ -1,4 +1,6 @@
-/* One client: its frames, its batches, and which requests become jobs. */
+/* One client: its frames, its batches, and keeping pace with it. While a client has much left to
+ * read, its requests are not read and its jobs are not started. If it stops reading, it is dropped.
+ */
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +9,16 @@
 #include "rpc/message.h"
 #include "rpc/socket.h"
 
-enum { MAX_BATCH = 1024, MAX_WAITING_JOBS = 4096, LINGER_MS = 2000 };
+enum { CONGESTED_BYTES = 1 << 20, WATCH_MS = 200, LINGER_MS = 2000 };
 
 struct connection {
     supervisor *daemon;
     uv_pipe_t pipe;
     uv_shutdown_t shutdown;
-    uv_timer_t timer; /* watches a client that has stopped sending, or bounds the last flush */
+    uv_timer_t timer; /* runs while it has something to read, or has stopped sending */
     frame_reader reader;
+    account account;
+    uint64_t queued_bytes, taken_bytes, last_taken_ms;
     size_t unanswered;
     int open_handles;
     enum { READING, ANSWERING, FLUSHING, CLOSED } state;
@@ -25,6 +29,11 @@ typedef struct batch {
     json_t *responses;
     size_t unanswered;
 } batch;
+
+account *connection_account(connection *client)
+{
+    return &client->account;
+}
 
 static void free_if_unused(connection *client)
 {
@@ -47,9 +56,10 @@ static void close_now(connection *client)
         return;
     client->state = CLOSED;
     LIST_REMOVE(client, link);
+    client->daemon->connection_count--;
     uv_close((uv_handle_t *)&client->pipe, on_closed);
     uv_close((uv_handle_t *)&client->timer, on_closed);
-    queue_cancel(client->daemon, client, NULL);
+    queue_cancel(client->daemon, (job_filter){.client = client});
     supervisor_note_activity(client->daemon);
 }
 
@@ -66,11 +76,55 @@ static bool has_hung_up(const connection *client)
     return poll(&peer, 1, 0) > 0;
 }
 
+static size_t unread_bytes(const connection *client)
+{
+    return uv_stream_get_write_queue_size((const uv_stream_t *)&client->pipe);
+}
+
+static void note_trouble(connection *client, const char *event, const char *reason)
+{
+    log_event(&client->daemon->settings.log, event,
+              json_pack("{si ss}", "client_pid", (int)client->account.pid, "reason", reason));
+}
+
+static bool has_stalled(connection *client)
+{
+    const supervisor *daemon = client->daemon;
+    uint64_t now = uv_now(&daemon->loop);
+    uint64_t taken = client->queued_bytes - unread_bytes(client);
+    if (taken > client->taken_bytes || unread_bytes(client) == 0)
+        client->last_taken_ms = now;
+    client->taken_bytes = taken;
+    double patience_ms =
+        daemon->stopping ? LINGER_MS : daemon->settings.config.limits.stall_s * 1000;
+    return (double)(now - client->last_taken_ms) > patience_ms;
+}
+
 static void on_timer(uv_timer_t *timer)
 {
     connection *client = timer->data;
-    if (client->state == FLUSHING || has_hung_up(client))
+    if (has_hung_up(client)) {
         close_now(client);
+    } else if (has_stalled(client)) {
+        supervisor_count(client->daemon, "dropped", 1);
+        note_trouble(client, "client.dropped", "it does not read");
+        close_now(client);
+    } else if (client->state == READING && unread_bytes(client) == 0) {
+        uv_timer_stop(timer);
+    }
+}
+
+static void watch(connection *client)
+{
+    if (uv_is_active((uv_handle_t *)&client->timer))
+        return;
+    client->last_taken_ms = uv_now(&client->daemon->loop);
+    uv_timer_start(&client->timer, on_timer, 0, WATCH_MS);
+}
+
+static void on_broken(uv_timer_t *timer)
+{
+    close_now(timer->data);
 }
 
 static void close_when_flushed(connection *client)
@@ -79,9 +133,9 @@ static void close_when_flushed(connection *client)
         return;
     client->state = FLUSHING;
     uv_read_stop((uv_stream_t *)&client->pipe);
-    uv_timer_start(&client->timer, on_timer, LINGER_MS, 0);
+    watch(client);
     if (uv_shutdown(&client->shutdown, (uv_stream_t *)&client->pipe, on_flushed) != 0)
-        uv_timer_start(&client->timer, on_timer, 0, 0);
+        uv_timer_start(&client->timer, on_broken, 0, 0);
 }
 
 void connections_close_all(supervisor *daemon)
@@ -91,12 +145,38 @@ void connections_close_all(supervisor *daemon)
         close_when_flushed(client);
 }
 
+static void serve_frames(connection *client);
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer);
+
+static void on_sent(uv_stream_t *stream)
+{
+    connection *client = stream->data;
+    if (client->state >= FLUSHING || !client->account.is_congested ||
+        unread_bytes(client) > CONGESTED_BYTES / 2)
+        return;
+    client->account.is_congested = false;
+    if (client->state == READING)
+        uv_read_start(stream, lend_read_buffer, on_read);
+    serve_frames(client);
+    queue_advance(client->daemon);
+}
+
 void connection_notify(connection *client, json_t *message)
 {
-    if (client->state >= FLUSHING)
+    if (client->state >= FLUSHING) {
         json_decref(message);
-    else if (!send_message((uv_stream_t *)&client->pipe, message))
+        return;
+    }
+    size_t size = send_message((uv_stream_t *)&client->pipe, message, on_sent);
+    client->queued_bytes += size;
+    if (size == 0)
         close_when_flushed(client);
+    if (unread_bytes(client) > 0)
+        watch(client);
+    if (unread_bytes(client) > CONGESTED_BYTES) {
+        client->account.is_congested = true;
+        uv_read_stop((uv_stream_t *)&client->pipe);
+    }
 }
 
 static void leave_batch(connection *client, batch *group)
@@ -131,47 +211,10 @@ static bool is_valid_id(const json_t *id)
     return json_is_string(id) || json_is_number(id) || json_is_null(id);
 }
 
-/* `execute` builds and runs code, so only a private supervisor, in its client's environment, has
- * it. */
-static bool is_job(const connection *client, const json_t *request)
-{
-    return rpc_field_is(request, "method", "compile") ||
-           rpc_field_is(request, "method", "inspect") ||
-           rpc_field_is(request, "method", "targets") ||
-           (rpc_field_is(request, "method", "execute") && !client->daemon->settings.socket_path);
-}
-
-/* Returns the response, or NULL if the request has become a job. */
-static json_t *respond(connection *client, const json_t *request, const return_address *address)
-{
-    supervisor *daemon = client->daemon;
-    json_t *params = json_object_get(request, "params");
-    if (rpc_field_is(request, "method", "status"))
-        return rpc_response(address->id, supervisor_status(daemon));
-    if (rpc_field_is(request, "method", "shutdown"))
-        return rpc_response(address->id, json_null());
-    if (rpc_field_is(request, "method", "$/cancelRequest")) {
-        if (json_object_get(params, "id"))
-            queue_cancel(daemon, client, json_object_get(params, "id"));
-        return rpc_response(address->id, json_null());
-    }
-    if (!is_job(client, request))
-        return rpc_error(address->id, RPC_NO_SUCH_METHOD, "there is no method \"%.100s\"",
-                         rpc_field(request, "method"));
-    if (json_is_array(params))
-        return rpc_error(address->id, RPC_INVALID_PARAMS, "params must be an object");
-    if (daemon->waiting_count >= MAX_WAITING_JOBS)
-        return rpc_error(address->id, RPC_BUSY, "%d jobs are waiting already; try again later",
-                         MAX_WAITING_JOBS);
-    queue_add(daemon, *address, rpc_field(request, "method"),
-              params ? json_incref(params) : json_object());
-    return NULL;
-}
-
 static void handle_request(connection *client, const json_t *request, batch *group)
 {
     json_t *id = json_object_get(request, "id");
-    const json_t *params = json_object_get(request, "params");
+    json_t *params = json_object_get(request, "params");
     bool valid = rpc_field_is(request, "jsonrpc", "2.0") && rpc_field(request, "method") &&
                  (!id || is_valid_id(id)) &&
                  (!params || json_is_object(params) || json_is_array(params));
@@ -181,7 +224,7 @@ static void handle_request(connection *client, const json_t *request, batch *gro
     if (group)
         group->unanswered++;
     json_t *response =
-        valid ? respond(client, request, &address)
+        valid ? method_respond(client->daemon, &address, rpc_field(request, "method"), params)
               : rpc_error(address.id, RPC_INVALID_REQUEST, "this is not a JSON-RPC 2.0 request");
     if (response)
         connection_answer(&address, response);
@@ -224,32 +267,46 @@ static void stop_reading(connection *client)
     client->state = ANSWERING;
     uv_read_stop((uv_stream_t *)&client->pipe);
     if (client->unanswered)
-        uv_timer_start(&client->timer, on_timer, 0, 200);
+        watch(client);
     else
         close_when_flushed(client);
 }
 
-static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+static void serve_frames(connection *client)
 {
-    connection *client = stream->data;
-    if (count < 0 || !frame_feed(&client->reader, buffer->base, (size_t)count)) {
-        stop_reading(client);
-        return;
-    }
-    for (frame_status status = FRAME_READY; status == FRAME_READY && client->state == READING;) {
+    frame_status status = FRAME_READY;
+    while (status == FRAME_READY && client->state == READING && !client->account.is_congested) {
         json_t *message = NULL;
         status = frame_next(&client->reader, &message);
         if (status == FRAME_READY)
             handle_message(client, message);
         json_decref(message);
-        if (status != FRAME_BROKEN)
-            continue;
-        connection_notify(client,
-                          rpc_error(NULL, RPC_PARSE_ERROR,
-                                    "a message needs a Content-Length header of at most %zu",
-                                    MAX_REQUEST_BYTES));
-        close_when_flushed(client);
     }
+    if (status != FRAME_BROKEN)
+        return;
+    supervisor_count(client->daemon, "dropped", 1);
+    note_trouble(client, "client.dropped", "it sent a bad header");
+    connection_notify(client, rpc_error(NULL, RPC_PARSE_ERROR,
+                                        "a message needs a Content-Length header of at most %zu",
+                                        MAX_REQUEST_BYTES));
+    close_when_flushed(client);
+}
+
+static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+{
+    connection *client = stream->data;
+    if (count < 0 || !frame_feed(&client->reader, buffer->base, (size_t)count))
+        stop_reading(client);
+    else
+        serve_frames(client);
+}
+
+static void turn_away(connection *client, int code, const char *reason)
+{
+    supervisor_count(client->daemon, "turned_away", 1);
+    note_trouble(client, "client.turned-away", reason);
+    connection_notify(client, rpc_error(NULL, code, "%s", reason));
+    close_when_flushed(client);
 }
 
 void connection_open(supervisor *daemon, int descriptor)
@@ -261,11 +318,15 @@ void connection_open(supervisor *daemon, int descriptor)
     uv_timer_init(&daemon->loop, &client->timer);
     client->pipe.data = client->timer.data = client;
     LIST_INSERT_HEAD(&daemon->connections, client, link);
+    daemon->connection_count++;
     uv_stream_t *stream = (uv_stream_t *)&client->pipe;
     bool opened = descriptor >= 0 ? uv_pipe_open(&client->pipe, descriptor) == 0
                                   : uv_accept((uv_stream_t *)&daemon->listener, stream) == 0 &&
                                         uv_fileno((uv_handle_t *)stream, &descriptor) == 0;
-    if (!opened || !socket_peer_is_us(descriptor) ||
-        uv_read_start(stream, lend_read_buffer, on_read) != 0)
+    if (!opened || uv_read_start(stream, lend_read_buffer, on_read) != 0)
         close_now(client);
+    else if (!socket_peer_is_us(descriptor, &client->account.pid))
+        turn_away(client, RPC_FORBIDDEN, "this daemon serves only its own user");
+    else if (daemon->connection_count > daemon->settings.config.limits.connections)
+        turn_away(client, RPC_BUSY, "too many clients are connected; try again later");
 }

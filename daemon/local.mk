@@ -6,9 +6,17 @@ onncc_opt_SOURCES = $(HOST_FILES) %D%/opt.c
 
 onnccd_LDADD = librpc.la libonncc.la $(UV_LIBS)
 onnccd_SOURCES = $(HOST_FILES) \
+    %D%/config.c \
+    %D%/config.h \
     %D%/connection.c \
+    %D%/job.h \
+    %D%/log.c \
+    %D%/log.h \
     %D%/main.c \
+    %D%/methods.c \
+    %D%/process.c \
     %D%/queue.c \
+    %D%/state.h \
     %D%/supervisor.c \
     %D%/supervisor.h \
     %D%/worker.c \

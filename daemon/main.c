@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,14 +18,16 @@
 
 #include "daemon/supervisor.h"
 #include "daemon/worker.h"
+#include "rpc/request.h"
+#include "rpc/show.h"
 #include "rpc/socket.h"
-
-enum { MISUSED = 2, FAILED = 3 };
 
 static const char usage[] =
     "usage: onnccd [OPTION...]\n"
     "Serves onncc's compile jobs. onncc starts it when needed.\n\n"
     "  --socket PATH   listen here (default: $ONNCC_SOCKET, or a private one)\n"
+    "  --config FILE   (default: $ONNCC_CONFIG, or onncc/config.json in ~/.config or /etc)\n"
+    "  --log FILE      write a line of JSON for each event; - is standard error\n"
     "  --jobs N        run this many jobs at once (default: one for each core)\n"
     "  --idle SECONDS  leave after this long without work; 0 is never\n"
     "                  (default: $ONNCC_IDLE_SECONDS, or 600)\n"
@@ -38,14 +39,8 @@ static unsigned whole_number(const char *what, const char *text, unsigned least)
     char *end = NULL;
     unsigned long number = strtoul(text, &end, 10);
     if (end == text || *end || number < least || number > 1000000000)
-        errx(MISUSED, "%s must be a whole number from %u up, not \"%s\"", what, least, text);
+        errx(EXIT_MISUSED, "%s must be a whole number from %u up, not \"%s\"", what, least, text);
     return (unsigned)number;
-}
-
-static unsigned usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (unsigned)CPU_COUNT(&cores) : 1;
 }
 
 static void take_socket(const struct sockaddr_un *address, supervisor_settings *settings,
@@ -56,11 +51,11 @@ static void take_socket(const struct sockaddr_un *address, supervisor_settings *
     snprintf(lock_path, sizeof lock_path, "%s.lock", path);
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
-        errx(FAILED, "%s exists and is not a socket", path);
+        errx(EXIT_FAILED, "%s exists and is not a socket", path);
     umask(077);
     settings->lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
     if (settings->lock < 0)
-        err(FAILED, "cannot open %s", lock_path);
+        err(EXIT_FAILED, "cannot open %s", lock_path);
     if (flock(settings->lock, LOCK_EX | LOCK_NB) != 0) {
         if (!quietly || errno != EWOULDBLOCK)
             warn("another daemon seems to serve %s", path);
@@ -71,7 +66,7 @@ static void take_socket(const struct sockaddr_un *address, supervisor_settings *
     if (settings->listener < 0 ||
         bind(settings->listener, (const struct sockaddr *)address, sizeof *address) != 0 ||
         listen(settings->listener, SOMAXCONN) != 0)
-        err(FAILED, "cannot listen on %s", path);
+        err(EXIT_FAILED, "cannot listen on %s", path);
     settings->socket_path = path;
 }
 
@@ -81,7 +76,7 @@ static void keep_only_standard_streams(void)
     closefrom(STDERR_FILENO + 1);
     for (int stream = 0; stream <= STDERR_FILENO; stream++)
         if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream)
-            exit(FAILED);
+            exit(EXIT_FAILED);
 }
 
 /* The first client's variables and limits must not stick to everyone's jobs. What stays is what the
@@ -103,44 +98,88 @@ static void shed_surroundings(void)
     }
 }
 
-int main(int argc, char **argv)
+typedef struct {
+    int mode;
+    const char *socket, *config, *log, *jobs, *idle;
+} arguments;
+
+static arguments parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"socket", 1, NULL, 's'},     {"jobs", 1, NULL, 'j'},    {"idle", 1, NULL, 'i'},
-        {"background", 0, NULL, 'b'}, {"private", 0, NULL, 'p'}, {"worker", 0, NULL, 'w'},
-        {"help", 0, NULL, 'h'},       {"version", 0, NULL, 'V'}, {0},
+        {"socket", 1, NULL, 's'},
+        {"config", 1, NULL, 'c'},
+        {"log", 1, NULL, 'l'},
+        {"jobs", 1, NULL, 'j'},
+        {"idle", 1, NULL, 'i'},
+        {"background", 0, NULL, 'b'},
+        {"private", 0, NULL, 'p'},
+        {"worker", 0, NULL, 'w'},
+        {"help", 0, NULL, 'h'},
+        {"version", 0, NULL, 'V'},
+        {0},
     };
-    supervisor_settings settings = {.max_workers = usable_cores()};
-    const char *idle = getenv("ONNCC_IDLE_SECONDS");
-    const char *path = NULL;
-    int mode = 0;
-    for (int flag; (flag = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
-        if (flag == 's')
-            path = optarg;
-        else if (flag == 'j')
-            settings.max_workers = whole_number("--jobs", optarg, 1);
-        else if (flag == 'i')
-            idle = optarg;
+    arguments given = {.idle = getenv("ONNCC_IDLE_SECONDS")};
+    const char **values[] = {&given.socket, &given.config, &given.log, &given.jobs, &given.idle};
+    for (int flag, row = 0; (flag = getopt_long(argc, argv, "h", options, &row)) != -1;) {
+        if (flag == '?')
+            errx(EXIT_MISUSED, "see `onnccd --help`");
+        if (flag != 'h' && options[row].has_arg)
+            *values[row] = optarg;
         else
-            mode = mode == '?' ? mode : flag;
+            given.mode = flag;
     }
-    if (mode == '?' || optind < argc)
-        errx(MISUSED, "see `onnccd --help`");
-    if (mode == 'h' || mode == 'V')
-        return fputs(mode == 'h' ? usage : "onnccd " PACKAGE_VERSION "\n", stdout) < 0;
-    if (mode == 'w')
+    if (optind < argc)
+        errx(EXIT_MISUSED, "see `onnccd --help`");
+    return given;
+}
+
+/* Absolute, because the daemon leaves the folder in which it starts. */
+static json_t *default_cache_folder(void)
+{
+    json_t *folder = request_always_recompiles() ? NULL : request_cache_folder();
+    if (!folder || *json_string_value(folder) == '/')
+        return folder;
+    char *here = getcwd(NULL, 0);
+    json_t *absolute = here ? json_sprintf("%s/%s", here, json_string_value(folder)) : NULL;
+    free(here);
+    json_decref(folder);
+    return absolute;
+}
+
+/* Flags and variables come before the file. */
+static void configure(supervisor_settings *settings, const arguments *given)
+{
+    settings->config_path = given->config ? strdup(given->config) : config_find();
+    settings->config = config_load(settings->config_path);
+    settings->cache_folder = default_cache_folder();
+    if (given->jobs)
+        settings->config.jobs = whole_number("--jobs", given->jobs, 1);
+    if (given->idle && *given->idle && given->mode != 'p')
+        settings->config.idle_s = whole_number("the idle time", given->idle, 0);
+    const char *log = given->log ? given->log : settings->config.log;
+    if (log && !log_open(&settings->log, log))
+        err(EXIT_MISUSED, "cannot open the log %s", log);
+}
+
+int main(int argc, char **argv)
+{
+    arguments given = parse_arguments(argc, argv);
+    if (given.mode == 'h' || given.mode == 'V')
+        return fputs(given.mode == 'h' ? usage : "onnccd " PACKAGE_VERSION "\n", stdout) < 0;
+    if (given.mode == 'w')
         return work();
     keep_only_standard_streams();
-    if (mode == 'p')
+    static supervisor_settings settings; /* what it holds lasts as long as the process */
+    configure(&settings, &given);
+    if (given.mode == 'p')
         return supervise(settings);
-    settings.idle_seconds = idle && *idle ? whole_number("the idle time", idle, 0) : 600;
     struct sockaddr_un address;
-    const char *wrong = socket_address(path, &address);
+    const char *wrong = socket_address(given.socket, &address);
     if (wrong)
-        errx(FAILED, "%s", wrong);
-    take_socket(&address, &settings, mode == 'b');
-    if (mode == 'b' && daemon(0, 0) != 0)
-        err(FAILED, "cannot go into the background");
+        errx(EXIT_FAILED, "%s", wrong);
+    take_socket(&address, &settings, given.mode == 'b');
+    if (given.mode == 'b' && daemon(0, 0) != 0)
+        err(EXIT_FAILED, "cannot go into the background");
     shed_surroundings();
     return supervise(settings);
 }

@@ -1,275 +1,225 @@
-/* Jobs wait in order, and each then runs in a worker process of its own. However that process ends,
- * the request gets an answer. */
-#include <signal.h>
+/* The jobs, and whose turn it is. Each client's jobs are numbered with consecutive turns, starting
+ * from the turn that is being served, and the lowest goes first. So clients alternate, however many
+ * jobs one of them has sent. */
 #include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "daemon/supervisor.h"
+#include "daemon/job.h"
 #include "rpc/message.h"
 
-enum {
-    DEFAULT_TIMEOUT_S = 120,
-    CALIBRATING_TIMEOUT_S = 3600,
-    /* Between SIGTERM and SIGKILL. A worker holds signals back while it puts a bundle in place. */
-    GRACE_MS = 5000,
-    KEPT_OUTPUT_BYTES = 4000,
-};
-
-struct job {
-    supervisor *daemon;
-    return_address address;
-    json_t *request; /* as the worker gets it */
-    json_t *response;
-    enum { WAITING, RUNNING, CANCELLED, TIMED_OUT } state;
-    uv_process_t process;
-    uv_pipe_t channel, output;
-    uv_timer_t timer;
-    int open_handles;
-    frame_reader reader;
-    char printed[KEPT_OUTPUT_BYTES + 1]; /* the start of what the worker or its plugin printed */
-    TAILQ_ENTRY(job) link;
-};
-
-static const json_t *param(const job *task, const char *name)
+void job_tell_progress(const job *task, json_t *value)
 {
-    return json_object_get(json_object_get(task->request, "params"), name);
-}
-
-static double timeout_s(const job *task)
-{
-    const json_t *given = param(task, "timeout_s");
-    return given                                              ? json_number_value(given)
-           : rpc_field_is(task->request, "method", "execute") ? 0
-           : param(task, "calibration")                       ? CALIBRATING_TIMEOUT_S
-                                                              : DEFAULT_TIMEOUT_S;
-}
-
-static void tell_progress(const job *task, json_t *value)
-{
-    if (param(task, "workDoneToken"))
-        connection_notify(task->address.to, rpc_progress(param(task, "workDoneToken"), value));
+    const json_t *token = json_object_get(task->params, "workDoneToken");
+    bool is_dispensable = rpc_field_is(value, "kind", "report");
+    if (token && !(is_dispensable && connection_account(task->address.to)->is_congested))
+        connection_notify(task->address.to, rpc_progress(token, value));
     else
         json_decref(value);
 }
 
-static void free_job(job *task)
+static bool is_parked(job_state state)
 {
-    json_decref(task->request);
-    json_decref(task->response);
-    frame_reader_free(&task->reader);
-    free(task);
+    return state > JOB_RUNNING;
 }
 
-static void on_closed(uv_handle_t *handle)
+void job_set_state(job *task, job_state state)
 {
-    job *task = handle->data;
-    if (--task->open_handles == 0)
-        free_job(task);
+    task->daemon->parked_count -= is_parked(task->state);
+    task->daemon->parked_count += is_parked(state);
+    task->state = state;
 }
 
-static void answer(job *task, json_t *response)
-{
-    tell_progress(task, json_pack("{ss}", "kind", "end"));
-    task->daemon->finished_count++;
-    connection_answer(&task->address, response);
-}
-
-static void start_waiting_jobs(supervisor *daemon);
-
-static void finish(job *task, json_t *response)
+static void take_off_list(job *task)
 {
     supervisor *daemon = task->daemon;
-    TAILQ_REMOVE(&daemon->running, task, link);
-    daemon->running_count--;
-    answer(task, response);
-    uv_handle_t *handles[] = {(uv_handle_t *)&task->process, (uv_handle_t *)&task->channel,
-                              (uv_handle_t *)&task->output, (uv_handle_t *)&task->timer};
-    for (size_t i = 0; i < sizeof handles / sizeof *handles; i++, task->open_handles++)
-        uv_close(handles[i], on_closed);
+    if (task->state == JOB_WAITING) {
+        TAILQ_REMOVE(&daemon->waiting, task, link);
+        daemon->waiting_count--;
+        connection_account(task->address.to)->waiting_count--;
+    } else {
+        TAILQ_REMOVE(&daemon->running, task, link);
+        daemon->running_count--;
+    }
+    job_set_state(task, JOB_RUNNING);
+}
+
+static json_t *describe(const job *task)
+{
+    return json_pack("{sI ss ss* ss* si}", "job", (json_int_t)task->number, "method", task->method,
+                     "model", rpc_field(task->params, "model"), "target",
+                     rpc_field(task->params, "target"), "client_pid",
+                     (int)connection_account(task->address.to)->pid);
+}
+
+/* Of the warnings, the errors and what is fatal, each once. */
+static json_t *diagnostic_ids(const json_t *result)
+{
+    json_t *seen = json_object();
+    json_t *ids = json_array();
+    size_t index = 0;
+    const json_t *diagnostic = NULL;
+    json_array_foreach (json_object_get(result, "diagnostics"), index, diagnostic) {
+        const char *id = rpc_field(diagnostic, "id");
+        if (!id || rpc_is_chatter(diagnostic) || json_object_get(seen, id))
+            continue;
+        json_object_set_new(seen, id, json_true());
+        json_array_append_new(ids, json_string(id));
+    }
+    json_decref(seen);
+    return ids;
+}
+
+static void count_outcome(supervisor *daemon, const char *outcome, const json_t *result,
+                          const json_t *ids)
+{
+    const json_t *cache = json_object_get(result, "cache");
+    const json_t *launch = json_object_get(result, "launch");
+    supervisor_count(daemon, outcome, 1);
+    supervisor_count(daemon, "cache_hits", rpc_field_is(cache, "outcome", "hit"));
+    supervisor_count(daemon, "shared_hits", rpc_field_is(cache, "outcome", "shared-hit"));
+    supervisor_count(daemon, "cache_misses", rpc_field_is(cache, "outcome", "miss"));
+    supervisor_count(daemon, "deduplicated", json_is_true(json_object_get(cache, "deduplicated")));
+    supervisor_count(daemon, "launched", launch != NULL);
+    supervisor_count(daemon, "retries", json_integer_value(json_object_get(launch, "retries")));
+    static const char *const watched[][2] = {{"service.crash", "crashes"},
+                                             {"service.timeout", "timeouts"},
+                                             {"cache.shared", "shared_errors"}};
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        for (size_t row = 0; row < sizeof watched / sizeof *watched; row++)
+            supervisor_count(daemon, watched[row][1],
+                             rpc_text_is(json_array_get(ids, i), watched[row][0]));
+}
+
+static void record(const job *task, const json_t *response)
+{
+    supervisor *daemon = task->daemon;
+    const json_t *result = json_object_get(response, "result");
+    const char *outcome = rpc_field(result, "status") ? rpc_field(result, "status")
+                          : task->fate == CANCELLED   ? "cancelled"
+                                                      : "misused";
+    json_t *ids = diagnostic_ids(result);
+    count_outcome(daemon, outcome, result, ids);
+    uint64_t now = uv_now(&daemon->loop);
+    uint64_t started = task->started_ms ? task->started_ms : now;
+    json_t *details = describe(task);
+    json_object_update_new(details,
+                           json_pack("{ss sI sI so sO* sO*}", "outcome", outcome, "waited_ms",
+                                     (json_int_t)(started - task->accepted_ms), "ran_ms",
+                                     (json_int_t)(now - started), "diagnostics", ids, "cache",
+                                     json_object_get(result, "cache"), "launch",
+                                     json_object_get(result, "launch")));
+    log_event(&daemon->settings.log, "job.finished", details);
+}
+
+void job_finish(job *task, json_t *response)
+{
+    supervisor *daemon = task->daemon;
+    take_off_list(task);
+    daemon->finished_count++;
+    record(task, response);
+    job_tell_progress(task, json_pack("{ss}", "kind", "end"));
+    connection_answer(&task->address, response);
+    json_decref(task->params);
+    free(task);
     supervisor_note_activity(daemon);
 }
 
-static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
+static bool has_free_core(const supervisor *daemon)
 {
-    job *task = stream->data;
-    if (count <= 0)
-        return;
-    if (stream == (uv_stream_t *)&task->output) {
-        size_t room = KEPT_OUTPUT_BYTES - strlen(task->printed);
-        strncat(task->printed, buffer->base, (size_t)count < room ? (size_t)count : room);
-        return;
-    }
-    json_t *message = NULL;
-    frame_feed(&task->reader, buffer->base, (size_t)count);
-    while (frame_next(&task->reader, &message) == FRAME_READY) {
-        if (rpc_field_is(message, "method", "$/progress"))
-            tell_progress(
-                task, json_incref(json_object_get(json_object_get(message, "params"), "value")));
-        else if (!task->response && json_is_object(message))
-            task->response = json_incref(message);
-        json_decref(message);
-    }
+    const config *given = &daemon->settings.config;
+    size_t excused =
+        daemon->parked_count < given->limits.parked ? daemon->parked_count : given->limits.parked;
+    return daemon->running_count - excused < given->jobs;
 }
 
-/* A process can end before the loop has seen all that it wrote. */
-static void drain(uv_pipe_t *pipe)
+static job *next_in_turn(const supervisor *daemon)
 {
-    uv_os_fd_t descriptor = -1;
-    uv_buf_t buffer;
-    lend_read_buffer(NULL, 0, &buffer);
-    uv_fileno((uv_handle_t *)pipe, &descriptor);
-    for (ssize_t count; (count = read(descriptor, buffer.base, buffer.len)) > 0;)
-        on_read((uv_stream_t *)pipe, count, &buffer);
+    job *next = NULL;
+    job *task = NULL;
+    TAILQ_FOREACH (task, &daemon->waiting, link)
+        if ((!next || task->turn < next->turn) &&
+            !connection_account(task->address.to)->is_congested)
+            next = task;
+    return next;
 }
 
-static json_t *final_response(job *task, int64_t status, int signal_number)
+void queue_advance(supervisor *daemon)
 {
-    const json_t *id = task->address.id;
-    const char *gap = *task->printed ? "; it printed:\n" : "";
-    if (task->response && status == 0 && signal_number == 0) {
-        json_object_set(task->response, "id", task->address.id);
-        return json_incref(task->response);
-    }
-    if (task->state == CANCELLED)
-        return rpc_error(id, RPC_CANCELLED, "the job was cancelled");
-    if (task->state == TIMED_OUT)
-        return rpc_response(
-            id,
-            rpc_failure(
-                "service.timeout",
-                rpc_text("the job was stopped after %g s%s%s", timeout_s(task), gap, task->printed),
-                "raise --timeout; if the target's plugin hangs, report it to its authors"));
-    json_t *cause = signal_number ? rpc_text("the job's worker died: %s%s%s",
-                                             strsignal(signal_number), gap, task->printed)
-                                  : rpc_text("the job's worker exited with status %d%s%s",
-                                             (int)status, gap, task->printed);
-    return rpc_response(
-        id, rpc_failure("service.crash", cause,
-                        "report it to the authors of the target's plugin, or of onncc"));
-}
-
-static void on_exit_of_worker(uv_process_t *process, int64_t status, int signal_number)
-{
-    job *task = process->data;
-    supervisor *daemon = task->daemon;
-    kill(-process->pid, SIGKILL); /* whatever it started and left behind */
-    drain(&task->channel);
-    drain(&task->output);
-    finish(task, final_response(task, status, signal_number));
-    start_waiting_jobs(daemon);
-}
-
-static void on_grace_over(uv_timer_t *timer)
-{
-    kill(-((job *)timer->data)->process.pid, SIGKILL);
-}
-
-static void terminate(job *task)
-{
-    kill(-task->process.pid, SIGTERM);
-    uv_timer_start(&task->timer, on_grace_over, GRACE_MS, 0);
-}
-
-static void on_timeout(uv_timer_t *timer)
-{
-    job *task = timer->data;
-    task->state = TIMED_OUT;
-    terminate(task);
-}
-
-static int spawn_worker(job *task)
-{
-    uv_stdio_container_t stdio[] = {
-        {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
-         {.stream = (uv_stream_t *)&task->channel}},
-        {UV_IGNORE, {.fd = -1}},
-        {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&task->output}},
-    };
-    char *arguments[] = {"onnccd", "--worker", NULL};
-    /* This path is the running program even after an upgrade has replaced its file. Detached, the
-     * worker leads a process group, which is ended with it. */
-    uv_process_options_t options = {.exit_cb = on_exit_of_worker,
-                                    .file = "/proc/self/exe",
-                                    .args = arguments,
-                                    .flags = UV_PROCESS_DETACHED,
-                                    .stdio_count = 3,
-                                    .stdio = stdio};
-    return uv_spawn(&task->daemon->loop, &task->process, &options);
-}
-
-static void start(job *task)
-{
-    uv_loop_t *loop = &task->daemon->loop;
-    uv_pipe_init(loop, &task->channel, 0);
-    uv_pipe_init(loop, &task->output, 0);
-    uv_timer_init(loop, &task->timer);
-    task->state = RUNNING;
-    int refusal = spawn_worker(task);
-    task->process.data = task->channel.data = task->output.data = task->timer.data = task;
-    if (refusal) {
-        finish(task,
-               rpc_response(task->address.id,
-                            rpc_failure("service.spawn",
-                                        rpc_text("cannot start a worker: %s", uv_strerror(refusal)),
-                                        "check the limits on processes and open files")));
-        return;
-    }
-    uv_read_start((uv_stream_t *)&task->channel, lend_read_buffer, on_read);
-    uv_read_start((uv_stream_t *)&task->output, lend_read_buffer, on_read);
-    send_message((uv_stream_t *)&task->channel, json_incref(task->request));
-    if (timeout_s(task) > 0 && timeout_s(task) < 1e9)
-        uv_timer_start(&task->timer, on_timeout, (uint64_t)(timeout_s(task) * 1000), 0);
-}
-
-static void start_waiting_jobs(supervisor *daemon)
-{
-    while (daemon->waiting_count && daemon->running_count < daemon->settings.max_workers) {
-        job *task = TAILQ_FIRST(&daemon->waiting);
-        TAILQ_REMOVE(&daemon->waiting, task, link);
+    for (job *task; has_free_core(daemon) && (task = next_in_turn(daemon));) {
+        take_off_list(task);
         TAILQ_INSERT_TAIL(&daemon->running, task, link);
-        daemon->waiting_count--;
         daemon->running_count++;
-        start(task);
+        daemon->current_turn =
+            task->turn > daemon->current_turn ? task->turn : daemon->current_turn;
+        task->started_ms = uv_now(&daemon->loop);
+        log_event(&daemon->settings.log, "job.started", describe(task));
+        process_start(task);
     }
 }
 
 void queue_add(supervisor *daemon, return_address address, const char *method, json_t *params)
 {
+    account *client = connection_account(address.to);
+    client->last_turn =
+        (client->last_turn > daemon->current_turn ? client->last_turn : daemon->current_turn) + 1;
     job *task = must_allocate(sizeof *task);
     *task = (job){.daemon = daemon,
                   .address = address,
-                  .request = rpc_request(1, method, params),
-                  .reader = {.limit = MAX_RESPONSE_BYTES}};
+                  .method = method,
+                  .params = params,
+                  .number = ++daemon->accepted_count,
+                  .turn = client->last_turn,
+                  .accepted_ms = uv_now(&daemon->loop)};
     TAILQ_INSERT_TAIL(&daemon->waiting, task, link);
     daemon->waiting_count++;
-    tell_progress(task, json_pack("{ss ss ss si}", "kind", "begin", "title", method, "message",
-                                  "queue", "percentage", 0));
-    start_waiting_jobs(daemon);
+    client->waiting_count++;
+    job_tell_progress(task, json_pack("{ss ss sb ss si}", "kind", "begin", "title", method,
+                                      "cancellable", true, "message", "queue", "percentage", 0));
+    queue_advance(daemon);
 }
 
-static bool is_meant(const job *task, const connection *client, const json_t *id)
+static bool is_meant(const job *task, job_filter filter)
 {
-    return !client || (task->address.to == client && (!id || json_equal(task->address.id, id)));
+    return task->fate == UNDISTURBED && (!filter.client || task->address.to == filter.client) &&
+           (!filter.request_id || json_equal(task->address.id, filter.request_id)) &&
+           (!filter.number || task->number == filter.number);
 }
 
-void queue_cancel(supervisor *daemon, const connection *client, const json_t *id)
+size_t queue_cancel(supervisor *daemon, job_filter filter)
 {
-    for (job *task = TAILQ_FIRST(&daemon->waiting), *next; task; task = next) {
-        next = TAILQ_NEXT(task, link);
-        if (!is_meant(task, client, id))
-            continue;
-        TAILQ_REMOVE(&daemon->waiting, task, link);
-        daemon->waiting_count--;
-        task->state = CANCELLED;
-        answer(task, final_response(task, 0, 0));
-        free_job(task);
-    }
-    job *task = NULL;
-    TAILQ_FOREACH (task, &daemon->running, link) {
-        if (task->state == RUNNING && is_meant(task, client, id)) {
-            task->state = CANCELLED;
-            terminate(task);
+    size_t count = 0;
+    struct job_list *lists[] = {&daemon->waiting, &daemon->running};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        for (job *task = TAILQ_FIRST(lists[i]), *next; task; task = next) {
+            next = TAILQ_NEXT(task, link);
+            if (!is_meant(task, filter))
+                continue;
+            count++;
+            task->fate = CANCELLED;
+            if (task->worker)
+                process_terminate(task);
+            else
+                job_finish(task, rpc_cancelled(task->address.id));
         }
     }
+    return count;
+}
+
+json_t *queue_list(supervisor *daemon)
+{
+    json_t *listing = json_array();
+    const struct job_list *lists[] = {&daemon->running, &daemon->waiting};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+        const job *task = NULL;
+        TAILQ_FOREACH (task, lists[i], link) {
+            json_t *entry = describe(task);
+            json_object_set_new(entry, "state", json_string(job_state_name(task->state)));
+            json_object_set_new(
+                entry, "age_ms",
+                json_integer((json_int_t)(uv_now(&daemon->loop) - task->accepted_ms)));
+            if (task->worker)
+                json_object_set_new(entry, "worker_pid", json_integer(process_id(task)));
+            json_array_append_new(listing, entry);
+        }
+    }
+    return listing;
 }

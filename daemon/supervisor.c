@@ -5,8 +5,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "rpc/message.h"
-
 enum { TICK_MS = 500 };
 
 void *must_allocate(size_t size)
@@ -25,25 +23,52 @@ void lend_read_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
     *buffer = uv_buf_init(shared, sizeof shared);
 }
 
+typedef struct {
+    uv_write_t request;
+    char *frame;
+    void (*on_sent)(uv_stream_t *);
+} outgoing;
+
 static void on_written(uv_write_t *request, int status)
 {
     (void)status;
-    free(request->data);
-    free(request);
+    outgoing *sent = request->data;
+    if (sent->on_sent)
+        sent->on_sent(request->handle);
+    free(sent->frame);
+    free(sent);
 }
 
-bool send_message(uv_stream_t *stream, json_t *message)
+size_t send_message(uv_stream_t *stream, json_t *message, void (*on_sent)(uv_stream_t *))
 {
     size_t size = 0;
-    uv_write_t *request = must_allocate(sizeof *request);
-    request->data = frame_encode(message, &size);
+    outgoing *sending = must_allocate(sizeof *sending);
+    *sending = (outgoing){{.data = sending}, frame_encode(message, &size), on_sent};
     json_decref(message);
-    uv_buf_t buffer = uv_buf_init(request->data, (unsigned)size);
-    bool sent = request->data && uv_stream_get_write_queue_size(stream) < 4 * MAX_REQUEST_BYTES &&
-                uv_write(request, stream, &buffer, 1, on_written) == 0;
-    if (!sent)
-        on_written(request, 0);
-    return sent;
+    uv_buf_t buffer = uv_buf_init(sending->frame, (unsigned)size);
+    if (sending->frame && uv_write(&sending->request, stream, &buffer, 1, on_written) == 0)
+        return size;
+    free(sending->frame);
+    free(sending);
+    return 0;
+}
+
+static json_t *new_counters(void)
+{
+    static const char *const names[] = {
+        "done",     "refused",    "misused",     "failed",       "cancelled",    "crashes",
+        "timeouts", "cache_hits", "shared_hits", "cache_misses", "deduplicated", "shared_errors",
+        "launched", "retries",    "busy",        "turned_away",  "dropped"};
+    json_t *counters = json_object();
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        json_object_set_new(counters, names[i], json_integer(0));
+    return counters;
+}
+
+void supervisor_count(supervisor *daemon, const char *counter, json_int_t amount)
+{
+    json_t *total = json_object_get(daemon->counters, counter);
+    json_integer_set(total, json_integer_value(total) + amount);
 }
 
 static ino_t inode_of(const char *path)
@@ -81,7 +106,7 @@ void supervisor_note_activity(supervisor *daemon)
 static void on_tick(uv_timer_t *timer)
 {
     supervisor *daemon = timer->loop->data;
-    uint64_t idle_ms = (uint64_t)daemon->settings.idle_seconds * 1000;
+    uint64_t idle_ms = (uint64_t)daemon->settings.config.idle_s * 1000;
     bool idle = idle_ms && !has_jobs(daemon) && LIST_EMPTY(&daemon->connections) &&
                 uv_now(&daemon->loop) - daemon->last_active_ms >= idle_ms;
     if (idle || inode_of(daemon->settings.socket_path) != daemon->socket_inode)
@@ -91,7 +116,7 @@ static void on_tick(uv_timer_t *timer)
 static void on_signal(uv_signal_t *handle, int number)
 {
     (void)number;
-    queue_cancel(handle->loop->data, NULL, NULL);
+    queue_cancel(handle->loop->data, (job_filter){0});
     supervisor_stop(handle->loop->data);
 }
 
@@ -99,18 +124,6 @@ static void on_connection(uv_stream_t *listener, int status)
 {
     if (status == 0)
         connection_open(listener->loop->data, -1);
-}
-
-json_t *supervisor_status(supervisor *daemon)
-{
-    const char *path = daemon->settings.socket_path;
-    return json_pack(
-        "{ss si si so sI si si s{sI sI sI}}", "version", PACKAGE_VERSION, "protocol", RPC_PROTOCOL,
-        "pid", (int)getpid(), "socket", path ? rpc_text("%s", path) : json_null(), "uptime_s",
-        (json_int_t)(uv_now(&daemon->loop) - daemon->started_ms) / 1000, "idle_exit_s",
-        (int)daemon->settings.idle_seconds, "workers", (int)daemon->settings.max_workers, "jobs",
-        "waiting", (json_int_t)daemon->waiting_count, "running", (json_int_t)daemon->running_count,
-        "finished", (json_int_t)daemon->finished_count);
 }
 
 static bool listen_on_socket(supervisor *daemon)
@@ -134,7 +147,7 @@ static void close_handle(uv_handle_t *handle, void *unused)
 int supervise(supervisor_settings settings)
 {
     static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
-    supervisor daemon = {.settings = settings};
+    supervisor daemon = {.settings = settings, .counters = new_counters()};
     TAILQ_INIT(&daemon.waiting);
     TAILQ_INIT(&daemon.running);
     signal(SIGPIPE, SIG_IGN);
@@ -147,6 +160,8 @@ int supervise(supervisor_settings settings)
         uv_signal_start(&daemon.signals[i], on_signal, stop_signals[i]);
         uv_unref((uv_handle_t *)&daemon.signals[i]);
     }
+    log_event(&daemon.settings.log, "daemon.started",
+              json_pack("{ss sb}", "version", PACKAGE_VERSION, "private", !settings.socket_path));
     bool serving = !settings.socket_path || listen_on_socket(&daemon);
     if (!settings.socket_path)
         connection_open(&daemon, STDIN_FILENO);
@@ -155,5 +170,8 @@ int supervise(supervisor_settings settings)
     uv_walk(&daemon.loop, close_handle, NULL);
     uv_run(&daemon.loop, UV_RUN_DEFAULT);
     uv_loop_close(&daemon.loop);
+    log_event(&daemon.settings.log, "daemon.stopped",
+              json_pack("{so}", "counters", daemon.counters));
+    log_close(&daemon.settings.log);
     return serving ? 0 : 3;
 }

@@ -8,7 +8,11 @@
 #include <sys/queue.h>
 #include <uv.h>
 
+#include "daemon/config.h"
+#include "daemon/log.h"
 #include "rpc/frame.h"
+
+enum { MAX_BATCH = 1024 };
 
 typedef struct connection connection;
 typedef struct job job;
@@ -16,8 +20,10 @@ typedef struct job job;
 typedef struct {
     const char *socket_path; /* NULL for a private supervisor, which serves its standard input */
     int listener, lock;
-    unsigned idle_seconds; /* 0 for never */
-    unsigned max_workers;
+    config config;
+    char *config_path;    /* may be NULL */
+    json_t *cache_folder; /* for requests that name none; may be NULL */
+    event_log log;
 } supervisor_settings;
 
 typedef struct {
@@ -31,7 +37,9 @@ typedef struct {
     bool stopping;
     LIST_HEAD(, connection) connections;
     TAILQ_HEAD(job_list, job) waiting, running;
-    size_t waiting_count, running_count, finished_count;
+    size_t connection_count, waiting_count, running_count, parked_count, finished_count;
+    uint64_t accepted_count, current_turn;
+    json_t *counters; /* name -> how often it has happened */
 } supervisor;
 
 /* supervisor.c */
@@ -42,13 +50,15 @@ int supervise(supervisor_settings settings);
 void supervisor_stop(supervisor *daemon);
 /* Call it when a job or a connection has ended. */
 void supervisor_note_activity(supervisor *daemon);
-json_t *supervisor_status(supervisor *daemon);
+/* Adds to one of the counters that `status` shows. Any other name is ignored. */
+void supervisor_count(supervisor *daemon, const char *counter, json_int_t amount);
 
 /* Memory for the supervisor's own small records. Without it there is no way to go on. */
 void *must_allocate(size_t size) __attribute__((returns_nonnull));
 void lend_read_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer);
-/* Takes over `message`. False if the peer is gone or has stopped reading. */
-bool send_message(uv_stream_t *stream, json_t *message);
+/* Takes over `message`. Returns the bytes that it queued, or 0 if the peer is gone. `on_sent` may
+ * be NULL. */
+size_t send_message(uv_stream_t *stream, json_t *message, void (*on_sent)(uv_stream_t *));
 
 /* connection.c */
 
@@ -59,18 +69,43 @@ typedef struct {
     json_t *id;          /* NULL for a notification */
 } return_address;
 
+/* What the queue knows of a client. */
+typedef struct {
+    pid_t pid;
+    size_t waiting_count;
+    uint64_t last_turn;
+    bool is_congested; /* it has much left to read, so it is given nothing new */
+} account;
+
 /* Serves the next connection on the listener, or the descriptor if that is not negative. */
 void connection_open(supervisor *daemon, int descriptor);
 void connections_close_all(supervisor *daemon);
+account *connection_account(connection *client);
 /* Both take over `message`. Each address is answered exactly once. */
 void connection_notify(connection *client, json_t *message);
 void connection_answer(return_address *address, json_t *message);
 
+/* methods.c */
+
+/* Returns the response, or NULL if the request has become a job. `params` may be NULL. */
+json_t *method_respond(supervisor *daemon, const return_address *address, const char *method,
+                       json_t *params);
+
 /* queue.c */
 
+/* Which jobs are meant. A member that is zero leaves none out. */
+typedef struct {
+    const connection *client;
+    const json_t *request_id;
+    uint64_t number;
+} job_filter;
+
+/* Takes over `params`. */
 void queue_add(supervisor *daemon, return_address address, const char *method, json_t *params);
-/* Cancels the request `id` of `client`. A NULL id means all of its requests, and a NULL client all.
- */
-void queue_cancel(supervisor *daemon, const connection *client, const json_t *id);
+/* Starts as many jobs as there is room for. */
+void queue_advance(supervisor *daemon);
+/* Returns how many it cancelled. */
+size_t queue_cancel(supervisor *daemon, job_filter filter);
+json_t *queue_list(supervisor *daemon);
 
 #endif

@@ -7,7 +7,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum { MAX_HEADER_BYTES = 1024 };
+enum { MAX_HEADER_BYTES = 1024, KEPT_BUFFER_BYTES = 1 << 18 };
 
 bool frame_feed(frame_reader *reader, const char *bytes, size_t count)
 {
@@ -74,6 +74,8 @@ frame_status frame_next(frame_reader *reader, json_t **message)
         return FRAME_INCOMPLETE;
     *message = json_loadb(start + header_bytes, length, JSON_DECODE_ANY, NULL);
     reader->start += header_bytes + length;
+    if (reader->start == reader->end && reader->capacity > KEPT_BUFFER_BYTES)
+        frame_reader_free(reader);
     return FRAME_READY;
 }
 

@@ -62,6 +62,16 @@ json_t *rpc_error(const json_t *id, int code, const char *format, ...)
                      "message", message);
 }
 
+json_t *rpc_cancelled(const json_t *id)
+{
+    return rpc_error(id, RPC_CANCELLED, "the job was cancelled");
+}
+
+bool rpc_text_is(const json_t *string, const char *expected)
+{
+    return json_is_string(string) && strcmp(json_string_value(string), expected) == 0;
+}
+
 const char *rpc_field(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
@@ -69,7 +79,12 @@ const char *rpc_field(const json_t *object, const char *key)
 
 bool rpc_field_is(const json_t *object, const char *key, const char *expected)
 {
-    return rpc_field(object, key) && strcmp(rpc_field(object, key), expected) == 0;
+    return rpc_text_is(json_object_get(object, key), expected);
+}
+
+bool rpc_is_chatter(const json_t *diagnostic)
+{
+    return rpc_field_is(diagnostic, "level", "note") || rpc_field_is(diagnostic, "level", "debug");
 }
 
 json_t *rpc_diagnostic(const char *level, const char *id, json_t *message, const char *remedy)

@@ -31,6 +31,24 @@ void request_add_word(json_t *params, const char *key, const char *word)
                         rpc_text("%s%s%s", before ? before : "", before ? " " : "", word));
 }
 
+json_t *request_cache_folder(void)
+{
+    static const char *const choices[][2] = {
+        {"ONNCC_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/onncc"}, {"HOME", "/.cache/onncc"}};
+    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
+        const char *base = getenv(choices[i][0]);
+        if (base && *base)
+            return json_sprintf("%s%s", base, choices[i][1]);
+    }
+    return NULL;
+}
+
+bool request_always_recompiles(void)
+{
+    const char *setting = getenv("ONNCC_RECOMPILE");
+    return setting && *setting && strcmp(setting, "0") != 0;
+}
+
 json_t *request_new(void)
 {
     json_t *folders = json_array();
@@ -46,9 +64,10 @@ json_t *request_new(void)
     /* Another process can enter this one's folder through /proc, whatever bytes its name has. */
     json_t *folder = here ? json_string(here) : NULL;
     free(here);
-    return json_pack("{so si so}", "cwd",
+    return json_pack("{so si so so* so*}", "cwd",
                      folder ? folder : rpc_text("/proc/%ld/cwd", (long)getpid()), "umask",
-                     (int)mask, "plugin_path", folders);
+                     (int)mask, "plugin_path", folders, "cache", request_cache_folder(),
+                     "recompile", request_always_recompiles() ? json_true() : NULL);
 }
 
 json_int_t whole_argument(const char *flag, const char *text, json_int_t min, json_int_t max)

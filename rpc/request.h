@@ -16,8 +16,12 @@ enum { OPTION_DIM = 256, OPTION_SHAPE, OPTION_CONST, OPTION_DUMP_AFTER, FIRST_OW
     {"dump-after", 1, NULL, OPTION_DUMP_AFTER}
 /* clang-format on */
 
-/* With all that a job takes from its caller's surroundings: folder, umask and plugin path. */
+/* With all that a job takes from its caller's surroundings: folder, umask, plugin path and
+ * cache. */
 json_t *request_new(void);
+/* NULL if the environment names none. */
+json_t *request_cache_folder(void);
+bool request_always_recompiles(void);
 /* False if `flag` is not one of MODEL_OPTIONS. */
 bool request_take_option(json_t *params, int flag, const char *argument);
 

@@ -53,8 +53,6 @@ static json_int_t number_in(const json_t *object, const char *key)
 static void show_diagnostic(const json_t *diagnostic)
 {
     const char *level = rpc_field(diagnostic, "level");
-    bool is_chatter =
-        rpc_field_is(diagnostic, "level", "note") || rpc_field_is(diagnostic, "level", "debug");
     fprintf(stderr, "%s: %s: ", program_invocation_short_name, printable(level));
     if (rpc_field(diagnostic, "file"))
         fprintf(stderr, "%s:%lld:%lld: ", printable(rpc_field(diagnostic, "file")),
@@ -69,7 +67,8 @@ static void show_diagnostic(const json_t *diagnostic)
     bool quotes = rpc_field_is(diagnostic, "level", "fatal") ||
                   rpc_field_is(diagnostic, "id", "bundle.device");
     fputs(escape(rpc_field(diagnostic, "message"), quotes), stderr);
-    fprintf(stderr, is_chatter ? "\n" : " [%s]\n", printable(rpc_field(diagnostic, "id")));
+    fprintf(stderr, rpc_is_chatter(diagnostic) ? "\n" : " [%s]\n",
+            printable(rpc_field(diagnostic, "id")));
     if (rpc_field(diagnostic, "excerpt"))
         fprintf(stderr, "    %s\n    %*s^\n", printable(rpc_field(diagnostic, "excerpt")),
                 (int)number_in(diagnostic, "caret"), "");

@@ -79,10 +79,12 @@ const char *socket_address(const char *path, struct sockaddr_un *address)
                : "the socket's full path is longer than 107 bytes";
 }
 
-bool socket_peer_is_us(int descriptor)
+bool socket_peer_is_us(int descriptor, pid_t *peer_pid)
 {
-    struct ucred peer;
+    struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    return getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-           peer.uid == geteuid();
+    bool known = getsockopt(descriptor, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0;
+    if (peer_pid)
+        *peer_pid = peer.pid;
+    return known && peer.uid == geteuid();
 }

@@ -3,6 +3,7 @@
 #define RPC_SOCKET_H
 
 #include <stdbool.h>
+#include <sys/types.h>
 #include <sys/un.h>
 
 /* The exit status of an onnccd that found another serving its socket. */
@@ -12,7 +13,8 @@ enum { DAEMON_ALREADY_RUNNING = 4 };
  * named after this installation so that two never share a daemon. Returns NULL or what is wrong. */
 const char *socket_address(const char *path, struct sockaddr_un *address);
 
-bool socket_peer_is_us(int descriptor);
+/* `peer_pid` may be NULL. */
+bool socket_peer_is_us(int descriptor, pid_t *peer_pid);
 
 /* The folder that holds the running program. False if it does not fit. */
 bool program_folder(char *folder, size_t size);

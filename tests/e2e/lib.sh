@@ -10,6 +10,8 @@ trap 'onncc daemon stop >/dev/null; chmod -R u+w "$scratch"; rm -rf "$scratch"' 
 
 export PATH=$build:$PATH
 export ONNCC_SOCKET=$scratch/socket ONNCC_CACHE_DIR=$build/tests/cache
+# Only the suites that test them use a configuration, or take results from the cache.
+export ONNCC_CONFIG=/dev/null ONNCC_RECOMPILE=1
 export ONNCC_PLUGIN_PATH=$build/tests/plugins/.libs
 # With the sanitizers, -O2 takes four times as long to compile.
 export CFLAGS="-O2 -Wall -Wextra -Werror ${SANITIZER_FLAGS:+-Og $SANITIZER_FLAGS}"

@@ -1,5 +1,6 @@
 /* The protocol, byte by byte, against a private supervisor on a socket pair. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -30,6 +31,8 @@ static void start_supervisor(void)
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends), 0);
     if ((supervisor = fork()) == 0) {
         dup2(ends[1], STDIN_FILENO);
+        setenv("ONNCC_CONFIG", "/dev/null", true);
+        setenv("ONNCC_RECOMPILE", "1", true);
         execl(TOP_BUILDDIR "/onnccd", "onnccd", "--private", "--jobs=1", (char *)NULL);
         _exit(127);
     }
@@ -92,6 +95,13 @@ static const struct {
     {{"{\"id\":1,\"method\":\"status\"}", STATUS("{}"), CALL("2", "status", "3")},
      "1:-32600 null:-32600 2:-32600"},
     {{CALL("1", "nothing", "{}"), NOTIFY("$/nothing", "{}")}, "1:-32601"},
+    {{CALL("1", "initialize", "{\"protocol\":1}"), NOTIFY("initialized", "{}"),
+      CALL("2", "initialize", "{\"protocol\":2}")},
+     "1:ok 2:-32602"},
+    {{HANG("1"), HANG("2"), CALL("3", "cancel", "{\"job\":2}"),
+      CALL("4", "cancel", "{\"all\":true}")},
+     "2:-32800 3:ok 4:ok 1:-32800"},
+    {{CALL("1", "cancel", "{}"), CALL("2", "cancel", "{\"job\":0}")}, "1:-32602 2:-32602"},
     {{CALL("1", "compile", "[]"), CALL("2", "compile", "{\"model\":3}"),
       CALL("3", "compile", "{\"modle\":\"x\"}")},
      "1:-32602 2:-32602 3:-32602"},

@@ -28,6 +28,10 @@ BUNDLE_FILES = \
     %D%/emit/harness/harness.c \
     %D%/emit/harness/harness.h \
     %D%/emit/harness/once.c \
+    %D%/emit/page/charts.js \
+    %D%/emit/page/report.css \
+    %D%/emit/page/report.html.in \
+    %D%/emit/page/report.js \
     %D%/emit/templates/board.mk.in \
     %D%/emit/templates/bundle.mk.in \
     %D%/emit/templates/describe.c.in \
@@ -35,7 +39,6 @@ BUNDLE_FILES = \
     %D%/emit/templates/model.h.in \
     %D%/emit/templates/model.mk.in \
     %D%/emit/templates/native.mk.in \
-    %D%/emit/templates/report.html.in \
     %D%/emit/templates/run-board.in \
     %D%/emit/templates/weights.c.in
 NNEF_LIBRARY = %D%/import/nnef/standard.nnef
@@ -283,6 +286,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/write.c \
     %D%/emit/bundle.c \
     %D%/emit/bundle.h \
+    %D%/emit/ceilings.c \
+    %D%/emit/ceilings.h \
     %D%/emit/folder.c \
     %D%/emit/folder.h \
     %D%/emit/layers.c \

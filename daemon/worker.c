@@ -50,7 +50,8 @@ static const struct {
     {"out", TEXT},         {"threads", WHOLE},     {"repeat", WHOLE},      {"seed", WHOLE},
     {"atol", NUMBER},      {"rtol", NUMBER},       {"reproducer", TEXT},   {"min_snr", NUMBER},
     {"optimize", TEXT},    {"budgets", WHOLE_MAP}, {"quantize", TEXT},     {"calibration", TEXT},
-    {"ranges", TEXT},      {"integer_io", SWITCH}, {"input_range", TEXT},  {"recompile", SWITCH},
+    {"ranges", TEXT},      {"integer_io", SWITCH}, {"input_range", TEXT},  {"ceilings", WHOLE_MAP},
+    {"recompile", SWITCH},
 };
 
 static bool has_type(const json_t *given, param_type type)

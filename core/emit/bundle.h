@@ -18,7 +18,8 @@
 void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu *cpu);
 /* The compute IR as text, for the interpreter. */
 void write_ir_bundle(onncc_job *job);
-/* report.json and report.html. The caller owns the result. */
+/* report.json and report.html. The caller owns the result, which lacks the list of buffers. NULL
+ * after reporting, if a figure is over its budget. */
 json_t *write_report(onncc_job *job);
 
 /* Parts of the report that `inspect` and `run` show too. The caller owns the results. */

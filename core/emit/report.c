@@ -1,7 +1,9 @@
-/* report.json, and the same facts as a page. */
+/* report.json, which schemas/report.json describes, and report.html, which draws the same data. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "emit/bundle.h"
+#include "emit/ceilings.h"
 #include "emit/layers.h"
 #include "emit/template.h"
 #include "mapping/device.h"
@@ -148,56 +150,6 @@ static json_t *report_estimate(const onncc_job *job)
                      total.picojoules > 0 ? json_real(total.picojoules / 1e6) : json_null());
 }
 
-static void add_escaped(text *page, const json_t *cell)
-{
-    char *dumped = json_is_string(cell) ? NULL : json_dumps(cell, JSON_ENCODE_ANY);
-    for (const char *c = dumped ? dumped : json_string_value(cell); c && *c; c++) {
-        if (*c == '<' || *c == '>' || *c == '&' || *c == '"')
-            text_add(page, "&#%d;", *c);
-        else
-            text_add_bytes(page, c, 1);
-    }
-    free(dumped);
-}
-
-static const char *html_table(onncc_job *job, const json_t *rows, const char *const *columns)
-{
-    text page = {.job = job};
-    text_add(&page, "<table>\n<tr>");
-    for (size_t column = 0; columns[column]; column++)
-        text_add(&page, "<th>%s", columns[column]);
-    for (size_t row = 0; row < json_array_size(rows); row++) {
-        text_add(&page, "\n<tr>");
-        for (size_t column = 0; columns[column]; column++) {
-            text_add(&page, "<td>");
-            add_escaped(&page, json_object_get(json_array_get(rows, row), columns[column]));
-        }
-    }
-    text_add(&page, "\n</table>\n");
-    return page.chars;
-}
-
-static void write_page(onncc_job *job, const json_t *report, const memory_plan *plan)
-{
-    static const char *const tensor_columns[] = {"name", "type", "shape", "bytes", NULL};
-    static const char *const layer_columns[] = {"name", "op", "module", "macs", "nodes", NULL};
-    static const char *const mapped_columns[] = {"name",   "op",     "module", "macs",
-                                                 "cycles", "reason", NULL};
-    table keys = template_keys(job);
-    template_set_number(job, &keys, "macs",
-                        (size_t)json_integer_value(json_object_get(report, "macs")));
-    template_set_number(job, &keys, "weight_bytes", plan->weight_bytes + plan->far_weight_bytes);
-    template_set_number(job, &keys, "arena_bytes", plan->arena_bytes);
-    table_put(job, &keys, "inputs",
-              html_table(job, json_object_get(report, "inputs"), tensor_columns));
-    table_put(job, &keys, "outputs",
-              html_table(job, json_object_get(report, "outputs"), tensor_columns));
-    table_put(job, &keys, "layers",
-              html_table(job, json_object_get(report, "layers"),
-                         job->platform ? mapped_columns : layer_columns));
-    template_write(job, "report.html.in", &keys, "report.html");
-}
-
 static json_t *capacity_to_json(size_t bytes)
 {
     return bytes == UNLIMITED ? json_null() : json_integer((json_int_t)bytes);
@@ -221,6 +173,96 @@ static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
     return levels;
 }
 
+/* How many layers have ended before each time, and how many have begun by it. */
+typedef struct {
+    size_t ended, begun;
+} layer_clock;
+
+static layer_clock *count_layers_over_time(onncc_job *job)
+{
+    const span *order = onncc_analysis_result(job, "order");
+    size_t end = order[job->module->graph->end->id].end;
+    layer_clock *clock = NEW_ARRAY(job, layer_clock, end + 1);
+    ONNCC_EACH_NODE (node, job->module->graph) {
+        clock[order[node->id].start].begun += is_layer(node);
+        clock[order[node->id].end + 1].ended += is_layer(node);
+    }
+    for (size_t time = 1; time <= end; time++) {
+        clock[time].begun += clock[time - 1].begun;
+        clock[time].ended += clock[time - 1].ended;
+    }
+    return clock;
+}
+
+static json_t *describe_buffer(onncc_job *job, const char *name, const char *kind, placement place,
+                               size_t bytes, span layers)
+{
+    return json_pack("{so ss ss sI sI sI sI}", "name", text_json(job, name), "kind", kind, "level",
+                     job->memories->levels.items[place.number].name, "offset",
+                     (json_int_t)place.offset, "bytes", (json_int_t)bytes, "first",
+                     (json_int_t)layers.start, "last", (json_int_t)layers.end);
+}
+
+/* Room for tiles, and for weights that are fetched early, is the result of a node without code. */
+static bool is_scratch(const allocation *a)
+{
+    return !a->owner || (a->owner->producer && a->owner->producer->op->traits & NO_CODE);
+}
+
+/* The plan's times count every node, and the report's only the layers. */
+static json_t *report_buffers(onncc_job *job, const memory_plan *plan, size_t layer_count)
+{
+    const layer_clock *clock = count_layers_over_time(job);
+    json_t *list = json_array();
+    if (plan->far_weight_bytes && layer_count)
+        json_array_append_new(list,
+                              describe_buffer(job, "weights", "weights",
+                                              (placement){.number = plan->far_weight_level},
+                                              plan->far_weight_bytes, (span){0, layer_count - 1}));
+    for (size_t i = 0; i < plan->allocations.count; i++) {
+        const allocation *a = &plan->allocations.items[i];
+        size_t first = clock[a->life.start].ended;
+        size_t after = clock[a->life.end].begun;
+        if (a->size && first < after)
+            json_array_append_new(
+                list, describe_buffer(job, allocation_name(a), is_scratch(a) ? "scratch" : "tensor",
+                                      a->place, a->size, (span){first, after - 1}));
+    }
+    return list;
+}
+
+static const char *dump(onncc_job *job, const json_t *report, size_t flags)
+{
+    char *dumped = json_dumps(report, flags);
+    if (!dumped)
+        memory_exhausted(job);
+    const char *copy = onncc_format(job, "%s\n", dumped);
+    free(dumped);
+    return copy;
+}
+
+/* In JSON a '<' can stand only inside a string, and without one no name can end a script. */
+static const char *for_script_element(onncc_job *job, const char *json)
+{
+    text safe = {.job = job};
+    for (const char *bracket; (bracket = strchr(json, '<')); json = bracket + 1) {
+        text_add_bytes(&safe, json, (size_t)(bracket - json));
+        text_add(&safe, "\\u003c");
+    }
+    text_add_bytes(&safe, json, strlen(json));
+    return text_string(&safe);
+}
+
+static void write_page(onncc_job *job, const json_t *report)
+{
+    table keys = template_keys(job);
+    table_put(job, &keys, "style", onncc_source_text(bundle_sources, "report.css"));
+    table_put(job, &keys, "charts", onncc_source_text(bundle_sources, "charts.js"));
+    table_put(job, &keys, "script", onncc_source_text(bundle_sources, "report.js"));
+    table_put(job, &keys, "report", for_script_element(job, dump(job, report, JSON_COMPACT)));
+    template_write(job, "report.html.in", &keys, "report.html");
+}
+
 json_t *write_report(onncc_job *job)
 {
     const memory_plan *plan = onncc_analysis_result(job, "arena");
@@ -242,11 +284,13 @@ json_t *write_report(onncc_job *job)
         report_estimate(job), "layers", layers, "target_stats", job->stats);
     json_object_set_new(report, "fidelity",
                         json_string(text_word_at(job, FIDELITIES, (int)job->module->fidelity)));
-    char *dumped = json_dumps(report, JSON_INDENT(1));
-    if (!dumped)
-        memory_exhausted(job);
-    write_text(job, "report.json", onncc_format(job, "%s\n", dumped));
-    free(dumped);
-    write_page(job, report, plan);
+    if (!check_ceilings(job, report)) {
+        json_decref(report);
+        return NULL;
+    }
+    json_object_set_new(report, "buffers", report_buffers(job, plan, json_array_size(layers)));
+    write_text(job, "report.json", dump(job, report, JSON_INDENT(1)));
+    write_page(job, report);
+    json_object_del(report, "buffers");
     return report;
 }

@@ -5,7 +5,7 @@
 #include "onncc/emit.h"
 #include "support/table.h"
 
-/* Made at build time from kernels/, and from emit/harness/ and emit/templates/. */
+/* Made at build time from kernels/, and from emit/harness/, page/ and templates/. */
 extern const onncc_source kernel_sources[], bundle_sources[];
 
 /* The keys that every template may use: name, NAME and target. */

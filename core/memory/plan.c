@@ -55,16 +55,19 @@ static void place_constants(weight_planner *p, const onncc_graph *graph)
     }
 }
 
+const char *allocation_name(const allocation *a)
+{
+    return !a->owner            ? node_label(a->user)
+           : a->owner->name     ? a->owner->name
+           : a->owner->producer ? node_label(a->owner->producer)
+                                : "loop state";
+}
+
 const char *allocation_label(onncc_job *job, const allocation *a)
 {
-    const onncc_value *owner = a->owner;
-    if (!owner)
-        return onncc_format(job, "the scratch of \"%s\"", node_label(a->user));
-    return onncc_format(job, "\"%s\" %s",
-                        owner->name       ? owner->name
-                        : owner->producer ? node_label(owner->producer)
-                                          : "loop state",
-                        type_text(job, &owner->type));
+    return a->owner
+               ? onncc_format(job, "\"%s\" %s", allocation_name(a), type_text(job, &a->owner->type))
+               : onncc_format(job, "the scratch of \"%s\"", allocation_name(a));
 }
 
 size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level)

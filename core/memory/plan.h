@@ -68,7 +68,8 @@ size_t plan_port_bytes(const onncc_job *job);
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan);
 /* How large the main level's share of the arena may be. */
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan);
-/* For messages. */
+const char *allocation_name(const allocation *a);
+/* With its kind or type, for messages. */
 const char *allocation_label(onncc_job *job, const allocation *a);
 /* The bytes of a level that are live at each time, up to the end of the main graph. */
 size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level);

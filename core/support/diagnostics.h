@@ -77,6 +77,7 @@
     X(MEMORY_BOARD, "memory.over-board", ERROR,                                                    \
       "try --quantize int8 or --optimize memory, or use -X cpu=native")                            \
     X(MEMORY_OVERLAP, "memory.overlap", FATAL, "report it to onncc's authors")                     \
+    X(BUDGET_EXCEEDED, "budget.exceeded", ERROR, "raise the budget")                               \
     X(DATA_MISSING, "data.missing", ERROR,                                                         \
       "add input_N.pb, NAME.npy or NAME.dat to the --data folder")                                 \
     X(DATA_MISMATCH, "data.mismatch", ERROR, "save the tensor with the model's type and shape")    \

@@ -137,7 +137,7 @@ END
     exits 0 onncc verify model.onnx -t x86 -o bundle --out results -vv
     jq -e '.layers[0].name | contains("$(shell false) <script>")' bundle/report.json
     equal "$(cat out err | grep -c $'\033')" 0
-    equal "$(grep -c '<script' bundle/report.html)" 0
+    equal "$(grep -c 'false) <script' bundle/report.html)" 0
     equal "$(find . -name '*.npy' -printf %h)" ./results
 }
 

@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #include "client/commands.h"
+#include "rpc/message.h"
 #include "rpc/request.h"
 #include "rpc/show.h"
 
@@ -20,7 +21,8 @@ static const char options_help[] =
     "\n"
     "Compiling:\n"
     "  -t, --target T        a name that `onncc targets` lists\n"
-    "  -X KEY=VALUE          set one of the target's options\n"
+    "  --targets A,B         submit and compare: several; -o is then the folder of their bundles\n"
+    "  -X [T:]KEY=VALUE      set one of the target's options; with T, only for that target\n"
     "  -o, --output DIR      where the bundle goes (default: MODEL-T)\n"
     "  --name PREFIX         of the bundle's files and C names (default: model)\n"
     "  --dim NAME=N          the size of a symbolic dimension\n"
@@ -28,6 +30,7 @@ static const char options_help[] =
     "  --const INPUT=FILE    make an input a constant, from .npy, .pb or .dat\n"
     "  --optimize GOAL       speed (default), energy, edp, or memory: the smallest arena\n"
     "  --budget arena=256K   split only as much as fits this, or another memory's size\n"
+    "  --budget [T:]KEY=N    refuse more cycles, host-layers, or bytes of weights or memory\n"
     "  --quantize int8|fp16  convert a float model; int8 needs --calibration\n"
     "  --calibration PATH    sample inputs as .npy, .pb or .dat, or a bundle's calibration.json\n"
     "  --ranges METHOD       mse (default), minmax, percentile or entropy\n"
@@ -43,6 +46,10 @@ static const char options_help[] =
     "  --atol X, --rtol X    verify: allow an error of atol + rtol * |expected|\n"
     "  --min-snr DB          verify: the least a quantised output may have (default: 10)\n"
     "  --reproducer FILE     verify: write the wrong layer, with random weights\n"
+    "In CI:\n"
+    "  --junit FILE          submit, inspect, run and verify: write each job as a test case\n"
+    "  --measure             compare: run each bundle here, or on its simulator\n"
+    "  --tolerance PERCENT   diff: pass unless a total has grown by more\n"
     "Everywhere:\n"
     "  --json                print one JSON object\n"
     "  -v                    say more; twice gives times and the allocation log\n"
@@ -63,7 +70,7 @@ static _Noreturn void exit_with_usage(FILE *stream, int status)
 static const struct {
     const char *name, *key;
     unsigned groups;
-    enum { TEXT, WHOLE, REAL, SWITCH, SIZES } type;
+    enum { TEXT, WHOLE, REAL, SWITCH, BUDGET, TARGETS } type;
     json_int_t min, max;
 } settings[] = {
     {"output", "output", WRITING, TEXT, 0, 0},
@@ -72,20 +79,24 @@ static const struct {
     {"memory-limit", "memory_mb", COMPILING, WHOLE, 16, 1 << 30},
     {"data", "data", COMPILING, TEXT, 0, 0},
     {"optimize", "optimize", COMPILING, TEXT, 0, 0},
-    {"budget", "budgets", COMPILING, SIZES, 0, 0},
+    {"budget", "budgets", COMPILING, BUDGET, 0, 0},
     {"quantize", "quantize", COMPILING, TEXT, 0, 0},
     {"calibration", "calibration", COMPILING, TEXT, 0, 0},
     {"ranges", "ranges", COMPILING, TEXT, 0, 0},
     {"integer-io", "integer_io", COMPILING, SWITCH, 0, 0},
     {"input-range", "input_range", COMPILING, TEXT, 0, 0},
     {"out", "out", RUNNING, TEXT, 0, 0},
-    {"threads", "threads", RUNNING, WHOLE, 1, 256},
-    {"repeat", "repeat", RUNNING, WHOLE, 1, 10000000},
-    {"seed", "seed", RUNNING, WHOLE, 0, UINT32_MAX},
+    {"threads", "threads", RUNNING | COMPARING, WHOLE, 1, 256},
+    {"repeat", "repeat", RUNNING | COMPARING, WHOLE, 1, 10000000},
+    {"seed", "seed", RUNNING | COMPARING, WHOLE, 0, UINT32_MAX},
     {"atol", "atol", VERIFYING, REAL, 0, 0},
     {"rtol", "rtol", VERIFYING, REAL, 0, 0},
     {"min-snr", "min_snr", VERIFYING, REAL, 0, 0},
     {"reproducer", "reproducer", VERIFYING, TEXT, 0, 0},
+    {"targets", "targets", MANY_TARGETS, TARGETS, 0, 0},
+    {"junit", "junit", TESTING, TEXT, 0, 0},
+    {"measure", "measure", COMPARING, SWITCH, 0, 0},
+    {"tolerance", "tolerance", DIFFING, REAL, 0, 0},
 };
 
 enum { SETTING_COUNT = sizeof settings / sizeof *settings };
@@ -100,43 +111,94 @@ static json_t *real_argument(const char *flag, const char *text)
     return json_real(number);
 }
 
-/* NAME=SIZE, where K, M and G are powers of 1024 and may be followed by B or iB. */
-static void add_size(json_t *params, const char *key, const char *flag, const char *text)
+/* The budgets that are not a memory's size. */
+static const struct {
+    const char *name, *key;
+    bool in_bytes;
+} ceilings[] = {
+    {"cycles", "cycles", false},  {"host-layers", "host_layers", false},
+    {"weights", "weights", true}, {"memory", "memory", true},
+    {NULL, NULL, true},
+};
+
+/* K, M and G are powers of 1000; for bytes they are of 1024, and may be followed by B or iB.
+ * Negative if that is not the text's form. */
+static double parse_amount(const char *text, bool in_bytes)
 {
     static const char prefixes[] = "KMG";
-    const char *equals = strchr(text, '=');
     char *unit = NULL;
-    double size = equals && isdigit((unsigned char)equals[1]) ? strtod(equals + 1, &unit) : -1;
-    const char *prefix = unit && *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-    if (prefix) {
-        size *= (double)(1 << 10 * (prefix - prefixes + 1));
-        unit += 1 + (unit[1] == 'i');
-    }
-    json_t *name = equals ? json_stringn(text, (size_t)(equals - text)) : NULL;
-    if (!name || !unit || (*unit && strcasecmp(unit, "B") != 0) || size > 0x1p50)
-        errx(EXIT_MISUSED, "%s takes a memory and its size, such as arena=256K, not \"%s\"", flag,
-             printable(text));
-    if (!json_object_get(params, key))
-        json_object_set_new(params, key, json_object());
-    json_object_set_new(json_object_get(params, key), json_string_value(name),
-                        json_integer((json_int_t)size));
+    if (!isdigit((unsigned char)*text))
+        return -1;
+    double amount = strtod(text, &unit);
+    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
+    for (const char *each = prefixes; prefix && each <= prefix; each++)
+        amount *= in_bytes ? 1024 : 1000;
+    unit += prefix ? 1 + (in_bytes && unit[1] == 'i') : 0;
+    bool is_whole = !*unit || (in_bytes && strcasecmp(unit, "B") == 0);
+    /* 4.1M comes out a little under 4100000. */
+    return is_whole && amount <= 0x1p50 ? amount + 1e-3 : -1;
+}
+
+/* [TARGET:]KEY=AMOUNT */
+static void add_budget(json_t *params, const char *text)
+{
+    int length = (int)strcspn(text, "=");
+    int scope = memchr(text, ':', (size_t)length) ? (int)strcspn(text, ":") + 1 : 0;
+    json_t *name = rpc_text("%.*s", length - scope, text + scope);
+    size_t row = 0;
+    while (ceilings[row].name && !rpc_text_is(name, ceilings[row].name) &&
+           !rpc_text_is(name, ceilings[row].key))
+        row++;
+    double amount = text[length] ? parse_amount(text + length + 1, ceilings[row].in_bytes) : -1;
+    const char *list = ceilings[row].key ? "ceilings" : "budgets";
+    json_t *key = rpc_text("%.*s%s", scope, text,
+                           ceilings[row].key ? ceilings[row].key : json_string_value(name));
+    if (!json_object_get(params, list))
+        json_object_set_new(params, list, json_object());
+    json_object_set_new(json_object_get(params, list), json_string_value(key),
+                        json_integer((json_int_t)amount));
+    json_decref(key);
     json_decref(name);
+    if (amount < 0)
+        errx(EXIT_MISUSED,
+             "--budget takes a name and an amount, such as arena=256K, cycles=2M or host-layers=0, "
+             "not \"%s\"",
+             printable(text));
+}
+
+static void add_targets(json_t *names, const char *list)
+{
+    for (const char *at = list;; at++) {
+        at += strspn(at, " ");
+        json_array_append_new(names, rpc_text("%.*s", (int)strcspn(at, ","), at));
+        at += strcspn(at, ",");
+        if (!*at)
+            return;
+    }
+}
+
+static json_t *home_of(const arguments *given, int row)
+{
+    return settings[row].groups & (COMPILING | WRITING)   ? given->params
+           : settings[row].groups & (RUNNING | VERIFYING) ? given->execution
+                                                          : given->own;
 }
 
 static void take_setting(arguments *given, int row, const char *text)
 {
-    json_t *params =
-        settings[row].groups & (RUNNING | VERIFYING) ? given->execution : given->params;
+    json_t *params = home_of(given, row);
     char flag[32];
     snprintf(flag, sizeof flag, "--%s", settings[row].name);
+    if (settings[row].type == TARGETS)
+        add_targets(given->targets, text);
     if (settings[row].type == SWITCH)
         json_object_set_new(params, settings[row].key, json_true());
     else if (!*text)
         errx(EXIT_MISUSED, "%s is empty", flag);
-    else if (settings[row].type == TEXT)
+    else if (settings[row].type == TEXT || settings[row].type == TARGETS)
         request_set_text(params, settings[row].key, text);
-    else if (settings[row].type == SIZES)
-        add_size(params, settings[row].key, flag, text);
+    else if (settings[row].type == BUDGET)
+        add_budget(params, text);
     else if (settings[row].type == REAL)
         json_object_set_new(params, settings[row].key, real_argument(flag, text));
     else
@@ -167,6 +229,8 @@ static void take_options(int argc, char **argv, arguments *given)
         given->no_cache |= flag == NO_CACHE;
         if (flag == NO_CACHE)
             json_object_set_new(given->params, "recompile", json_true());
+        if (flag == 't')
+            add_targets(given->targets, optarg);
         if (flag == 'o' || flag >= FIRST_SETTING)
             take_setting(given, flag == 'o' ? 0 : flag - FIRST_SETTING, optarg);
         else if (flag < JSON && !request_take_option(given->params, flag, optarg))
@@ -185,15 +249,18 @@ static void check_against_command(const arguments *given)
              chosen->options & COMPILING ? "a model" : "more", chosen->name, chosen->synopsis);
     for (int row = 0; row < SETTING_COUNT; row++)
         if (!(settings[row].groups & chosen->options) &&
-            (json_object_get(given->params, settings[row].key) ||
-             json_object_get(given->execution, settings[row].key)))
+            (json_object_get(home_of(given, row), settings[row].key) ||
+             (settings[row].type == BUDGET && json_object_get(given->params, "ceilings"))))
             errx(EXIT_MISUSED, "%s does not take --%s; see `onncc --help`", chosen->name,
                  settings[row].name);
 }
 
 arguments parse_arguments(int argc, char **argv)
 {
-    arguments given = {.params = request_new(), .execution = json_object()};
+    arguments given = {.params = request_new(),
+                       .execution = json_object(),
+                       .own = json_object(),
+                       .targets = json_array()};
     take_options(argc, argv, &given);
     if (optind == argc)
         exit_with_usage(stderr, EXIT_MISUSED);

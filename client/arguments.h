@@ -12,6 +12,10 @@ enum {
     RUNNING = 1 << 2,
     VERIFYING = 1 << 3,
     LISTING = 1 << 4,
+    MANY_TARGETS = 1 << 5,
+    TESTING = 1 << 6,
+    COMPARING = 1 << 7,
+    DIFFING = 1 << 8,
 };
 
 typedef struct {
@@ -20,6 +24,8 @@ typedef struct {
     size_t operand_count;
     json_t *params;    /* for compiling */
     json_t *execution; /* what running adds to them */
+    json_t *own;       /* the options that never leave the client */
+    json_t *targets;   /* every name given; `params` has the last --target */
     bool json, no_daemon, no_cache;
 } arguments;
 

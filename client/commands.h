@@ -17,7 +17,7 @@ typedef struct command {
     size_t min_operands, max_operands;
     unsigned options; /* the groups that it takes */
     performer *perform;
-    printer *print;
+    printer *print; /* NULL if the command needs standard output for itself */
 } command;
 
 /* NULL if there is none. */
@@ -29,13 +29,27 @@ json_t *call(const arguments *given, const char *method, json_t *params);
 
 /* compile.c */
 performer submit, inspect;
-printer print_model;
-/* Puts the first operand into the parameters, which must name a target. */
-void name_model(const arguments *given);
+printer print_submitted, print_model;
+/* Calls a method on the first operand. The parameters become those for the one target. */
+json_t *call_on_model(const arguments *given, const char *method);
+void require_target(const arguments *given);
+
+/* matrix.c */
+performer submit_many, compare;
+printer print_submissions, print_comparison;
+
+/* diff.c */
+performer diff;
+printer print_diff;
+
+/* bridge.c */
+performer bridge;
 
 /* run.c */
 performer run, verify;
 printer print_run;
+json_t *execute_bundle(const arguments *given, json_t *params, const char *bundle,
+                       const char *scratch);
 
 /* targets.c */
 performer list_targets;

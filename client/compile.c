@@ -1,63 +1,64 @@
 /* submit and inspect. */
 #include <err.h>
-#include <string.h>
 
 #include "client/commands.h"
+#include "client/folders.h"
 #include "client/print.h"
+#include "client/scope.h"
 #include "rpc/message.h"
 #include "rpc/request.h"
 #include "rpc/show.h"
 
-void name_model(const arguments *given)
+void require_target(const arguments *given)
 {
-    if (!rpc_field(given->params, "target"))
+    if (!json_array_size(given->targets))
         errx(EXIT_MISUSED, "add --target; `onncc targets` lists the choices");
+}
+
+/* Returns NULL, or the result to give up with. */
+static json_t *drop_other_targets_options(const arguments *given)
+{
+    json_t *names = json_pack("[O]", json_object_get(given->params, "target"));
+    json_t *listing = choose_targets(given, names);
+    json_decref(names);
+    if (exit_status(listing) != EXIT_DONE)
+        return listing;
+    json_t *own =
+        params_for(given->params, json_array_get(json_object_get(listing, "targets"), 0), NULL);
+    json_object_clear(given->params);
+    json_object_update_new(given->params, own);
+    json_decref(listing);
+    return NULL;
+}
+
+json_t *call_on_model(const arguments *given, const char *method)
+{
+    bool is_scoped = rpc_field(given->params, "target") && has_scoped_options(given->params);
+    if (!rpc_field(given->params, "target") && json_object_get(given->params, "ceilings"))
+        require_target(given);
+    json_t *refusal = is_scoped ? drop_other_targets_options(given) : NULL;
     request_set_text(given->params, "model", given->operands[0]);
+    return refusal ? refusal : call(given, method, given->params);
 }
 
 json_t *submit(const arguments *given)
 {
-    name_model(given);
-    const char *end = given->operands[0] + strlen(given->operands[0]);
-    while (end > given->operands[0] && end[-1] == '/')
-        end--;
-    const char *slash = memrchr(given->operands[0], '/', (size_t)(end - given->operands[0]));
-    const char *base = slash ? slash + 1 : given->operands[0];
-    if (strspn(base, ".") >= (size_t)(end - base)) { /* a folder such as "." */
-        base = "model";
-        end = strchr(base, 0);
-    }
-    const char *dot = memrchr(base, '.', (size_t)(end - base));
-    int stem = (int)((dot && dot != base ? dot : end) - base);
+    require_target(given);
+    if (given->operand_count > 1 || json_array_size(given->targets) > 1 ||
+        json_object_get(given->own, "targets"))
+        return submit_many(given);
+    json_t *stems = model_stems(given->operands, 1);
     if (!rpc_field(given->params, "output"))
         json_object_set_new(given->params, "output",
-                            rpc_text("%.*s-%s", stem, base, rpc_field(given->params, "target")));
-    return call(given, "compile", given->params);
+                            rpc_text("%s-%s", json_string_value(json_array_get(stems, 0)),
+                                     rpc_field(given->params, "target")));
+    json_decref(stems);
+    return call_on_model(given, "compile");
 }
 
 json_t *inspect(const arguments *given)
 {
-    request_set_text(given->params, "model", given->operands[0]);
-    return call(given, "inspect", given->params);
-}
-
-static const char *const count_units[] = {"", " thousand", " million", " billion"};
-static const char *const byte_units[] = {" bytes", " KiB", " MiB", " GiB"};
-
-static void print_scaled(double amount, const char *const *units)
-{
-    double step = units == byte_units ? 1024 : 1000;
-    int unit = 0;
-    for (; amount >= step && unit < 3; unit++)
-        amount /= step;
-    printf(unit ? "%.1f%s" : "%.0f%s", amount, units[unit]);
-}
-
-static void print_amount(const char *label, double amount, const char *const *units)
-{
-    printf("%-10s ", label);
-    print_scaled(amount, units);
-    printf("\n");
+    return call_on_model(given, "inspect");
 }
 
 static void print_counts(const char *label, const json_t *counts)
@@ -77,19 +78,17 @@ static void print_counts(const char *label, const json_t *counts)
 
 static void print_memory(const json_t *memory)
 {
-    print_amount("weights", number(memory, "weight_bytes"), byte_units);
-    print_amount("arena", number(memory, "arena_bytes"), byte_units);
+    printf("%-10s %s\n", "weights", in_bytes(number(memory, "weight_bytes")).chars);
+    printf("%-10s %s\n", "arena", in_bytes(number(memory, "arena_bytes")).chars);
     size_t index = 0;
     const json_t *level = NULL;
     const char *label = "fit";
     json_array_foreach (json_object_get(memory, "levels"), index, level) {
         if (!number(level, "capacity"))
             continue;
-        printf("%-10s %s: ", label, field(level, "name"));
-        print_scaled(number(level, "used"), byte_units);
-        printf(" of ");
-        print_scaled(number(level, "capacity"), byte_units);
-        printf(" (%.0f%%)\n", 100 * number(level, "used") / number(level, "capacity"));
+        printf("%-10s %s: %s of %s (%.0f%%)\n", label, field(level, "name"),
+               in_bytes(number(level, "used")).chars, in_bytes(number(level, "capacity")).chars,
+               100 * number(level, "used") / number(level, "capacity"));
         label = "";
     }
 }
@@ -123,11 +122,16 @@ void print_model(const json_t *result)
     print_counts("operators", json_object_get(result, "operators"));
     print_counts("layers", json_object_get(result, "layer_counts"));
     if (json_object_get(result, "macs"))
-        print_amount("MACs", number(result, "macs"), count_units);
+        printf("%-10s %s\n", "MACs", in_words(number(result, "macs")).chars);
     if (json_object_get(result, "memory"))
         print_memory(json_object_get(result, "memory"));
     print_estimate(result);
     if (rpc_field(result, "bundle"))
         printf("%-10s %s, for %s; build it with make\n", "bundle", field(result, "bundle"),
                field(result, "target"));
+}
+
+void print_submitted(const json_t *result)
+{
+    (json_object_get(result, "results") ? print_submissions : print_model)(result);
 }

@@ -1,12 +1,11 @@
 /* run and verify. */
 #include <err.h>
 #include <fcntl.h>
-#include <ftw.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/folders.h"
 #include "client/print.h"
 #include "client/service.h"
 #include "rpc/message.h"
@@ -14,15 +13,16 @@
 #include "rpc/show.h"
 
 /* The bundle is built and run in this client's environment, never in the daemon's. */
-static json_t *execute(const arguments *given, const char *bundle, const char *scratch)
+json_t *execute_bundle(const arguments *given, json_t *params, const char *bundle,
+                       const char *scratch)
 {
-    json_t *params = json_copy(given->params);
+    params = json_copy(params);
     json_object_update(params, given->execution);
     request_set_text(params, "bundle", bundle);
     request_set_text(params, "scratch", scratch);
     if (given->no_cache)
         json_object_del(params, "cache");
-    if (given->command->perform == run)
+    if (given->command->perform != verify)
         json_object_del(params, "model");
     json_object_del(params, "dump_after");
     json_t *result = service_call(PRIVATE_SUPERVISOR, "execute", params);
@@ -34,10 +34,11 @@ static json_t *compile_and_execute(const arguments *given, const char *scratch)
 {
     if (!rpc_field(given->params, "output"))
         json_object_set_new(given->params, "output", rpc_text("%s/compiled", scratch));
-    json_t *compiled = call(given, "compile", given->params);
+    json_t *compiled = call_on_model(given, "compile");
     if (exit_status(compiled) != EXIT_DONE)
         return compiled;
-    json_t *result = execute(given, rpc_field(given->params, "output"), scratch);
+    json_t *result =
+        execute_bundle(given, given->params, rpc_field(given->params, "output"), scratch);
     /* Verifying reads the model again, and would repeat its warnings. */
     json_t *diagnostics = json_object_get(compiled, "diagnostics");
     size_t index = 0;
@@ -51,19 +52,13 @@ static json_t *compile_and_execute(const arguments *given, const char *scratch)
     return result;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status, (void)kind, (void)walk;
-    remove(path);
-    return 0;
-}
-
 /* A bundle's own target may be named, as scripts that also run models do; the worker checks it. */
 static void refuse_compiling_options(const arguments *given)
 {
-    static const char *const keys[] = {
-        "options",  "dims",        "shapes", "constants",  "output",   "name",    "dump_after",
-        "quantize", "calibration", "ranges", "integer_io", "optimize", "budgets", "input_range"};
+    static const char *const keys[] = {"options",     "dims",        "shapes",     "constants",
+                                       "output",      "name",        "dump_after", "quantize",
+                                       "calibration", "ranges",      "integer_io", "optimize",
+                                       "budgets",     "input_range", "ceilings"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (json_object_get(given->params, keys[i]))
             errx(EXIT_MISUSED, "%s is compiled already; give the model to change how it compiles",
@@ -90,17 +85,11 @@ static json_t *run_in_scratch(const arguments *given, bool is_bundle)
     else if (!rpc_field(given->params, "target") && stat(given->operands[0], &status) != 0)
         err(EXIT_MISUSED, "cannot run %s", printable(given->operands[0]));
     else
-        name_model(given);
-    const char *base = getenv("TMPDIR");
-    char *scratch = NULL;
-    if (asprintf(&scratch, "%s/onncc-run-XXXXXX", base && *base ? base : "/tmp") < 0 ||
-        !mkdtemp(scratch))
-        err(EXIT_FAILED,
-            "cannot make a scratch folder; set TMPDIR to a folder that you can write to");
-    json_t *result = is_bundle ? execute(given, given->operands[0], scratch)
+        require_target(given);
+    char *scratch = scratch_make();
+    json_t *result = is_bundle ? execute_bundle(given, given->params, given->operands[0], scratch)
                                : compile_and_execute(given, scratch);
-    nftw(scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    free(scratch);
+    scratch_remove(scratch);
     return result;
 }
 

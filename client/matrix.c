@@ -1,0 +1,286 @@
+/* Every model for every target: compare, and submit with more than one job. */
+#include <string.h>
+
+#include "client/calls.h"
+#include "client/commands.h"
+#include "client/folders.h"
+#include "client/print.h"
+#include "client/scope.h"
+#include "rpc/message.h"
+#include "rpc/request.h"
+#include "rpc/show.h"
+
+/* One run of native code says little. A simulator's is exact. */
+enum { NATIVE_REPEATS = 10 };
+
+static const char *const status_names[] = {"done", "refused", "misused", "failed"};
+
+/* The bundles go into `folder`, whose name may be empty. Without one there are none. */
+static json_t *plan_jobs(const arguments *given, const json_t *targets, const char *folder)
+{
+    json_t *stems = model_stems(given->operands, given->operand_count);
+    const char *slash = folder && *folder && folder[strlen(folder) - 1] != '/' ? "/" : "";
+    json_t *requests = json_array();
+    for (size_t m = 0; m < given->operand_count; m++) {
+        for (size_t t = 0; t < json_array_size(targets); t++) {
+            json_t *params = params_for(given->params, json_array_get(targets, t), targets);
+            request_set_text(params, "model", given->operands[m]);
+            if (folder)
+                json_object_set_new(params, "output",
+                                    rpc_text("%s%s%s-%s", folder, slash,
+                                             json_string_value(json_array_get(stems, m)),
+                                             rpc_field(params, "target")));
+            json_array_append_new(requests, params);
+        }
+    }
+    json_decref(stems);
+    return requests;
+}
+
+/* The result has `results` if the jobs got as far as being asked for, and is `done` then. */
+static json_t *run_jobs(const arguments *given, const char *folder)
+{
+    json_t *listing = choose_targets(given, given->targets);
+    if (exit_status(listing) != EXIT_DONE)
+        return listing;
+    json_t *requests = plan_jobs(given, json_object_get(listing, "targets"), folder);
+    channel open;
+    json_t *outcome = channel_open(&open, given->no_daemon);
+    if (!outcome) {
+        json_t *results = call_each(&open, folder ? "compile" : "inspect", requests);
+        channel_close(&open);
+        for (size_t i = 0; i < json_array_size(results); i++)
+            for (const char *const *key = (const char *[]){"model", "target", NULL}; *key; key++)
+                json_object_set(json_array_get(results, i), *key,
+                                json_object_get(json_array_get(requests, i), *key));
+        outcome = json_pack("{ss sO so}", "status", "done", "diagnostics",
+                            json_object_get(listing, "diagnostics"), "results", results);
+    }
+    json_decref(requests);
+    json_decref(listing);
+    return outcome;
+}
+
+/* A fault of the model is the same on every target, and is told once. */
+static void show_each_jobs_diagnostics(const json_t *results)
+{
+    const json_t *told = NULL;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *job = json_array_get(results, i);
+        const json_t *diagnostics = json_object_get(job, "diagnostics");
+        if (!json_array_size(diagnostics) && !json_object_get(job, "passes"))
+            continue;
+        bool is_repeat = !json_object_get(job, "passes") &&
+                         json_equal(diagnostics, json_object_get(told, "diagnostics"));
+        fprintf(stderr, "onncc: %s for %s:%s\n", field(job, "model"), field(job, "target"),
+                is_repeat ? " the same" : "");
+        if (!is_repeat)
+            show_diagnostics(job);
+        told = job;
+    }
+}
+
+static size_t count_with_status(const json_t *results, int status)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(results); i++)
+        count += exit_status(json_array_get(results, i)) == status;
+    return count;
+}
+
+static json_t *conclude(json_t *outcome, int status)
+{
+    if (json_object_get(outcome, "results"))
+        json_object_set_new(outcome, "status", json_string(status_names[status]));
+    show_each_jobs_diagnostics(json_object_get(outcome, "results"));
+    return outcome;
+}
+
+json_t *submit_many(const arguments *given)
+{
+    const char *folder = rpc_field(given->params, "output");
+    json_t *outcome = run_jobs(given, folder ? folder : "");
+    int worst = EXIT_FAILED;
+    while (worst > EXIT_DONE && !count_with_status(json_object_get(outcome, "results"), worst))
+        worst--;
+    return conclude(outcome, worst);
+}
+
+/* Gives the job its `run`. Returns false if the service failed. */
+static bool measure(const arguments *given, json_t *job)
+{
+    json_t *params = request_new();
+    for (const char *const *key = (const char *[]){"data", "timeout_s", NULL}; *key; key++)
+        json_object_set(params, *key, json_object_get(given->params, *key));
+    if (!number(json_object_get(job, "estimate"), "megahertz"))
+        json_object_set_new(params, "repeat", json_integer(NATIVE_REPEATS));
+    char *scratch = scratch_make();
+    json_t *ran = execute_bundle(given, params, rpc_field(job, "bundle"), scratch);
+    scratch_remove(scratch);
+    json_decref(params);
+    json_array_extend(json_object_get(job, "diagnostics"), json_object_get(ran, "diagnostics"));
+    json_object_set_new(job, "run", ran);
+    return exit_status(ran) != EXIT_FAILED;
+}
+
+/* That some targets cannot take the model is an answer, and no error. */
+static int comparison_status(const json_t *results)
+{
+    size_t misused = count_with_status(results, EXIT_MISUSED);
+    return count_with_status(results, EXIT_FAILED) ? EXIT_FAILED
+           : count_with_status(results, EXIT_DONE) ? EXIT_DONE
+           : misused == json_array_size(results)   ? EXIT_MISUSED
+                                                   : EXIT_REFUSED;
+}
+
+json_t *compare(const arguments *given)
+{
+    if (rpc_field(given->params, "calibration") && !rpc_field(given->params, "quantize"))
+        request_set_text(given->params, "quantize", "int8");
+    bool measures = json_object_get(given->own, "measure");
+    const char *kept = rpc_field(given->params, "output");
+    char *scratch = measures && !kept ? scratch_make() : NULL;
+    json_t *outcome = run_jobs(given, kept ? kept : scratch);
+    const json_t *results = json_object_get(outcome, "results");
+    int status = comparison_status(results);
+    for (size_t i = 0; measures && i < json_array_size(results); i++) {
+        json_t *job = json_array_get(results, i);
+        if (exit_status(job) == EXIT_DONE && !measure(given, job))
+            status = EXIT_FAILED;
+        if (scratch)
+            json_object_del(job, "bundle");
+    }
+    if (scratch)
+        scratch_remove(scratch);
+    return conclude(outcome, status);
+}
+
+/* The tables */
+
+/* Standard error has had the whole of it. */
+static json_t *cause_in_brief(const json_t *job)
+{
+    enum { MOST_BYTES = 72 };
+    const char *message = rpc_field(first_error(job), "message");
+    message = message ? message : "";
+    size_t clause = strcspn(message, ";\n");
+    size_t length = clause < MOST_BYTES ? clause : MOST_BYTES;
+    while (length < clause && length > 0 && message[length] != ' ')
+        length--;
+    return rpc_text("%.*s%s[%s]", (int)length, message, length < clause ? " ... " : " ",
+                    field(first_error(job), "id"));
+}
+
+/* It always says what kind of figure it is. */
+static json_t *latency_cell(const json_t *job)
+{
+    const json_t *ran = json_object_get(job, "run");
+    const json_t *estimate = json_object_get(job, "estimate");
+    if (json_object_get(ran, "simulated_ms"))
+        return rpc_text("%.3f ms simulated", number(ran, "simulated_ms"));
+    if (json_object_get(ran, "instructions"))
+        return rpc_text("%.0f instructions", number(ran, "instructions"));
+    if (json_object_get(ran, "latency_ms") && !number(estimate, "megahertz"))
+        return rpc_text("%.3f ms measured ", number(json_object_get(ran, "latency_ms"), "median"));
+    return number(estimate, "megahertz") ? rpc_text("%.3f ms estimated", number(estimate, "ms"))
+                                         : json_string("-");
+}
+
+static json_t *energy_cell(const json_t *job)
+{
+    double energy = number(json_object_get(job, "estimate"), "microjoules");
+    return energy ? rpc_text("%.1f uJ", energy) : json_string("-");
+}
+
+static json_t *host_cell(const json_t *job)
+{
+    json_t *counts = json_object_get(job, "layer_counts");
+    const json_t *fallbacks = json_object_get(job, "fallbacks");
+    double layers = 0;
+    double cycles = 0;
+    const char *module = NULL;
+    const json_t *count = NULL;
+    json_object_foreach (counts, module, count)
+        layers += json_number_value(count);
+    for (size_t i = 0; i < json_array_size(fallbacks); i++)
+        cycles += number(json_array_get(fallbacks, i), "cycles");
+    return cycles ? rpc_text("%.0f of %.0f, %.0f%% of cycles", number(counts, "host"), layers,
+                             100 * cycles / number(json_object_get(job, "estimate"), "cycles"))
+                  : rpc_text("%.0f of %.0f", number(counts, "host"), layers);
+}
+
+static json_t *levels_cell(const json_t *job)
+{
+    const json_t *levels = json_object_get(json_object_get(job, "memory"), "levels");
+    json_t *cell = json_string("");
+    for (size_t i = 0; i < json_array_size(levels); i++) {
+        const json_t *level = json_array_get(levels, i);
+        if (i == 0 || number(level, "used"))
+            append_text(cell, "%s%s %s", i ? ", " : "", field(level, "name"),
+                        in_bytes(number(level, "used")).chars);
+        if (number(level, "used") && number(level, "capacity"))
+            append_text(cell, " (%.0f%%)", 100 * number(level, "used") / number(level, "capacity"));
+    }
+    return cell;
+}
+
+static json_t *weights_cell(const json_t *job)
+{
+    return json_string(in_bytes(number(json_object_get(job, "memory"), "weight_bytes")).chars);
+}
+
+static void print_comparison_notes(const json_t *results)
+{
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *job = json_array_get(results, i);
+        if (exit_status(job) == EXIT_DONE && !json_object_get(job, "run") &&
+            !number(json_object_get(job, "estimate"), "megahertz")) {
+            puts("\nFor the latency of a target without a cost model, add --measure.");
+            return;
+        }
+    }
+}
+
+void print_comparison(const json_t *outcome)
+{
+    const json_t *results = json_object_get(outcome, "results");
+    json_t *rows = json_pack("[[sssssss]]", "target", "fits", "latency", "energy", "layers on host",
+                             "weights", "memory");
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *job = json_array_get(results, i);
+        json_array_append_new(
+            rows,
+            exit_status(job) == EXIT_DONE
+                ? json_pack("[ssooooo]", rpc_field(job, "target"), "yes", latency_cell(job),
+                            energy_cell(job), host_cell(job), weights_cell(job), levels_cell(job))
+                : json_pack("[sso]", rpc_field(job, "target"),
+                            exit_status(job) == EXIT_FAILED ? "?" : "no", cause_in_brief(job)));
+    }
+    print_table(rows, "llrrlrl");
+    print_comparison_notes(results);
+}
+
+void print_submissions(const json_t *outcome)
+{
+    const json_t *results = json_object_get(outcome, "results");
+    json_t *rows = json_pack("[[sssssss]]", "model", "target", "status", "latency",
+                             "layers on host", "weights", "bundle");
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *job = json_array_get(results, i);
+        json_t *row = json_pack("[sss]", rpc_field(job, "model"), rpc_field(job, "target"),
+                                status_names[exit_status(job)]);
+        json_t *rest = exit_status(job) == EXIT_DONE
+                           ? json_pack("[ooos]", latency_cell(job), host_cell(job),
+                                       weights_cell(job), rpc_field(job, "bundle"))
+                           : json_pack("[o]", cause_in_brief(job));
+        json_array_extend(row, rest);
+        json_decref(rest);
+        json_array_append_new(rows, row);
+    }
+    print_table(rows, "lllrlrl");
+    printf("\n%zu of %zu done", count_with_status(results, EXIT_DONE), json_array_size(results));
+    for (int status = EXIT_REFUSED; status <= EXIT_FAILED; status++)
+        if (count_with_status(results, status))
+            printf(", %zu %s", count_with_status(results, status), status_names[status]);
+    printf("\n");
+}

@@ -133,7 +133,7 @@ class Timeline {
     return svg("g", {}, chart.shown.map(box => {
       const { left, top, width, height } = this.outline(chart, box);
       const room = Math.floor((width - 10) / LETTER);
-      if (!box.label || room < 5 || height < 15) return null;
+      if (!box.label || room < Math.min(box.label.length, 16) || height < 15) return null;
       const letters = [...box.label];
       return svg("text", { class: box.dim ? "label dim" : "label", x: left + 5, y: top + height / 2 + 4 },
                  letters.length > room ? "\u2026" + letters.slice(2 - room).join("") : box.label);

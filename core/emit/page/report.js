@@ -6,6 +6,8 @@ const modules = groups(layers, layer => layer.module);
 const hostLayers = modules.get("host") ?? [];
 
 const hasCycles = estimate.cycles !== null;
+// Then the host is all that there is, and running there is no fallback.
+const isPortable = !hasCycles && hostLayers.length === layers.length;
 const CYCLES = { key: "cycles", name: "Estimated cycles", unit: "cycles" };
 const MACS = { key: "macs", name: "Multiply-accumulates", unit: "MACs" };
 const cost = hasCycles ? CYCLES : MACS;
@@ -22,7 +24,7 @@ function percent(part, all) {
 }
 
 // By name, so that a module tends to keep its colour from one model to the next.
-const ownModules = [...modules.keys()].filter(name => name !== "host" && name !== "handover").sort();
+const ownModules = [...modules.keys()].filter(name => (isPortable || name !== "host") && name !== "handover").sort();
 const colourOf = module =>
   `var(--${ownModules.includes(module) ? `module-${ownModules.indexOf(module) % 6}` : module})`;
 
@@ -61,7 +63,8 @@ function showFigures() {
     ["MACs", brief(report.macs), estimate.cycles ? `in ${brief(estimate.cycles)} cycles` : whole(report.macs)],
     ["Weights", bytes(memory.weight_bytes), plural(memory.weight_bytes, "byte")],
     ["Arena", bytes(memory.arena_bytes), plural(memory.arena_bytes, "byte")],
-    ["Layers on the host", `${whole(hostLayers.length)} of ${whole(layers.length)}`, `${percent(costOf(hostLayers), totalCost)} of the ${cost.unit}`],
+    isPortable ? ["Layers", whole(layers.length), "on portable kernels"] :
+      ["Layers on the host", `${whole(hostLayers.length)} of ${whole(layers.length)}`, `${percent(costOf(hostLayers), totalCost)} of the ${cost.unit}`],
   ];
   filled(byId("figures"), {}, figures.map(figure => figure && html("div", {},
     html("dt", {}, figure[0]), html("dd", {}, html("b", {}, figure[1]), html("small", {}, figure[2])))));
@@ -72,12 +75,16 @@ function showFigures() {
   }[report.fidelity], hasCycles ? "" : " This target has no cost model: onncc run measures its latency.");
 }
 
+// A single module would make a table of one row, so its operators stand in.
 function showModules() {
+  const byModule = modules.size > 1;
+  const parts = costliestFirst((byModule ? modules : groups(layers, layer => layer.op)).values());
   byId("modules").append(table([
-    { title: "Module", cell: some => swatch(some[0].module) },
+    { title: byModule ? "Module" : "Operator", cell: ([first]) => (byModule ? swatch(first.module) : first.op) },
     ...groupColumns,
     { style: "share", cell: some => meter(totalCost, [costOf(some), colourOf(some[0].module)]) },
-  ], costliestFirst(modules.values())));
+  ], byModule ? parts : parts.slice(0, 5)));
+  if (!byModule && parts.length > 5) byId("modules").append(note(`And ${plural(parts.length - 5, "other operator")}.`));
 }
 
 const buffersOf = level => report.buffers.filter(buffer => buffer.level === level.name);
@@ -85,7 +92,7 @@ const extent = buffers => most(buffers, buffer => buffer.offset + buffer.bytes);
 
 function showFit() {
   const largest = Math.max(memory.weight_bytes, most(memory.levels, level => level.used));
-  const row = (name, used, capacity, moving) => html("div", { class: "level" },
+  const row = (name, used, capacity, moving) => html("div", { class: capacity ? "level" : "level unlimited" },
     html("div", { class: "bar" }, html("b", {}, name), html("span", { title: plural(used, "byte") }, bytes(used),
       html("span", { class: "quiet" }, capacity ? ` of ${bytes(capacity)}, ${percent(used, capacity)}` : ", no limit"))),
     meter(capacity ?? largest, [used - moving, "var(--handover)"], [moving, "var(--module-0)"]));
@@ -106,6 +113,7 @@ function showFit() {
 function showFallbacks() {
   const reasons = groups(hostLayers, layer => JSON.stringify([layer.op, layer.reason]));
   const SHOWN = 50;
+  byId("fallbacks").hidden = isPortable;
   filled(byId("fallbacks"), {}, !hostLayers.length ? [note("No layer falls back to the host.")] : [
     table([
       { title: "Operator", cell: some => some[0].op },

@@ -22,6 +22,7 @@ E2E_TESTS = \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \
     %D%/e2e/bundle.sh \
+    %D%/e2e/ci.sh %D%/e2e/page.sh \
     %D%/e2e/bad_input.sh \
     %D%/e2e/daemon.sh \
     %D%/e2e/passes.sh \
@@ -30,6 +31,7 @@ TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
+    %D%/clients \
     %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.

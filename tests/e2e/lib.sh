@@ -156,6 +156,15 @@ needs_corpus() {
     corpus=$(cd "$top" && realpath "$ONNCC_CORPUS")
 }
 
+# needs_python MODULES: sets $python to one that has them, as Debian's may, or skips the test.
+needs_python() {
+    export PYTHONPATH=$top/tests PYTHONDONTWRITEBYTECODE=1
+    for python in /usr/bin/python3 python3; do
+        "$python" -c "import $1" 2>/dev/null && return
+    done
+    skip "no Python has $1"
+}
+
 # Chooses PoCL, or skips the test. OPENCL_TEST_DEVICE=gpu runs the tests on a GPU instead.
 needs_opencl() {
     [ -n "${OPENCL_TEST_DEVICE:-}" ] || [ -e /etc/OpenCL/vendors/pocl.icd ] || skip "PoCL is not installed"

@@ -162,7 +162,7 @@ class Timeline {
   press(chart, event) {
     if (event.button !== 0) return;
     this.pressed = this.aim(chart, event);
-    if (event.isTrusted) chart.node.setPointerCapture(event.pointerId);
+    chart.node.setPointerCapture(event.pointerId);
   }
 
   // The layers that a drag has covered so far, or null.

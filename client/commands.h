@@ -59,4 +59,12 @@ printer print_targets;
 performer report_status, control_daemon;
 printer print_daemon;
 
+/* jobs.c */
+performer list_jobs, cancel_jobs;
+printer print_jobs, print_cancelled;
+
+/* cache.c */
+performer manage_cache;
+printer print_cache;
+
 #endif

@@ -8,6 +8,7 @@ onncc_SOURCES = \
     %D%/calls.h \
     %D%/channel.c \
     %D%/channel.h \
+    %D%/cache.c \
     %D%/commands.c \
     %D%/commands.h \
     %D%/compile.c \
@@ -17,6 +18,7 @@ onncc_SOURCES = \
     %D%/folders.h \
     %D%/junit.c \
     %D%/junit.h \
+    %D%/jobs.c \
     %D%/main.c \
     %D%/matrix.c \
     %D%/print.c \

@@ -54,6 +54,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/kernels/symbols.h \
     %D%/support/diagnostics.c \
     %D%/support/diagnostics.h \
+    %D%/support/facts.c \
+    %D%/support/facts.h \
     %D%/support/files.c \
     %D%/support/files.h \
     %D%/support/job.c \
@@ -308,9 +310,13 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/verify/samples.h \
     %D%/verify/subject.c \
     %D%/verify/subject.h \
+    %D%/driver/archive.c \
+    %D%/driver/archive.h \
     %D%/driver/compile.c \
     %D%/driver/execute.c \
     %D%/driver/host.c \
+    %D%/driver/identity.c \
+    %D%/driver/identity.h \
     %D%/driver/judge.c \
     %D%/driver/judge.h \
     %D%/driver/methods.h \
@@ -326,7 +332,9 @@ BUILT_SOURCES += $(nodist_libcore_la_SOURCES)
 lib_LTLIBRARIES += libonncc.la
 libonncc_la_SOURCES =
 libonncc_la_LIBADD = libcore.la
-libonncc_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(top_srcdir)/plugin-sdk/libonncc.map
+# The build id stands for the library in the cache's keys.
+libonncc_la_LDFLAGS = -version-info 1:0:0 -Wl,--build-id=sha1 \
+    -Wl,--version-script=$(top_srcdir)/plugin-sdk/libonncc.map
 EXTRA_libonncc_la_DEPENDENCIES = plugin-sdk/libonncc.map
 
 %.pb-c.c %.pb-c.h: %.proto

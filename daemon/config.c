@@ -18,7 +18,7 @@ typedef enum { WHOLE, POSITIVE, SECONDS, SWITCH, PATH, URL, WORDS, TEXT_MAP } se
 static const char *const expectations[] = {
     [WHOLE] = "a whole number from 0 up",
     [POSITIVE] = "a whole number from 1 up",
-    [SECONDS] = "a number of seconds above 0",
+    [SECONDS] = "a number of seconds from 0.001 up",
     [SWITCH] = "true or false",
     [PATH] = "an absolute path",
     [URL] = "an http:// or https:// address without a password or a query",
@@ -55,6 +55,7 @@ static const struct {
     SETTING(launcher.command, WORDS),
     SETTING(launcher.environment, TEXT_MAP),
     SETTING(launcher.retries, WHOLE),
+    SETTING(launcher.wait_s, SECONDS),
     SETTING(launcher.silence_s, SECONDS),
 };
 
@@ -74,7 +75,7 @@ static config defaults(void)
                    .timeout_s = 120},
         .cache = {.size_mb = 5120},
         .shared_cache = {.timeout_s = 5},
-        .launcher = {.retries = 2, .silence_s = 60},
+        .launcher = {.retries = 2, .wait_s = 3600, .silence_s = 60},
     };
 }
 
@@ -109,7 +110,7 @@ static bool store(void *member, setting_type type, const json_t *given)
         return json_is_integer(given) && number >= (type == POSITIVE) && number <= MAX_NUMBER;
     case SECONDS:
         *(double *)member = number;
-        return number > 0 && number <= MAX_NUMBER;
+        return number >= 0.001 && number <= MAX_NUMBER;
     case SWITCH:
         *(bool *)member = json_is_true(given);
         return json_is_boolean(given);

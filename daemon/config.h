@@ -16,7 +16,7 @@ typedef struct {
     const json_t *command; /* NULL if jobs run here */
     const json_t *environment;
     unsigned retries;
-    double silence_s;
+    double wait_s, silence_s;
 } launcher_config;
 
 typedef struct {
@@ -40,7 +40,7 @@ char *config_find(void);
 
 /* A mistake ends the program with a message. A NULL `path` gives the defaults. */
 config config_load(const char *path);
-/* Takes over `source`, which config_load has checked. */
+/* Borrows `source`, which config_load has checked. */
 config config_from_json(json_t *source);
 
 #endif

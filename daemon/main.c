@@ -16,6 +16,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/launch/node.h"
 #include "daemon/supervisor.h"
 #include "daemon/worker.h"
 #include "rpc/request.h"
@@ -32,7 +33,8 @@ static const char usage[] =
     "  --idle SECONDS  leave after this long without work; 0 is never\n"
     "                  (default: $ONNCC_IDLE_SECONDS, or 600)\n"
     "  --background    return once the socket is ready\n"
-    "  --private       serve only the socket that is standard input\n";
+    "  --private       serve only the socket that is standard input\n"
+    "  --remote-worker do one job for a launcher, on standard input and output\n";
 
 static unsigned whole_number(const char *what, const char *text, unsigned least)
 {
@@ -106,17 +108,10 @@ typedef struct {
 static arguments parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"socket", 1, NULL, 's'},
-        {"config", 1, NULL, 'c'},
-        {"log", 1, NULL, 'l'},
-        {"jobs", 1, NULL, 'j'},
-        {"idle", 1, NULL, 'i'},
-        {"background", 0, NULL, 'b'},
-        {"private", 0, NULL, 'p'},
-        {"worker", 0, NULL, 'w'},
-        {"help", 0, NULL, 'h'},
-        {"version", 0, NULL, 'V'},
-        {0},
+        {"socket", 1, NULL, 's'},        {"config", 1, NULL, 'c'},  {"log", 1, NULL, 'l'},
+        {"jobs", 1, NULL, 'j'},          {"idle", 1, NULL, 'i'},    {"background", 0, NULL, 'b'},
+        {"private", 0, NULL, 'p'},       {"worker", 0, NULL, 'w'},  {"help", 0, NULL, 'h'},
+        {"remote-worker", 0, NULL, 'r'}, {"version", 0, NULL, 'V'}, {0},
     };
     arguments given = {.idle = getenv("ONNCC_IDLE_SECONDS")};
     const char **values[] = {&given.socket, &given.config, &given.log, &given.jobs, &given.idle};
@@ -168,6 +163,8 @@ int main(int argc, char **argv)
         return fputs(given.mode == 'h' ? usage : "onnccd " PACKAGE_VERSION "\n", stdout) < 0;
     if (given.mode == 'w')
         return work();
+    if (given.mode == 'r')
+        return work_remotely();
     keep_only_standard_streams();
     static supervisor_settings settings; /* what it holds lasts as long as the process */
     configure(&settings, &given);

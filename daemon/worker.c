@@ -10,20 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/cache/cache.h"
+#include "daemon/descriptor.h"
 #include "daemon/library.h"
 #include "rpc/frame.h"
 #include "rpc/message.h"
 
 /* The highest descriptors are the last that a careless plugin would write to. */
 enum { CHANNEL_FLOOR = 200 };
-
-typedef struct {
-    int channel;
-    const json_t *token;
-    /* Encoded ahead of time, because there is no memory to do it when it is needed. */
-    char *out_of_memory;
-    size_t out_of_memory_size;
-} worker;
 
 typedef enum {
     TEXT,
@@ -107,33 +101,42 @@ static json_t *check_params(const json_t *id, json_t *params)
 static void on_progress(void *context, const char *step, int percent)
 {
     const worker *self = context;
-    if (self->token)
+    const json_t *token = json_object_get(self->params, "workDoneToken");
+    if (token)
         frame_send(self->channel,
-                   rpc_progress(self->token, json_pack("{ss ss si}", "kind", "report", "message",
-                                                       step, "percentage", percent)));
+                   rpc_progress(token, json_pack("{ss ss si}", "kind", "report", "message", step,
+                                                 "percentage", percent)));
 }
 
-static void on_out_of_memory(void *context)
+void worker_enter(const worker *self, job_state state)
+{
+    frame_send(self->channel,
+               rpc_notification("$/state", json_pack("{ss}", "state", job_state_name(state))));
+}
+
+void worker_remark(worker *self, const char *level, const char *id, json_t *message,
+                   const char *remedy)
+{
+    json_array_append_new(self->remarks, rpc_diagnostic(level, id, message, remedy));
+}
+
+void worker_out_of_memory(void *context)
 {
     const worker *self = context;
-    _exit(write(self->channel, self->out_of_memory, self->out_of_memory_size) !=
-          (ssize_t)self->out_of_memory_size);
+    _exit(!descriptor_write(self->channel, self->out_of_memory, self->out_of_memory_size));
 }
 
 /* By default, three quarters of the machine. The limit is soft, so what a job starts may lift it.
  */
-static void limit_memory(worker *self, const json_t *id, const json_t *params)
+json_t *worker_limit_memory(const json_t *params)
 {
     rlim_t megabytes = (rlim_t)json_integer_value(json_object_get(params, "memory_mb"));
     if (megabytes == 0 || megabytes >> 40)
         megabytes = ((rlim_t)sysconf(_SC_PHYS_PAGES) * (rlim_t)sysconf(_SC_PAGESIZE) >> 22) * 3;
-    json_t *answer =
-        rpc_response(id, rpc_failure("service.memory",
-                                     rpc_text("the job needs more than %llu MB of memory",
-                                              (unsigned long long)megabytes),
-                                     "raise --memory-limit, or shrink the model"));
-    self->out_of_memory = frame_encode(answer, &self->out_of_memory_size);
-    json_decref(answer);
+    json_t *failure = rpc_failure(
+        "service.memory",
+        rpc_text("the job needs more than %llu MB of memory", (unsigned long long)megabytes),
+        "raise --memory-limit, or shrink the model");
 #ifndef __SANITIZE_ADDRESS__ /* which reserves terabytes */
     struct rlimit limit;
     if (getrlimit(RLIMIT_DATA, &limit) == 0 && megabytes << 20 < limit.rlim_cur) {
@@ -141,35 +144,70 @@ static void limit_memory(worker *self, const json_t *id, const json_t *params)
         setrlimit(RLIMIT_DATA, &limit);
     }
 #endif
+    return failure;
 }
 
-static json_t *run_job(worker *self, const char *method, json_t *params)
+static bool is_method(const worker *self, const char *method)
 {
-    onncc_host host = local_host(on_out_of_memory);
-    host.context = self;
-    host.progress = on_progress;
-    self->token = json_object_get(params, "workDoneToken");
-    const json_t *mask = json_object_get(params, "umask");
+    return strcmp(self->method, method) == 0;
+}
+
+/* A limit would pass to the bundle, and stop one built with a sanitizer from starting. */
+static void limit_memory(worker *self, const json_t *id)
+{
+    bool is_asked = json_object_get(self->params, "memory_mb") != NULL;
+    if (is_method(self, "execute") && !is_asked)
+        return;
+    if (!is_asked && self->config.limits.memory_mb)
+        json_object_set_new(self->params, "memory_mb", json_integer(self->config.limits.memory_mb));
+    json_t *answer = rpc_response(id, worker_limit_memory(self->params));
+    self->out_of_memory = frame_encode(answer, &self->out_of_memory_size);
+    json_decref(answer);
+}
+
+static json_t *run_job(worker *self)
+{
+    const json_t *mask = json_object_get(self->params, "umask");
     umask(mask ? (mode_t)json_integer_value(mask) : 022);
-    json_t *refusal = resolve_target(&host, params);
+    if (is_method(self, "cache/stats") || is_method(self, "cache/clear"))
+        return cache_manage(self, is_method(self, "cache/clear"));
+    json_t *refusal = resolve_target(&self->host, self->params);
     if (refusal)
         return refusal;
-    if (strcmp(method, "targets") != 0)
-        return library_call(&host, method, params);
-    json_t *listing = list_targets(&host, params);
-    json_object_set(listing, "target", json_object_get(params, "target"));
+    if (is_method(self, "execute"))
+        return library_call(&self->host, self->method, self->params);
+    if (!is_method(self, "targets"))
+        return cache_translate(self);
+    json_t *listing = list_targets(&self->host, self->params);
+    json_object_set(listing, "target", json_object_get(self->params, "target"));
     return listing;
 }
 
-/* What a plugin prints goes to the supervisor as text, and cannot pass for an answer. */
-static int move_channel_out_of_reach(void)
+/* What a plugin prints then goes to standard error, and cannot pass for an answer. */
+int worker_hide_stream(int stream)
 {
-    int channel = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, CHANNEL_FLOOR);
+    int hidden = fcntl(stream, F_DUPFD_CLOEXEC, CHANNEL_FLOOR);
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    dup2(nothing, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    dup2(stream == STDIN_FILENO ? nothing : STDERR_FILENO, stream);
     close(nothing);
-    return channel;
+    return hidden;
+}
+
+static json_t *answer_job(worker *self, const json_t *request)
+{
+    const json_t *id = json_object_get(request, "id");
+    self->method = rpc_field(request, "method");
+    self->params = json_object_get(request, "params");
+    json_t *refusal = self->method && self->params
+                          ? check_params(id, self->params)
+                          : rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
+    if (refusal)
+        return refusal;
+    self->config = config_from_json(json_object_get(request, "config"));
+    limit_memory(self, id);
+    json_t *result = run_job(self);
+    json_array_extend(json_object_get(result, "diagnostics"), self->remarks);
+    return rpc_response(id, result);
 }
 
 int work(void)
@@ -177,23 +215,17 @@ int work(void)
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGXFSZ, SIG_IGN); /* so that it is a write error, with a message */
     prctl(PR_SET_NAME, "onncc-worker");
-    worker self = {.channel = move_channel_out_of_reach()};
+    worker self = {local_host(worker_out_of_memory), worker_hide_stream(STDIN_FILENO),
+                   .remarks = json_array()};
+    self.host.context = &self;
+    self.host.progress = on_progress;
+    dup2(STDERR_FILENO, STDOUT_FILENO);
     frame_reader reader = {.limit = 2 * MAX_REQUEST_BYTES};
     json_t *request = frame_receive(self.channel, &reader);
     frame_reader_free(&reader);
-    const json_t *id = json_object_get(request, "id");
-    json_t *params = json_object_get(request, "params");
-    json_t *answer = rpc_field(request, "method") && params
-                         ? check_params(id, params)
-                         : rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
-    if (!answer) {
-        /* A limit would pass to the bundle, and stop one built with a sanitizer from starting. */
-        if (!rpc_field_is(request, "method", "execute") || json_object_get(params, "memory_mb"))
-            limit_memory(&self, id, params);
-        answer = rpc_response(id, run_job(&self, rpc_field(request, "method"), params));
-    }
-    bool sent = frame_send(self.channel, answer);
+    bool sent = frame_send(self.channel, answer_job(&self, request));
     json_decref(request);
+    json_decref(self.remarks);
     free(self.out_of_memory);
     return !sent;
 }

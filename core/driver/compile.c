@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "driver/archive.h"
+#include "driver/identity.h"
 #include "driver/methods.h"
 #include "driver/pipeline.h"
 #include "emit/bundle.h"
@@ -46,7 +48,9 @@ static bool read_model(onncc_job *job, const onncc_target *target)
 {
     const char *path = job_required(job, "model");
     job_progress(job, "import", 5);
-    return path && knows_dumped_passes(job, target) && import_model(job, path);
+    bool imported = path && knows_dumped_passes(job, target) && import_model(job, path);
+    job->files.importers_facts = job->files.facts.count;
+    return imported;
 }
 
 typedef struct {
@@ -137,19 +141,37 @@ static json_t *translate(onncc_job *job, const onncc_target *target)
     return report ? summarise(job, report) : NULL;
 }
 
+static bool has_archive(const onncc_job *job)
+{
+    return json_object_get(job->request, "archive") != NULL;
+}
+
+static void hand_to_host(onncc_job *job, const onncc_target *target, size_t file_count,
+                         json_t *result)
+{
+    if (!has_archive(job) || job_error_count(job))
+        return;
+    json_object_set_new(result, "dependencies", describe_dependencies(job, target));
+    archive_write(job, file_count, result);
+}
+
 void method_compile(onncc_job *job, json_t *result)
 {
-    const char *output = job_required(job, "output");
+    bool stays_here = job_setting(job, "output") || !has_archive(job);
+    const char *output = stays_here ? job_required(job, "output") : "";
     const onncc_target *target = job_required(job, "target") ? target_activate(job) : NULL;
     if (!output || !target || !choose_name(job, target) || !read_model(job, target))
         return;
     json_decref(count_operators(job, "in the model"));
     json_t *summary = pipeline_legalise(job) ? translate(job, target) : NULL;
     job_progress(job, "write", 90);
-    if (summary && folder_commit(job, output, BUNDLE_MANIFEST)) {
+    size_t file_count = job->files.outputs.count; /* the folder adds its manifest */
+    if (summary && (!stays_here || folder_commit(job, output, BUNDLE_MANIFEST))) {
         json_object_update(result, summary);
         json_object_set_new(result, "bundle", text_json(job, output));
-        json_object_set_new(result, "reads", file_reads_to_json(job));
+        json_object_set_new(result, "reads",
+                            facts_as_reads(job, job->files.facts.items, job->files.facts.count));
+        hand_to_host(job, target, file_count, result);
     }
     json_decref(summary);
 }
@@ -193,6 +215,7 @@ void method_inspect(onncc_job *job, json_t *result)
     json_t *summary = job_setting(job, "target") ? translate(job, target) : NULL;
     json_object_update_missing(result, summary);
     json_decref(summary);
+    hand_to_host(job, target, 0, result);
 }
 
 static void find_untyped(onncc_node *node, void *found)

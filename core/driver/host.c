@@ -15,7 +15,9 @@ static const struct {
     method *run;
 } methods[] = {
     {"compile", method_compile},   {"inspect", method_inspect}, {"transform", method_transform},
-    {"describe", method_describe}, {"execute", method_execute},
+    {"describe", method_describe}, {"execute", method_execute}, {"version", method_version},
+    {"identify", method_identify}, {"recall", method_recall},   {"answer", method_answer},
+    {"install", method_install},
 };
 
 const char *job_required(onncc_job *job, const char *key)

@@ -14,6 +14,19 @@ method method_compile, method_inspect, method_transform, method_describe;
 /* execute.c */
 method method_execute;
 
+/* For a host's cache and its workers elsewhere. With the parameter `archive`, compile and inspect
+ * add `dependencies` and `files` to their result, and compile needs no `output`. */
+
+/* identity.c
+ *   version   gives `build`, which stands for the library's contents
+ *   identify  takes a job's parameters, and gives its `key`, its `roots` and what is `known` so far
+ *   recall    takes those two and `candidates`, which are dependencies. It gives the number of the
+ *             first that still holds as `match`, with `reads`, or else what has `changed`
+ *   answer    takes one of support/facts.h's questions, and gives its `answer` */
+method method_version, method_identify, method_recall, method_answer;
+/* archive.c. Takes `archive`, `files` and `output`. If they are `damaged`, it writes nothing. */
+method method_install;
+
 /* A parameter of the request that must be a string. NULL after reporting. */
 const char *job_required(onncc_job *job, const char *key);
 

@@ -1,7 +1,9 @@
 /* Files are written to a staging folder inside the destination, and then renamed into place.
- * Signals are held back throughout, so a cancelled job leaves the old bundle or the new one. */
+ * Signals are held back throughout, and the renaming is left to a process of its own. So a job that
+ * is cancelled, or even killed, leaves the old bundle or the new one. */
 #include "emit/folder.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -11,29 +13,45 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "support/job.h"
 #include "support/text.h"
+
+#define STAGING ".onncc-staging-"
 
 enum { HASH_DIGITS = 64, MAX_MANIFEST_BYTES = 1 << 24, MAX_WAIT_MS = 30000, WAIT_STEP_MS = 10 };
 
 typedef struct {
     onncc_job *job;
     const char *folder, *manifest;
-    table owned; /* a name in the old manifest -> its hash */
+    table owned;                                /* a name in the old manifest -> its hash */
+    VECTOR(const output_file *) stale, current; /* by whether the folder has them already */
 } destination;
+
+bool write_parts(int descriptor, const onncc_bytes *parts, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        for (size_t done = 0; done < parts[i].size;) {
+            ssize_t written =
+                write(descriptor, (const char *)parts[i].data + done, parts[i].size - done);
+            if (written < 0 && errno != EINTR)
+                return false;
+            done += written > 0 ? (size_t)written : 0;
+        }
+    }
+    return true;
+}
 
 bool write_new_file(const char *path, const onncc_bytes *parts, size_t count)
 {
-    FILE *file = fopen(path, "wbxe");
-    if (!file)
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (descriptor < 0)
         return false;
-    bool written = true;
-    for (size_t i = 0; written && i < count; i++)
-        written = fwrite(parts[i].data, 1, parts[i].size, file) == parts[i].size;
+    bool written = write_parts(descriptor, parts, count);
     int cause = errno;
-    bool closed = fclose(file) == 0;
+    bool closed = close(descriptor) == 0;
     errno = written ? errno : cause;
     return written && closed;
 }
@@ -83,13 +101,11 @@ static void read_manifest(destination *to)
 /* The hash of a plain file, or an empty one for anything else. */
 static sha256 hash_on_disk(const char *path)
 {
-    sha256 hash = {""};
     int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-    struct stat status;
-    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode))
-        sha256_of_descriptor(descriptor, &hash);
-    if (descriptor >= 0)
-        close(descriptor);
+    if (descriptor < 0)
+        return (sha256){""};
+    sha256 hash = sha256_of_file(descriptor, 0, WHOLE_FILE);
+    close(descriptor);
     return hash;
 }
 
@@ -104,18 +120,28 @@ static bool has_clear_path(const destination *to, const char *name)
            (lstat(inside(to, parent), &status) != 0 || S_ISDIR(status.st_mode));
 }
 
-static bool may_replace(const destination *to, const char *name, const sha256 *fresh)
+/* Returns the hash of what is there now. */
+static sha256 sort_by_need(destination *to, output_file *file)
 {
-    const char *path = inside(to, name);
-    if (!has_clear_path(to, name))
+    sha256 found = hash_on_disk(inside(to, file->name));
+    if (text_equal(found.hex, output_hash(file)->hex))
+        PUSH(to->job, &to->current, file);
+    else
+        PUSH(to->job, &to->stale, file);
+    return found;
+}
+
+static bool may_replace(destination *to, output_file *file)
+{
+    const char *path = inside(to, file->name);
+    if (!has_clear_path(to, file->name))
         return FAIL(to->job, USAGE_OVERWRITE, NULL, "%s is in the way: it is not a folder",
                     path_folder(to->job, path));
+    sha256 found = sort_by_need(to, file);
+    const char *recorded = table_get(&to->owned, file->name);
     struct stat status;
-    if (lstat(path, &status) != 0)
-        return true;
-    sha256 found = hash_on_disk(path);
-    const char *recorded = table_get(&to->owned, name);
-    return text_equal(found.hex, recorded) || text_equal(found.hex, fresh->hex) ||
+    return text_equal(found.hex, recorded) || text_equal(found.hex, output_hash(file)->hex) ||
+           lstat(path, &status) != 0 ||
            FAIL(to->job, USAGE_OVERWRITE, NULL, "%s would be overwritten, and %s", path,
                 recorded ? "it has been changed since onncc wrote it" : "onncc did not write it");
 }
@@ -126,13 +152,13 @@ static bool check_and_list(destination *to)
     const job_files *files = &to->job->files;
     text manifest = {.job = to->job};
     for (size_t i = 0; i < files->outputs.count; i++) {
-        const output_file *file = files->outputs.items[i];
-        sha256 hash = sha256_of(file->parts.items, file->parts.count);
-        if (!may_replace(to, file->name, &hash))
+        output_file *file = files->outputs.items[i];
+        if (!may_replace(to, file))
             return false;
-        text_add(&manifest, "%s  %s\n", hash.hex, file->name);
+        text_add(&manifest, "%s  %s\n", output_hash(file)->hex, file->name);
     }
     onncc_file_append(to->job, to->manifest, text_bytes(&manifest));
+    sort_by_need(to, table_get(&files->outputs_by_name, to->manifest));
     return true;
 }
 
@@ -150,26 +176,51 @@ static void remove_leftovers(const destination *to)
     }
 }
 
-static bool stage_and_rename(const destination *to, const char *staging)
+static const char *staged(const destination *to, const char *staging, size_t number)
 {
-    onncc_job *job = to->job;
-    const job_files *files = &job->files;
-    for (size_t i = 0; i < files->outputs.count; i++) {
-        const output_file *file = files->outputs.items[i];
-        if (!write_new_file(onncc_format(job, "%s/%zu", staging, i), file->parts.items,
-                            file->parts.count))
+    return onncc_format(to->job, "%s/%zu", staging, number);
+}
+
+static bool stage(const destination *to, const char *staging)
+{
+    for (size_t i = 0; i < to->stale.count; i++) {
+        const output_file *file = to->stale.items[i];
+        if (!write_new_file(staged(to, staging, i), file->parts.items, file->parts.count))
             return false;
     }
-    for (size_t i = 0; i < files->outputs.count; i++) {
-        const char *folder = path_folder(job, inside(to, files->outputs.items[i]->name));
-        if (!make_folders(job, folder) || access(folder, W_OK) != 0)
-            return false;
-    }
-    for (size_t i = 0; i < files->outputs.count; i++)
-        if (rename(onncc_format(job, "%s/%zu", staging, i),
-                   inside(to, files->outputs.items[i]->name)) != 0)
-            return false;
     return true;
+}
+
+/* Returns 0 or an errno. */
+static int move_in(const destination *to, const char *staging)
+{
+    for (size_t i = 0; i < to->stale.count; i++) {
+        const char *folder = path_folder(to->job, inside(to, to->stale.items[i]->name));
+        if (!make_folders(to->job, folder) || access(folder, W_OK) != 0)
+            return errno;
+    }
+    for (size_t i = 0; i < to->stale.count; i++)
+        if (rename(staged(to, staging, i), inside(to, to->stale.items[i]->name)) != 0)
+            return errno;
+    remove_leftovers(to);
+    rmdir(staging);
+    return 0;
+}
+
+/* The child leaves our process group, which is what a supervisor kills. */
+static bool move_in_whatever_happens(const destination *to, const char *staging)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        setpgid(0, 0);
+        _exit(move_in(to, staging));
+    }
+    int status = 0;
+    if (child < 0)
+        errno = move_in(to, staging);
+    else if (waitpid(child, &status, 0) == child)
+        errno = WIFEXITED(status) ? WEXITSTATUS(status) : EINTR;
+    return errno == 0;
 }
 
 static bool cannot_write(const destination *to)
@@ -177,32 +228,54 @@ static bool cannot_write(const destination *to)
     return FAIL(to->job, USAGE_OUTPUT, NULL, "cannot write to %s: %s", to->folder, strerror(errno));
 }
 
+static bool replace_stale_files(const destination *to)
+{
+    char *staging = onncc_format(to->job, "%s/" STAGING "XXXXXX", to->folder);
+    if (!mkdtemp(staging))
+        return cannot_write(to);
+    bool replaced =
+        (stage(to, staging) && move_in_whatever_happens(to, staging)) || cannot_write(to);
+    remove_tree(staging);
+    return replaced;
+}
+
 static bool commit_locked(destination *to)
 {
     read_manifest(to);
-    if (!check_and_list(to))
+    if (!check_and_list(to) || (to->stale.count && !replace_stale_files(to)))
         return false;
-    char *staging = onncc_format(to->job, "%s/.onncc-staging-XXXXXX", to->folder);
-    if (!mkdtemp(staging))
-        return cannot_write(to);
-    bool committed = stage_and_rename(to, staging) || cannot_write(to);
-    remove_tree(staging);
-    if (committed)
-        remove_leftovers(to);
-    return committed;
+    /* A rule for make needs them to be newer than the model. */
+    for (size_t i = 0; i < to->current.count; i++)
+        utimensat(AT_FDCWD, inside(to, to->current.items[i]->name), NULL, 0);
+    return true;
+}
+
+static void remove_staging_of_killed_jobs(const destination *to)
+{
+    DIR *folder = opendir(to->folder);
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (text_starts_with(entry->d_name, STAGING))
+            remove_tree(inside(to, entry->d_name));
+    closedir(folder);
 }
 
 /* Jobs that share a destination take turns. Without locks, as on some NFS, they go ahead, and so
- * they do after a while if the holder is no job but a script that runs onncc under `flock DIR`. */
-static void take_turn(const onncc_job *job, int folder)
+ * they do after a while if the holder is no job but a script that runs onncc under `flock DIR`.
+ * Returns whether the turn is surely ours. */
+static bool take_turn(const onncc_job *job, int folder)
 {
     for (int waited_ms = 0; waited_ms < MAX_WAIT_MS; waited_ms += WAIT_STEP_MS) {
-        if (flock(folder, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
-            return;
+        if (flock(folder, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK)
+            break;
         if (waited_ms == 0)
             job_progress(job, "wait for the output folder", 90);
         usleep(WAIT_STEP_MS * 1000);
     }
+    return false;
 }
 
 bool folder_commit(onncc_job *job, const char *folder, const char *manifest)
@@ -212,7 +285,8 @@ bool folder_commit(onncc_job *job, const char *folder, const char *manifest)
     int lock = make_folders(job, folder) ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (lock < 0)
         return cannot_write(&to);
-    take_turn(job, lock);
+    if (take_turn(job, lock))
+        remove_staging_of_killed_jobs(&to);
     sigset_t all;
     sigset_t before;
     sigfillset(&all);

@@ -14,6 +14,7 @@
 bool folder_commit(onncc_job *job, const char *folder, const char *manifest);
 
 /* These return false with errno set. */
+bool write_parts(int descriptor, const onncc_bytes *parts, size_t count);
 bool write_new_file(const char *path, const onncc_bytes *parts, size_t count);
 bool make_folders(onncc_job *job, const char *path);
 

@@ -1,10 +1,8 @@
 #include "support/files.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <nettle/sha2.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -31,16 +29,30 @@ sha256 sha256_of(const onncc_bytes *parts, size_t count)
     return finish_hash(&state);
 }
 
-void sha256_of_descriptor(int descriptor, sha256 *hash)
+sha256 sha256_of_file(int descriptor, int64_t offset, size_t size)
 {
+    struct stat status;
+    if (fstat(descriptor, &status) != 0 || !S_ISREG(status.st_mode) || offset > status.st_size)
+        return (sha256){""};
     struct sha256_ctx state;
     sha256_init(&state);
     uint8_t block[1 << 16];
-    ssize_t got = 0;
-    while ((got = read(descriptor, block, sizeof block)) > 0)
+    for (size_t left = size == WHOLE_FILE ? (size_t)status.st_size : size; left > 0;) {
+        ssize_t got = pread(descriptor, block, left < sizeof block ? left : sizeof block, offset);
+        if (got <= 0)
+            return (sha256){""};
         sha256_update(&state, (size_t)got, block);
-    if (got == 0)
-        *hash = finish_hash(&state);
+        offset += got;
+        left -= (size_t)got;
+    }
+    return finish_hash(&state);
+}
+
+const sha256 *output_hash(output_file *file)
+{
+    if (!*file->hash.hex)
+        file->hash = sha256_of(file->parts.items, file->parts.count);
+    return &file->hash;
 }
 
 /* Returns a descriptor, or -1 after reporting. */
@@ -65,7 +77,7 @@ static int open_plain_file(onncc_job *job, const char *path, size_t *size)
     return -1;
 }
 
-static blob *read_and_record(onncc_job *job, int descriptor, file_read_record record)
+static blob *read_and_record(onncc_job *job, int descriptor, fact record)
 {
     blob *content = blob_new(job, record.size);
     for (size_t done = 0; done < record.size;) {
@@ -76,8 +88,9 @@ static blob *read_and_record(onncc_job *job, int descriptor, file_read_record re
                              got ? strerror(errno) : "it shrank while being read");
         done += got > 0 ? (size_t)got : 0;
     }
-    record.hash = sha256_of(&(onncc_bytes){content->data, content->size}, 1);
-    PUSH(job, &job->files.reads, record);
+    sha256 hash = sha256_of(&(onncc_bytes){content->data, content->size}, 1);
+    record.answer = hash.hex;
+    fact_record(job, record);
     return content;
 }
 
@@ -91,19 +104,18 @@ static bool is_lfs_pointer(onncc_job *job, int descriptor, const char *path)
     return true;
 }
 
-/* A `size` of SIZE_MAX asks for the whole file. */
 blob *file_read_range(onncc_job *job, const char *path, int64_t offset, size_t size)
 {
     size_t available = 0;
     int descriptor = open_plain_file(job, path, &available);
     if (descriptor < 0)
         return NULL;
-    file_read_record record = {.path = text_copy(job, path, strlen(path)), .offset = offset};
-    record.size = size == SIZE_MAX ? available : size;
+    fact record = {size == WHOLE_FILE ? ASK_WHOLE : ASK_RANGE, path, .offset = offset};
+    record.size = size == WHOLE_FILE ? available : size;
     blob *content = NULL;
     if (is_lfs_pointer(job, descriptor, path))
         content = NULL;
-    else if (size == SIZE_MAX && available > MAX_FILE_BYTES)
+    else if (size == WHOLE_FILE && available > MAX_FILE_BYTES)
         onncc_report(job, FILE_TOO_LARGE, NULL, "%s has %zu bytes, and the limit is 2 GiB", path,
                      available);
     else if ((uint64_t)offset > available || record.size > available - (size_t)offset)
@@ -117,7 +129,7 @@ blob *file_read_range(onncc_job *job, const char *path, int64_t offset, size_t s
 
 blob *file_read_whole(onncc_job *job, const char *path)
 {
-    return file_read_range(job, path, 0, SIZE_MAX);
+    return file_read_range(job, path, 0, WHOLE_FILE);
 }
 
 bool onncc_file_read(onncc_job *job, const char *path, onncc_bytes *content)
@@ -127,53 +139,23 @@ bool onncc_file_read(onncc_job *job, const char *path, onncc_bytes *content)
     return whole != NULL;
 }
 
+/* One that may not be read exists, so that reading it gives the true cause. */
 bool file_exists(onncc_job *job, const char *path)
 {
-    int descriptor = job->host->open_file(job->host->context, path);
-    if (descriptor < 0)
-        return errno == EACCES; /* so that reading it gives the true cause */
-    close(descriptor);
-    return true;
-}
-
-static DIR *open_folder(onncc_job *job, const char *path)
-{
-    int descriptor = job->host->open_file(job->host->context, path);
-    DIR *folder = descriptor < 0 ? NULL : fdopendir(descriptor);
-    if (!folder && descriptor >= 0)
-        close(descriptor);
-    return folder;
+    return !text_equal(fact_learn(job, (fact){ASK_KIND, path}), "absent");
 }
 
 bool file_is_folder(onncc_job *job, const char *path)
 {
-    DIR *folder = open_folder(job, path);
-    return folder && closedir(folder) == 0;
-}
-
-static int by_version(const void *left, const void *right)
-{
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
+    return text_equal(fact_learn(job, (fact){ASK_KIND, path}), "folder");
 }
 
 file_names file_list_folder(onncc_job *job, const char *path)
 {
     file_names names = {0};
-    DIR *folder = open_folder(job, path);
-    if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            PUSH(job, &names, onncc_format(job, "%s", entry->d_name));
-    closedir(folder);
-    if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, by_version);
-    text listing = {.job = job};
-    for (size_t i = 0; i < names.count; i++)
-        text_add(&listing, "%s/", names.items[i]);
-    onncc_bytes bytes = text_bytes(&listing);
-    PUSH(job, &job->files.reads,
-         (file_read_record){onncc_format(job, "%s/", path), 0, bytes.size, sha256_of(&bytes, 1)});
+    const char *name = fact_learn(job, (fact){ASK_NAMES, path});
+    for (const char *slash; (slash = strchr(name, '/')); name = slash + 1)
+        PUSH(job, &names, text_copy(job, name, (size_t)(slash - name)));
     return names;
 }
 
@@ -183,25 +165,14 @@ static bool climbs(const char *location)
            strstr(location, "/../") || text_ends_with(location, "/..");
 }
 
-static bool is_below(onncc_job *job, const char *path, const char *folder)
-{
-    return folder &&
-           (text_equal(folder, "/") || text_starts_with(path, onncc_format(job, "%s/", folder)));
-}
-
 const char *file_beside(onncc_job *job, const char *owner, const char *location)
 {
     const char *folder = path_folder(job, owner);
-    const char *path = onncc_format(job, "%s/%s", folder, location);
-    const char *real = path_resolve(job, path);
-    /* Download caches link both the model and its data into one other folder. */
-    const char *real_owner = path_resolve(job, owner);
-    bool linked_out = real && !is_below(job, real, path_resolve(job, folder)) &&
-                      !(real_owner && is_below(job, real, path_folder(job, real_owner)));
-    if (!*location || climbs(location) || linked_out)
+    if (!*location || climbs(location) ||
+        !text_equal(fact_learn(job, (fact){ASK_INSIDE, owner, location}), "yes"))
         return FAIL_NULL(job, FILE_EXTERNAL, NULL, "the data file \"%s\" is not inside %s",
                          location, folder);
-    return path;
+    return onncc_format(job, "%s/%s", folder, location);
 }
 
 bool file_name_is_plain(const char *name)
@@ -228,19 +199,7 @@ void onncc_file_append(onncc_job *job, const char *name, onncc_bytes content)
         table_put(job, &job->files.outputs_by_name, file->name, file);
         PUSH(job, &job->files.outputs, file);
     }
+    *file->hash.hex = 0;
     if (content.size)
         PUSH(job, &file->parts, content);
-}
-
-json_t *file_reads_to_json(onncc_job *job)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < job->files.reads.count; i++) {
-        const file_read_record *record = &job->files.reads.items[i];
-        json_array_append_new(list,
-                              json_pack("{so sI sI ss}", "path", text_json(job, record->path),
-                                        "offset", (json_int_t)record->offset, "bytes",
-                                        (json_int_t)record->size, "sha256", record->hash.hex));
-    }
-    return list;
 }

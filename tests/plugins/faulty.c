@@ -14,8 +14,33 @@ static bool asked(const onncc_job *job, const char *fault)
     return strcmp(onncc_option_text(job, "fault"), fault) == 0;
 }
 
+/* Adds this process's id to GATE.reached, and waits until the file GATE exists. */
+static void wait_at_gate(onncc_job *job, const char *gate)
+{
+    FILE *visitors = fopen(onncc_format(job, "%s.reached", gate), "a");
+    if (visitors) {
+        fprintf(visitors, "%ld\n", (long)getpid());
+        fclose(visitors);
+    }
+    while (access(gate, F_OK) != 0)
+        usleep(10000);
+}
+
+static void add_files(onncc_job *job)
+{
+    onncc_bytes extra = {"", 0};
+    if (onncc_option_text(job, "extra") &&
+        onncc_file_read(job, onncc_option_text(job, "extra"), &extra))
+        onncc_file_append(job, "extra", extra);
+    for (int64_t i = 0; i < onncc_option_int(job, "copies"); i++)
+        onncc_file_append(job, onncc_format(job, "copies/%lld", (long long)i), extra);
+}
+
 static onncc_outcome misbehave(onncc_job *job)
 {
+    if (onncc_option_text(job, "gate"))
+        wait_at_gate(job, onncc_option_text(job, "gate"));
+    add_files(job);
     if (asked(job, "crash") || (asked(job, "snoop") && getenv("PRIVATE")))
         raise(SIGABRT);
     if (asked(job, "exit"))
@@ -78,6 +103,9 @@ int onncc_plugin_register(onncc_registry *registry)
          .choices = "none crash exit hang greed chatter escape silence mistype snoop"},
         {sizeof(onncc_option), "retries", ONNCC_OPTION_INT, "0", .max = 100},
         {sizeof(onncc_option), "layer", .type = ONNCC_OPTION_TEXT},
+        {sizeof(onncc_option), "gate", .type = ONNCC_OPTION_TEXT},
+        {sizeof(onncc_option), "extra", .type = ONNCC_OPTION_FILE},
+        {sizeof(onncc_option), "copies", ONNCC_OPTION_INT, "0", .max = 100000},
     };
     for (size_t i = 0; i < sizeof options / sizeof *options; i++)
         onncc_target_add_option(target, &options[i]);

@@ -15,6 +15,9 @@ typedef struct onncc_host {
     void (*progress)(void *context, const char *step, int percent);
     /* Must not return. A job is a process, so the host answers the request and exits. */
     void (*out_of_memory)(void *context);
+    /* NULL, unless the job's files are on another machine. Then it gives the `answer` that the
+     * method "answer" has there for the parameters `question`. The library frees it. */
+    char *(*ask)(void *context, const char *question);
 } onncc_host;
 
 /* Runs one job. `params` and the result are JSON (docs/rpc.md); the caller frees the result.

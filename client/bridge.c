@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "client/channel.h"
 #include "client/commands.h"
+#include "client/service.h"
 #include "rpc/message.h"
 
 /* One direction. It writes only as much as poll() promises room for, so an editor that sends a

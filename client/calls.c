@@ -69,14 +69,6 @@ static json_t *cancellation(void)
     return rpc_failure("service.cancelled", json_string("the job was cancelled"), NULL);
 }
 
-static json_t *result_of_error(const json_t *error)
-{
-    return json_integer_value(json_object_get(error, "code")) == RPC_CANCELLED
-               ? cancellation()
-               : rpc_failure("service.refused", json_incref(json_object_get(error, "message")),
-                             "see `onncc status`, and try again");
-}
-
 static void show_count(const exchange *x)
 {
     json_t *value =
@@ -97,8 +89,7 @@ static void take_response(exchange *x, call *asked, const json_t *response)
         return;
     }
     asked->state = ANSWERED;
-    asked->result =
-        error ? result_of_error(error) : json_incref(json_object_get(response, "result"));
+    asked->result = service_result(response);
     json_object_set_new(asked->result, "seconds", json_real(clock_seconds() - asked->since));
     x->answered++;
     show_count(x);

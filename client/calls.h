@@ -2,7 +2,7 @@
 #ifndef CLIENT_CALLS_H
 #define CLIENT_CALLS_H
 
-#include "client/channel.h"
+#include "client/service.h"
 
 /* Returns a result for each of the parameters in `requests`, in their order, with the `seconds`
  * that it took. A signal cancels those that have not finished. */

@@ -4,11 +4,9 @@ onncc_SOURCES = \
     %D%/arguments.c \
     %D%/arguments.h \
     %D%/bridge.c \
+    %D%/cache.c \
     %D%/calls.c \
     %D%/calls.h \
-    %D%/channel.c \
-    %D%/channel.h \
-    %D%/cache.c \
     %D%/commands.c \
     %D%/commands.h \
     %D%/compile.c \
@@ -16,9 +14,9 @@ onncc_SOURCES = \
     %D%/diff.c \
     %D%/folders.c \
     %D%/folders.h \
+    %D%/jobs.c \
     %D%/junit.c \
     %D%/junit.h \
-    %D%/jobs.c \
     %D%/main.c \
     %D%/matrix.c \
     %D%/print.c \

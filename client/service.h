@@ -3,6 +3,8 @@
 #define CLIENT_SERVICE_H
 
 #include <jansson.h>
+#include <stdbool.h>
+#include <sys/types.h>
 
 typedef enum {
     SHARED_DAEMON,  /* started if it is not running */
@@ -11,8 +13,22 @@ typedef enum {
 } service_kind;
 
 /* Always returns a result: what goes wrong becomes its diagnostics. With RUNNING_DAEMON and none
- * running, or for a method with no result, that is JSON's null. A signal cancels the job. */
+ * running, or for a method with no result, that is JSON's null. A signal cancels the job. A
+ * daemon that is busy is asked again, for up to ten minutes. */
 json_t *service_call(service_kind kind, const char *method, json_t *params);
+/* The result that a JSON-RPC response stands for, even if it is an error. */
+json_t *service_result(const json_t *response);
+
+/* A connection, for those who make more than one call on it. */
+typedef struct {
+    int descriptor;
+    pid_t supervisor; /* a private one, or 0 */
+} channel;
+
+/* Starts the daemon if it has to. Returns NULL, or the result to give up with. */
+json_t *channel_open(channel *opened, bool is_private);
+/* The supervisor cancels whatever has not been answered. */
+void channel_close(const channel *open);
 
 void catch_interruptions(void);
 /* Dies of the signal that cancelled a call, if one did, so that a calling script stops too. */

@@ -102,7 +102,7 @@ static json_t *cancel_job(supervisor *daemon, const return_address *address, con
 {
     json_int_t number = json_integer_value(json_object_get(params, "job"));
     bool all = json_is_true(json_object_get(params, "all"));
-    if (json_object_size(params) != 1 || (number <= 0 && !all))
+    if (all ? json_object_get(params, "job") != NULL : number <= 0)
         return rpc_error(address->id, RPC_INVALID_PARAMS,
                          "give either a \"job\" that `jobs` lists, or \"all\": true");
     size_t count = queue_cancel(daemon, (job_filter){.number = (uint64_t)number});

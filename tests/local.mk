@@ -25,11 +25,13 @@ E2E_TESTS = \
     %D%/e2e/ci.sh %D%/e2e/page.sh \
     %D%/e2e/bad_input.sh \
     %D%/e2e/daemon.sh \
+    %D%/e2e/cache.sh %D%/e2e/shared_cache.sh %D%/e2e/farm.sh %D%/e2e/cluster.sh \
     %D%/e2e/passes.sh \
     %D%/e2e/plugins.sh
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
+    %D%/e2e/service_lib.sh \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
     %D%/clients \
     %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
@@ -75,6 +77,7 @@ check_PROGRAMS = %D%/unit/unit
     %D%/unit/plan.c \
     %D%/unit/quant.c \
     %D%/unit/rpc.c \
+    %D%/unit/supervisor.c \
     %D%/unit/text.c \
     %D%/unit/unit.h
 else

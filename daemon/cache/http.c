@@ -156,13 +156,15 @@ static http_status perform(http *session, const char *path, transfer *response, 
     json_decref(url);
     long status = 0;
     (session->easy_getinfo)(session->handle, CURLINFO_RESPONSE_CODE, &status);
-    if (status >= 300)
+    if (status >= 300) {
         fail(session, "it answers with HTTP status %ld", status);
-    else if (response->done > response->size)
-        fail(session, "it sends more than it should");
-    else if (code != CURLE_OK && !*session->failure)
+        return status == 404 ? HTTP_ABSENT : HTTP_FAILED;
+    }
+    if (code != CURLE_OK && !*session->failure)
         fail(session, "%s", session->easy_strerror(code));
-    return status == 404 ? HTTP_ABSENT : code == CURLE_OK && status < 300 ? HTTP_DONE : HTTP_FAILED;
+    return response->done > response->size ? HTTP_TOO_LONG
+           : code == CURLE_OK              ? HTTP_DONE
+                                           : HTTP_FAILED;
 }
 
 http_status http_get(http *session, const char *path, int to, uint64_t most)

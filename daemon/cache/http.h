@@ -9,13 +9,13 @@
 
 typedef struct http http;
 
-typedef enum { HTTP_DONE, HTTP_ABSENT, HTTP_FAILED } http_status;
+typedef enum { HTTP_DONE, HTTP_ABSENT, HTTP_TOO_LONG, HTTP_FAILED } http_status;
 
 /* NULL only without memory. Whatever else is wrong shows in the first request. */
 http *http_open(const shared_cache_config *server);
 void http_close(http *session);
 
-/* `path` follows the server's address. A body of more than `most` bytes is a failure. */
+/* `path` follows the server's address. A body may have `most` bytes. */
 http_status http_get(http *session, const char *path, int to, uint64_t most);
 http_status http_put(http *session, const char *path, int from);
 /* Why a request failed. It never holds the token. */

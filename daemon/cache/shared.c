@@ -45,6 +45,8 @@ static bool succeeded(shared_cache *shared, http_status status, bool may_be_abse
         warn_once(
             shared, http_failure(shared->session),
             "the job went on without it; check the server, and shared_cache in the configuration");
+    if (status == HTTP_TOO_LONG)
+        shared_report_damage(shared);
     return status == HTTP_DONE;
 }
 

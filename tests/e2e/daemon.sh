@@ -11,10 +11,6 @@ has_status() {
     [ "$(status "$1")" = "$2" ]
 }
 
-is_gone() {
-    ! grep -qv '^[0-9]* ([^)]*) Z' "/proc/$1/stat"
-}
-
 refuses_fault() {
     refuses 3 "$1" "$2" submit "$digits/model.onnx" -t faulty "${@:3}"
 }

@@ -88,6 +88,10 @@ eventually() {
     fail "never came true: $*"
 }
 
+is_gone() {
+    ! grep -qsv '^[0-9]* ([^)]*) Z' "/proc/$1/stat"
+}
+
 count=0
 
 # run_test NAME COMMAND...

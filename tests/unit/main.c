@@ -74,6 +74,7 @@ int main(void)
         {"compare", add_compare_tests},
         {"mutation", add_mutation_tests},
         {"rpc", add_rpc_tests},
+        {"supervisor", add_supervisor_tests},
         {"plan", add_plan_tests},
         {"quant", add_quant_tests},
         {"mapper", add_mapper_tests},

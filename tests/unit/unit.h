@@ -25,6 +25,7 @@ void add_text_tests(TCase *tests);
 void add_compare_tests(TCase *tests);
 void add_mutation_tests(TCase *tests);
 void add_rpc_tests(TCase *tests);
+void add_supervisor_tests(TCase *tests);
 void add_nvdla_engine_tests(TCase *tests);
 void add_nvdla_violation_tests(TCase *tests);
 

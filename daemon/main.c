@@ -170,7 +170,7 @@ int main(int argc, char **argv)
     configure(&settings, &given);
     if (given.mode == 'p')
         return supervise(settings);
-    struct sockaddr_un address;
+    static struct sockaddr_un address;
     const char *wrong = socket_address(given.socket, &address);
     if (wrong)
         errx(EXIT_FAILED, "%s", wrong);

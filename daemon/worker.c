@@ -198,9 +198,9 @@ static json_t *answer_job(worker *self, const json_t *request)
     const json_t *id = json_object_get(request, "id");
     self->method = rpc_field(request, "method");
     self->params = json_object_get(request, "params");
-    json_t *refusal = self->method && self->params
-                          ? check_params(id, self->params)
-                          : rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
+    if (!self->method || !self->params)
+        return rpc_error(id, RPC_INVALID_REQUEST, "expected a job");
+    json_t *refusal = check_params(id, self->params);
     if (refusal)
         return refusal;
     self->config = config_from_json(json_object_get(request, "config"));

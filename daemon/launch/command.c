@@ -58,8 +58,9 @@ static _Noreturn void become(const launcher_config *launcher, const char *lost_h
     setrlimit(RLIMIT_DATA, &memory);
     set_environment((json_t *)launcher->environment);
     char **arguments = make_arguments(launcher->command, lost_hosts);
-    if (getppid() == parent && arguments && chdir("/") == 0 && dup2(stream, STDIN_FILENO) >= 0 &&
-        dup2(stream, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0)
+    if (getppid() == parent && arguments && arguments[0] && chdir("/") == 0 &&
+        dup2(stream, STDIN_FILENO) >= 0 && dup2(stream, STDOUT_FILENO) >= 0 &&
+        dup2(errors, STDERR_FILENO) >= 0)
         execvp(arguments[0], arguments);
     warn("cannot start %s", json_string_value(json_array_get(launcher->command, 0)));
     _exit(NOT_STARTED);

@@ -87,14 +87,14 @@ test_nodes_need_none_of_the_files() {
     head -c 3000000 /dev/urandom >"$home/extra"
     equal "$(srun --quiet ls "$home")" ""
     export ONNCC_PLUGIN_PATH=$home
-    local first=("$home/external-data/model.onnx" -t faulty -X "extra=$home/extra")
-    local second=("$home/digits/model.onnx" -t gap9 --quantize int8 --calibration "$home/digits/seven")
-    comes_from miss "${first[@]}" -o first
+    local float=("$home/external-data/model.onnx" -t faulty -X "extra=$home/extra")
+    local int8=("$home/digits/model.onnx" -t gap9 --quantize int8 --calibration "$home/digits/seven")
+    comes_from miss "${float[@]}" -o first
     holds '.launch.host | test("^n[12]$")'
-    is_right first "${first[@]}"
-    comes_from miss "${second[@]}" -o second
-    is_right second "${second[@]}"
-    comes_from hit "${second[@]}" -o again
+    is_right first "${float[@]}"
+    comes_from miss "${int8[@]}" -o second
+    is_right second "${int8[@]}"
+    comes_from hit "${int8[@]}" -o again
     holds '.launch == null'
     answers status '.counters.launched == 2'
 }

@@ -22,6 +22,7 @@ include core/local.mk
 include rpc/local.mk
 include daemon/local.mk
 include client/local.mk
+include schemas/local.mk
 include plugins/c/local.mk
 include plugins/diana/local.mk
 include plugins/gap9/local.mk

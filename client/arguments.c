@@ -246,7 +246,8 @@ static void check_against_command(const arguments *given)
              printable(given->operands[chosen->max_operands]));
     if (given->operand_count < chosen->min_operands)
         errx(EXIT_MISUSED, "%s needs %s: onncc %s %s", chosen->name,
-             chosen->options & COMPILING ? "a model" : "more", chosen->name, chosen->synopsis);
+             chosen->options & COMPILING ? "a model" : "more arguments", chosen->name,
+             chosen->synopsis);
     for (int row = 0; row < SETTING_COUNT; row++)
         if (!(settings[row].groups & chosen->options) &&
             (json_object_get(home_of(given, row), settings[row].key) ||

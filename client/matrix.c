@@ -1,4 +1,5 @@
 /* Every model for every target: compare, and submit with more than one job. */
+#include <err.h>
 #include <string.h>
 
 #include "client/calls.h"
@@ -138,6 +139,9 @@ json_t *compare(const arguments *given)
     if (rpc_field(given->params, "calibration") && !rpc_field(given->params, "quantize"))
         request_set_text(given->params, "quantize", "int8");
     bool measures = json_object_get(given->own, "measure");
+    if (!measures && json_object_size(given->execution))
+        errx(EXIT_MISUSED, "compare runs nothing without --measure; add it, or leave out --%s",
+             json_object_iter_key(json_object_iter(given->execution)));
     const char *kept = rpc_field(given->params, "output");
     char *scratch = measures && !kept ? scratch_make() : NULL;
     json_t *outcome = run_jobs(given, kept ? kept : scratch);

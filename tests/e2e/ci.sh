@@ -244,6 +244,7 @@ test_compare_measures_on_request() {
     grep -E '^c +yes +[0-9.]+ ms measured ' out
     grep -E '^gap9 +yes +[0-9.]+ ms simulated ' out
     rmdir tmp
+    exits 2 onncc compare "$model" --repeat 3
 }
 
 run_tests

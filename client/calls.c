@@ -12,8 +12,9 @@
 #include "rpc/message.h"
 #include "rpc/show.h"
 
-/* Enough to fill a cluster. The window narrows if the daemon says that its queue is full. */
-enum { WIDEST_WINDOW = 256 };
+/* The window is enough to fill a cluster. When the daemon's queue is full it narrows to the jobs
+ * in flight, and each answer widens it again. If it closes, a pause opens it, for ten minutes. */
+enum { WIDEST_WINDOW = 256, PAUSE_NS = 250000000, MOST_PAUSES = 2400 };
 
 typedef struct {
     enum { UNSENT, QUEUED, STARTED, ANSWERED } state;
@@ -27,7 +28,7 @@ typedef struct {
     const char *method;
     const json_t *requests;
     call *calls;
-    size_t count, answered, in_flight, window;
+    size_t count, answered, in_flight, window, pauses;
     size_t next; /* no call before this one is unsent */
     frame_reader reader;
 } exchange;
@@ -82,7 +83,7 @@ static void take_response(exchange *x, call *asked, const json_t *response)
 {
     const json_t *error = json_object_get(response, "error");
     x->in_flight--;
-    if (json_integer_value(json_object_get(error, "code")) == RPC_BUSY && x->in_flight) {
+    if (json_integer_value(json_object_get(error, "code")) == RPC_BUSY && x->pauses < MOST_PAUSES) {
         asked->state = UNSENT;
         x->window = x->in_flight;
         x->next = 0;
@@ -92,6 +93,8 @@ static void take_response(exchange *x, call *asked, const json_t *response)
     asked->result = service_result(response);
     json_object_set_new(asked->result, "seconds", json_real(clock_seconds() - asked->since));
     x->answered++;
+    x->window += x->window < WIDEST_WINDOW;
+    x->pauses = error ? x->pauses : 0;
     show_count(x);
 }
 
@@ -127,14 +130,19 @@ static bool receive_some(exchange *x)
  * none goes unnoticed. Reading comes first, since the daemon pauses a client that does not read. */
 static json_t *converse(exchange *x, const sigset_t *while_waiting)
 {
+    static const struct timespec pause = {0, PAUSE_NS};
     while (x->answered < x->count) {
         struct pollfd ready = {x->descriptor, may_send(x) ? POLLIN | POLLOUT : POLLIN, 0};
-        if (ppoll(&ready, 1, NULL, while_waiting) < 0)
+        if (ppoll(&ready, 1, x->window ? NULL : &pause, while_waiting) < 0)
             return cancellation();
-        if (!(ready.revents == POLLOUT ? send_next(x) : receive_some(x)))
+        if (!ready.revents) {
+            x->pauses++;
+            x->window = 1;
+        } else if (!(ready.revents == POLLOUT ? send_next(x) : receive_some(x))) {
             return rpc_failure("service.lost",
                                json_string("the daemon went away before it answered"),
                                "try again, or add --no-daemon");
+        }
     }
     return NULL;
 }

@@ -264,6 +264,16 @@ void print_comparison(const json_t *outcome)
     print_comparison_notes(results);
 }
 
+static size_t count_cached(const json_t *results)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        const json_t *cache = json_object_get(json_array_get(results, i), "cache");
+        count += cache && !rpc_field_is(cache, "outcome", "miss");
+    }
+    return count;
+}
+
 void print_submissions(const json_t *outcome)
 {
     const json_t *results = json_object_get(outcome, "results");
@@ -286,5 +296,7 @@ void print_submissions(const json_t *outcome)
     for (int status = EXIT_REFUSED; status <= EXIT_FAILED; status++)
         if (count_with_status(results, status))
             printf(", %zu %s", count_with_status(results, status), status_names[status]);
+    if (count_cached(results))
+        printf("; %zu from a cache", count_cached(results));
     printf("\n");
 }

@@ -26,6 +26,10 @@ has_open_jobs() {
     onncc status --json | jq -e ".jobs | .running + .waiting + .parked == $1"
 }
 
+has_counted() {
+    onncc status --json | jq -e ".counters.$1"
+}
+
 # start_hanging_jobs: sets $client, which prints to out.
 start_hanging_jobs() {
     copy_model {a,b,c}.onnx
@@ -85,8 +89,29 @@ test_more_jobs_than_the_queue_holds_wait_their_turn() {
     copy_model m{1..12}.onnx
     exits 0 onncc submit m*.onnx -t reference
     contains out "12 of 12 done"
-    onncc status --json >out
-    holds '.counters.busy > 0 and .jobs.finished == 13'
+    has_counted 'busy > 0 and .counters.done == 13'
+}
+
+test_jobs_wait_while_others_fill_the_queue() {
+    echo '{"jobs": 1, "limits": {"queue": 2}}' >config.json
+    export ONNCC_SOCKET=$PWD/socket ONNCC_CONFIG=$PWD/config.json
+    trap 'onncc daemon stop' EXIT
+    start_hanging_jobs
+    onncc submit {a,b}.onnx -t reference >patient &
+    local patient=$!
+    eventually has_counted 'busy > 1'
+    kill "$client"
+    wait "$patient"
+    contains patient "2 of 2 done"
+}
+
+test_a_cached_result_still_meets_its_budgets() {
+    export ONNCC_RECOMPILE=0 ONNCC_CACHE_DIR=$PWD/cache
+    exits 0 onncc submit "$model" -t c,x86
+    exits 0 onncc submit "$model" -t c,x86 -o again
+    contains out "2 of 2 done; 2 from a cache"
+    exits 1 onncc submit "$model" -t c,x86 --budget c:host-layers=0
+    contains out "1 of 2 done, 1 refused; 1 from a cache"
 }
 
 test_a_signal_cancels_every_job() {

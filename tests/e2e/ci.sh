@@ -1,9 +1,8 @@
 #!/usr/bin/env bash
 # What a CI job calls: many jobs in one submit, budgets, JUnit, diff and compare.
-# shellcheck source=tests/e2e/lib.sh
-. "$(dirname "$0")/lib.sh"
+# shellcheck source=tests/e2e/service_lib.sh
+. "$(dirname "$0")/service_lib.sh"
 
-model=$digits/model.onnx
 int8=(--quantize int8 --calibration "$digits/seven")
 
 copy_model() {
@@ -22,20 +21,12 @@ needs_xmllint() {
     command -v xmllint >/dev/null || skip "xmllint is not installed"
 }
 
-has_open_jobs() {
-    onncc status --json | jq -e ".jobs | .running + .waiting + .parked == $1"
-}
-
-has_counted() {
-    onncc status --json | jq -e ".counters.$1"
-}
-
 # start_hanging_jobs: sets $client, which prints to out.
 start_hanging_jobs() {
     copy_model {a,b,c}.onnx
     onncc submit {a,b,c}.onnx -t faulty -X fault=hang --json >out 2>err &
     client=$!
-    eventually has_open_jobs 3
+    eventually answers jobs '[.jobs[] | select(.method == "compile")] | length == 3'
 }
 
 test_many_jobs_give_the_bundles_of_single_ones() {
@@ -82,31 +73,23 @@ test_options_go_to_the_targets_that_they_are_for() {
     refuses 2 usage.target '"gap8"' submit "$model" -t x86 --budget gap8:cycles=1
 }
 
-test_more_jobs_than_the_queue_holds_wait_their_turn() {
-    echo '{"jobs": 1, "limits": {"queue_per_client": 2}}' >config.json
-    export ONNCC_SOCKET=$PWD/socket ONNCC_CONFIG=$PWD/config.json
-    trap 'onncc daemon stop' EXIT
-    copy_model m{1..12}.onnx
-    exits 0 onncc submit m*.onnx -t reference
-    contains out "12 of 12 done"
-    has_counted 'busy > 0 and .counters.done == 13'
-}
-
-test_jobs_wait_while_others_fill_the_queue() {
-    echo '{"jobs": 1, "limits": {"queue": 2}}' >config.json
-    export ONNCC_SOCKET=$PWD/socket ONNCC_CONFIG=$PWD/config.json
-    trap 'onncc daemon stop' EXIT
-    start_hanging_jobs
-    onncc submit {a,b}.onnx -t reference >patient &
-    local patient=$!
-    eventually has_counted 'busy > 1'
-    kill "$client"
-    wait "$patient"
-    contains patient "2 of 2 done"
+test_jobs_wait_for_room_in_the_queue() {
+    serve '{jobs: 1, limits: {queue: 1}}'
+    copy_model m{1..6}.onnx
+    local clients=()
+    for folder in a b c; do
+        onncc submit m*.onnx -t reference -o $folder --no-cache >/dev/null &
+        clients+=($!)
+    done
+    for client in "${clients[@]}"; do
+        ends_with 0 "$client"
+    done
+    equal "$(find a b c -name report.json | wc -l)" 18
+    answers status '.counters.busy > 0'
 }
 
 test_a_cached_result_still_meets_its_budgets() {
-    export ONNCC_RECOMPILE=0 ONNCC_CACHE_DIR=$PWD/cache
+    serve
     exits 0 onncc submit "$model" -t c,x86
     exits 0 onncc submit "$model" -t c,x86 -o again
     contains out "2 of 2 done; 2 from a cache"
@@ -117,16 +100,14 @@ test_a_cached_result_still_meets_its_budgets() {
 test_a_signal_cancels_every_job() {
     start_hanging_jobs
     kill -TERM "$client"
-    exits 143 wait "$client"
-    eventually has_open_jobs 0
+    ends_with 143 "$client"
+    eventually answers jobs '.jobs == []'
 }
 
 test_a_lost_daemon_fails_the_jobs_that_are_left() {
     start_hanging_jobs
     kill -KILL "$(onncc status --json | jq .pid)"
-    local status=0
-    wait "$client" || status=$?
-    equal "$status" 3
+    ends_with 3 "$client"
     holds '[.results[].diagnostics[0].id] == ["service.lost", "service.lost", "service.lost"]'
 }
 

@@ -47,9 +47,9 @@ EXTRA_DIST += $(BUNDLE_FILES) $(NNEF_LIBRARY) schemas/onnx.proto
 # Unit tests link this, and so reach what the shared library hides.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
-libcore_la_LIBADD = $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(NETTLE_LIBS) $(ARCHIVE_LIBS) $(LIBM)
+libcore_la_LIBADD = $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(LIBM)
 CORE_CPPFLAGS = $(SDK_CPPFLAGS) -I$(top_srcdir)/core -I$(top_builddir) \
-    $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(NETTLE_CFLAGS) $(ARCHIVE_CFLAGS)
+    $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(NETTLE_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS)
 libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/kernels/symbols.h \
     %D%/support/diagnostics.c \

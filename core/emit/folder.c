@@ -194,10 +194,13 @@ static bool stage(const destination *to, const char *staging)
 /* Returns 0 or an errno. */
 static int move_in(const destination *to, const char *staging)
 {
+    const char *ready = NULL;
     for (size_t i = 0; i < to->stale.count; i++) {
         const char *folder = path_folder(to->job, inside(to, to->stale.items[i]->name));
-        if (!make_folders(to->job, folder) || access(folder, W_OK) != 0)
+        if (!text_equal(folder, ready) &&
+            (!make_folders(to->job, folder) || access(folder, W_OK) != 0))
             return errno;
+        ready = folder;
     }
     for (size_t i = 0; i < to->stale.count; i++)
         if (rename(staged(to, staging, i), inside(to, to->stale.items[i]->name)) != 0)

@@ -4,6 +4,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <dlfcn.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -16,9 +17,23 @@
 enum { FREE_UNPACKED_BYTES = 1 << 28, MAX_PACKING_RATIO = 32 };
 enum { TAR_BLOCK_BYTES = 512, TAR_MAGIC_OFFSET = 257, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
+/* libarchive is loaded when an archive is met. With the libraries that it brings along, linking it
+ * would be a third of what a cache hit costs. */
+/* clang-format off */
+#define ARCHIVE_FUNCTIONS(X) \
+    X(entry_filetype) X(entry_hardlink) X(entry_pathname) X(entry_size) X(error_string) \
+    X(read_data) X(read_free) X(read_new) X(read_next_header) X(read_open) X(read_open_memory) \
+    X(read_support_format_tar)
+#define DECLARE(name) __typeof__(archive_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
+#define FIND(name) && (*(void **)&u->lib.name = dlsym(library, "archive_" #name))
+/* clang-format on */
+
 typedef struct {
     onncc_job *job;
     const char *path;
+    struct {
+        ARCHIVE_FUNCTIONS(DECLARE)
+    } lib;
     struct archive *reader;
     int64_t limit, inflated;
     z_stream stream;
@@ -88,7 +103,7 @@ static bool too_large(const unpacker *u)
 
 static bool damaged(const unpacker *u)
 {
-    const char *cause = u->stream.msg ? u->stream.msg : archive_error_string(u->reader);
+    const char *cause = u->stream.msg ? u->stream.msg : u->lib.error_string(u->reader);
     return u->inflated > u->limit
                ? too_large(u)
                : FAIL(u->job, FILE_DAMAGED, NULL, "cannot read the archive %s: %s", u->path,
@@ -106,25 +121,24 @@ static bool read_member(const unpacker *u, struct archive_entry *entry, const ch
                         table *members)
 {
     onncc_job *job = u->job;
-    const char *twin = without_dot(archive_entry_hardlink(entry));
-    if (archive_entry_filetype(entry) == AE_IFLNK)
+    const char *twin = without_dot(u->lib.entry_hardlink(entry));
+    if (u->lib.entry_filetype(entry) == AE_IFLNK)
         return FAIL(job, with_remedy(job, NNEF_ARCHIVE, "pack the file itself, as tar -h does"),
                     NULL, "the entry \"%s\" of %s is a symbolic link", name, u->path);
-    if (!twin && archive_entry_filetype(entry) != AE_IFREG)
+    if (!twin && u->lib.entry_filetype(entry) != AE_IFREG)
         return true;
     if (!file_name_is_plain(name))
         return FAIL(job, NNEF_ARCHIVE, NULL, "the entry \"%s\" is not a path inside %s", name,
                     u->path);
     blob *content =
-        twin ? table_get(members, twin) : blob_new(job, (size_t)archive_entry_size(entry));
+        twin ? table_get(members, twin) : blob_new(job, (size_t)u->lib.entry_size(entry));
     if (!content)
         return true;
     content->references += twin != NULL;
     blob_release(job, table_get(members, name));
     table_put(job, members, text_copy(job, name, strlen(name)), content);
     return twin || !content->size ||
-           archive_read_data(u->reader, content->data, content->size) ==
-               (la_ssize_t)content->size ||
+           u->lib.read_data(u->reader, content->data, content->size) == (la_ssize_t)content->size ||
            damaged(u);
 }
 
@@ -133,18 +147,28 @@ static bool read_members(const unpacker *u, bool (*wanted)(const char *name), ta
 {
     int64_t stated = 0;
     struct archive_entry *entry = NULL;
-    for (int status; (status = archive_read_next_header(u->reader, &entry)) != ARCHIVE_EOF;) {
+    for (int status; (status = u->lib.read_next_header(u->reader, &entry)) != ARCHIVE_EOF;) {
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return damaged(u);
-        int64_t size = archive_entry_size(entry);
+        int64_t size = u->lib.entry_size(entry);
         if (size < 0 || size > u->limit - stated)
             return too_large(u);
         stated += size;
-        const char *name = without_dot(archive_entry_pathname(entry));
+        const char *name = without_dot(u->lib.entry_pathname(entry));
         if (name && wanted(name) && !read_member(u, entry, name, members))
             return false;
     }
     return true;
+}
+
+static bool load_libarchive(unpacker *u)
+{
+    void *library = dlopen("libarchive.so.13", RTLD_NOW | RTLD_LOCAL);
+    return (library ARCHIVE_FUNCTIONS(FIND)) ||
+           FAIL(u->job,
+                with_remedy(u->job, NNEF_ARCHIVE,
+                            "install libarchive, or unpack it and give the folder"),
+                NULL, "cannot read the archive %s: %s", u->path, dlerror());
 }
 
 bool tar_unpack(onncc_job *job, const char *path, const blob *file,
@@ -153,16 +177,20 @@ bool tar_unpack(onncc_job *job, const char *path, const blob *file,
     bool is_compressed = text_starts_with(file->data, GZIP_MAGIC);
     unpacker *u = start_unpacker(job, file);
     u->path = path;
-    if (!(u->reader = archive_read_new()))
+    if (!load_libarchive(u)) {
+        inflateEnd(&u->stream);
+        return false;
+    }
+    if (!(u->reader = u->lib.read_new()))
         memory_exhausted(job);
-    archive_read_support_format_tar(u->reader);
-    int opened = is_compressed ? archive_read_open(u->reader, u, NULL, next_block, NULL)
-                               : archive_read_open_memory(u->reader, file->data, file->size);
+    u->lib.read_support_format_tar(u->reader);
+    int opened = is_compressed ? u->lib.read_open(u->reader, u, NULL, next_block, NULL)
+                               : u->lib.read_open_memory(u->reader, file->data, file->size);
     bool read = opened == ARCHIVE_OK ? read_members(u, wanted, members) : damaged(u);
     /* The checksum follows the end of the tar. */
     for (la_ssize_t count = is_compressed; read && count;)
         read = (count = inflate_block(u)) >= 0 || damaged(u);
-    archive_read_free(u->reader);
+    u->lib.read_free(u->reader);
     inflateEnd(&u->stream);
     return read;
 }

@@ -87,7 +87,8 @@ static json_t *check_params(const json_t *id, json_t *params)
                              row == count ? "is unknown" : "has the wrong type, or is negative");
     }
     const char *folder = rpc_field(params, "cwd");
-    for (const char *const *key = (const char *[]){"model", "output", "data", "calibration", NULL};
+    for (const char *const *key =
+             (const char *[]){"model", "output", "data", "calibration", "cache", NULL};
          !folder && *key; key++)
         if (rpc_field(params, *key) && rpc_field(params, *key)[0] != '/')
             return rpc_error(id, RPC_INVALID_PARAMS,

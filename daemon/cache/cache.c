@@ -265,10 +265,7 @@ static json_t *translate_with_cache(lookup *search)
     json_t *key = json_object_get(search->identity, "key");
     json_object_set_new(key, "the method", json_string(self->method));
     search->index = entry_name_for(json_incref(key), ".index");
-    int cause =
-        store_open(&search->local, rpc_field(self->params, "cache"), self->config.cache.size_mb);
-    if (cause)
-        warn_of_failure(search, strerror(cause));
+    search->local = store_open(rpc_field(self->params, "cache"), self->config.cache.size_mb);
     bool is_quiet = json_integer_value(json_object_get(self->params, "verbosity")) == 0;
     json_object_set_new(self->params, "verbosity", json_integer(1));
     json_t *result = search_and_report(search);
@@ -302,8 +299,8 @@ json_t *cache_manage(const worker *self, bool clears)
     if (!folder || !*folder)
         return rpc_failure("cache.local", json_string("there is no cache folder"),
                            "set ONNCC_CACHE_DIR");
-    store local;
-    int cause = store_open(&local, folder, self->config.cache.size_mb);
+    store local = store_open(folder, self->config.cache.size_mb);
+    int cause = local.refusal;
     if (!cause && clears && !store_clear(&local))
         cause = errno;
     json_t *result =

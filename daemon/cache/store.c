@@ -20,8 +20,8 @@ enum { BLOCK_BYTES = 4096, LEDGER_LOCK = 0, CLAIM_DIGITS = 15 };
 
 typedef struct {
     uint64_t mark;
-    /* Never less than the entries take: it grows before one is written, and falls only when the
-     * folder has been counted. */
+    /* It grows before an entry is written, and falls only when the folder has been counted. So a
+     * process that is killed makes it too high, not too low. */
     uint64_t bytes;
     uint64_t outcomes[OUTCOME_COUNT];
 } totals;
@@ -38,23 +38,32 @@ typedef struct {
     uint64_t bytes;
 } listing;
 
-int store_open(store *local, const char *cache_folder, unsigned limit_mb)
+/* `path` ends in a slash. Returns 0, or the errno of the first folder that could not be made. */
+static int make_folders(char *path)
 {
-    *local = (store){-1, -1, (uint64_t)limit_mb << 20};
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/results/", cache_folder) >= (int)sizeof path)
-        return ENAMETOOLONG;
-    int cause = 0;
-    for (char *slash = access(path, F_OK) ? path : NULL;
-         slash && (slash = strchr(slash + 1, '/'));) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        cause = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : cause ? cause : errno;
+        int cause = mkdir(path, 0777) == 0 || errno == EEXIST ? 0 : errno;
         *slash = '/';
+        if (cause)
+            return cause;
     }
-    local->folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (local->folder >= 0)
-        local->ledger = openat(local->folder, "ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
-    return local->ledger >= 0 ? 0 : cause ? cause : errno;
+    return 0;
+}
+
+store store_open(const char *cache_folder, unsigned limit_mb)
+{
+    store local = {-1, -1, (uint64_t)limit_mb << 20, ENAMETOOLONG};
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/results/", cache_folder) < (int)sizeof path)
+        local.refusal = access(path, F_OK) == 0 ? 0 : make_folders(path);
+    if (local.refusal)
+        return local;
+    local.folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (local.folder >= 0)
+        local.ledger = openat(local.folder, "ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    local.refusal = local.ledger < 0 ? errno : 0;
+    return local;
 }
 
 void store_close(store *local)
@@ -169,6 +178,8 @@ static bool return_ledger(const store *local, const totals *updated)
 
 void store_count(const store *local, outcome counted)
 {
+    if (local->refusal)
+        return;
     totals all = take_ledger(local);
     all.outcomes[counted]++;
     return_ledger(local, &all);
@@ -214,8 +225,8 @@ static bool link_or_copy(const store *local, int descriptor, const char *name)
 bool store_put(const store *local, const entry_name *name, int descriptor)
 {
     uint64_t bytes = in_blocks(descriptor_size(descriptor));
-    errno = EFBIG;
-    if (bytes > local->limit || !reserve(local, bytes))
+    errno = local->refusal ? local->refusal : EFBIG;
+    if (local->refusal || bytes > local->limit || !reserve(local, bytes))
         return false;
     uint64_t unique = 0;
     char partial[sizeof name->text + 32];

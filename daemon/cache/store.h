@@ -11,13 +11,13 @@ typedef struct {
     int folder;
     int ledger; /* the totals, and the locks; -1 if the folder may only be read */
     uint64_t limit;
+    int refusal; /* why it can keep nothing, as an errno, or 0 */
 } store;
 
 typedef enum { HIT, SHARED_HIT, MISS, OUTCOME_COUNT } outcome;
 
-/* A store that cannot be opened holds nothing and keeps nothing. Returns 0, or why it cannot keep
- * anything as an errno. */
-int store_open(store *local, const char *cache_folder, unsigned limit_mb);
+/* One that cannot be opened holds nothing and keeps nothing. */
+store store_open(const char *cache_folder, unsigned limit_mb);
 void store_close(store *local);
 
 /* A descriptor, or -1. It counts as a use. */

@@ -139,7 +139,7 @@ def print_watch(before: Sample, during: list[Sample], after: Sample) -> None:
 
 
 def crowd(clients: int, count: int, scratch: Path) -> None:
-    """A job is right if its result and its bundle are those of a compile without daemon or cache."""
+    """A job is right if its result and bundle are those that it has without daemon or cache."""
     jobs = mixed_jobs(count)
     expected = {
         job: outcome(job, scratch / "alone", "--no-daemon", "--no-cache") for job in set(jobs)

@@ -242,6 +242,9 @@ on_a_full_disk() {
     ONNCC_CACHE_DIR=$PWD/disk/cache comes_from miss "${job[@]}" -o disk/bundle
     ONNCC_CACHE_DIR=$PWD/disk/cache comes_from hit "${job[@]}" -o disk/bundle
     is_right disk/bundle "${job[@]}"
+    mount -o remount,bind,ro disk
+    ONNCC_CACHE_DIR=$PWD/disk/cache comes_from hit "${job[@]}" -o bundle
+    warnings_are
 }
 
 test_a_full_disk() {

@@ -11,6 +11,7 @@
 #include <strings.h>
 
 #include "client/commands.h"
+#include "client/print.h"
 #include "rpc/message.h"
 #include "rpc/request.h"
 #include "rpc/show.h"
@@ -170,7 +171,9 @@ static void add_targets(json_t *names, const char *list)
 {
     for (const char *at = list;; at++) {
         at += strspn(at, " ");
-        json_array_append_new(names, rpc_text("%.*s", (int)strcspn(at, ","), at));
+        json_t *name = rpc_text("%.*s", (int)strcspn(at, ","), at);
+        add_distinct(names, name);
+        json_decref(name);
         at += strcspn(at, ",");
         if (!*at)
             return;

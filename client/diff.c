@@ -158,14 +158,6 @@ static json_t *totals_of(const json_t *report)
     return totals;
 }
 
-static void add_distinct(json_t *list, json_t *item)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), item))
-            return;
-    json_array_append(list, item);
-}
-
 static void merge_layer(json_t *merged, const json_t *layer)
 {
     const json_t *nodes = json_object_get(layer, "nodes");

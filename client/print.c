@@ -16,6 +16,14 @@ double number(const json_t *object, const char *key)
     return json_number_value(json_object_get(object, key));
 }
 
+void add_distinct(json_t *list, json_t *item)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), item))
+            return;
+    json_array_append(list, item);
+}
+
 const json_t *first_error(const json_t *result)
 {
     size_t index = 0;

@@ -1,4 +1,4 @@
-/* The pieces from which results are shown to people, on standard output. */
+/* Reading results, and the pieces from which they are shown to people on standard output. */
 #ifndef CLIENT_PRINT_H
 #define CLIENT_PRINT_H
 
@@ -9,6 +9,8 @@ const char *field(const json_t *object, const char *key);
 /* 0 if there is none. */
 double number(const json_t *object, const char *key);
 
+/* Appends the item, unless the list has its equal. */
+void add_distinct(json_t *list, json_t *item);
 /* A result's first diagnostic that is an error or worse, or NULL. */
 const json_t *first_error(const json_t *result);
 

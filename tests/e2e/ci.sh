@@ -34,8 +34,8 @@ test_many_jobs_give_the_bundles_of_single_ones() {
     exits 0 onncc submit a.onnx b.onnx -t x86_64,c -t reference --target x86 -o all --json
     holds '[.results[] | "\(.model) \(.target) \(.bundle)"] == ["a.onnx x86 all/a-x86", "a.onnx c all/a-c",
         "a.onnx reference all/a-reference", "b.onnx x86 all/b-x86", "b.onnx c all/b-c", "b.onnx reference all/b-reference"]'
-    exits 0 onncc submit b.onnx -t c
-    diff -r b-c all/b-c
+    exits 0 onncc submit b.onnx -t c -t c -o single
+    diff -r single all/b-c
     exits 0 onncc submit a.onnx --targets c --no-daemon
     contains out "1 of 1 done"
     diff -r a-c all/a-c

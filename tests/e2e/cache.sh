@@ -256,12 +256,30 @@ test_a_full_disk() {
     unshare --mount --map-root-user bash -ec "$(declare -f); on_a_full_disk"
 }
 
-test_another_user_gets_the_same_bytes_and_the_same_key() {
-    [ "$(id -u)" = 0 ] || skip "only root can be two users"
-    serve
+# A copy of the programs in the folder theirs, with the plugin x86.
+copy_installation() {
     mkdir -p theirs/plugins
     cp "$model" "$build/onncc" "$build/.libs/onnccd" "$build/.libs/libonncc.so.1" theirs
     cp "$build/.libs/onncc/x86.so" theirs/plugins
+}
+
+test_another_build_of_onncc_is_a_miss() {
+    serve
+    copy_installation
+    local copy=(env LD_LIBRARY_PATH="$PWD/theirs" ONNCC_PLUGIN_PATH=theirs/plugins theirs/onncc) note
+    comes_from miss "$model" -t x86
+    exits 0 "${copy[@]}" submit "$model" -t x86 --no-daemon -v
+    contains err "cache hit"
+    note=$(objdump -h theirs/libonncc.so.1 | awk '$2 == ".note.gnu.build-id" { print $6 }')
+    flip theirs/libonncc.so.1 $((0x$note + 20))
+    exits 0 "${copy[@]}" submit "$model" -t x86 --no-daemon -v
+    contains err "changed: onncc itself"
+}
+
+test_another_user_gets_the_same_bytes_and_the_same_key() {
+    [ "$(id -u)" = 0 ] || skip "only root can be two users"
+    serve
+    copy_installation
     chown -R 65534 theirs
     chmod a+rx "$scratch" .
     comes_from miss "$model" -t x86 -o ours

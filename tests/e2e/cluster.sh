@@ -71,9 +71,10 @@ start_cluster() {
     eventually both_nodes_are_idle
 }
 
+# serve_through_srun [SILENCE]
 serve_through_srun() {
     serve "{launcher: {command: [\"srun\", \"--quiet\", \"--exclude={lost}\", \"$build/onnccd\", \"--remote-worker\"],
-                       environment: {SLURM_CONF: \"$SLURM_CONF\"}, silence_s: 8}}"
+                       environment: {SLURM_CONF: \"$SLURM_CONF\"}, silence_s: ${1:-60}}}"
 }
 
 queue_is() {
@@ -149,7 +150,7 @@ parent_of() {
 
 # It comes last, since the node stays down.
 test_when_a_node_is_killed_its_job_runs_on_the_other() {
-    serve_through_srun
+    serve_through_srun 3
     held bundle
     eventually gate_reached 1
     local lost worker watcher
@@ -161,6 +162,7 @@ test_when_a_node_is_killed_its_job_runs_on_the_other() {
     cp bundle.json out
     holds ".launch.retries == 1 and .launch.host != \"$lost\""
     warnings_are launch.retried
+    eventually queue_is COMPLETING # Slurm knows that the first try is over, and waits for its node
     is_right bundle "$model" -t faulty
     comes_from miss "$model" -t x86 -o next
     is_right next "$model" -t x86

@@ -6,6 +6,7 @@
  * in another folder or on another machine. */
 #include "driver/identity.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <link.h>
 #include <string.h>
@@ -199,6 +200,16 @@ static bool state_from_roots(onncc_job *job, json_t *list, const fact *known, js
     return false;
 }
 
+/* Not as part of a longer word, which a folder with a short name easily is. */
+static bool quotes(const char *sentence, const char *path)
+{
+    for (const char *at = sentence; at && (at = strstr(at, path)); at++)
+        if ((at == sentence || !isalnum((unsigned char)at[-1])) &&
+            (text_ends_with(path, "/") || !isalnum((unsigned char)at[strlen(path)])))
+            return true;
+    return false;
+}
+
 static bool warns_of_a_path(const onncc_job *job, json_t *roots)
 {
     for (size_t i = 0; i < job->diagnostics.count; i++) {
@@ -208,8 +219,7 @@ static bool warns_of_a_path(const onncc_job *job, json_t *roots)
         json_object_foreach (roots, name, root) {
             const char *path = json_string_value(root);
             if (said->kind.id != INFO_SUMMARY->id && !text_equal(path, ".") &&
-                (strstr(said->cause, path) ||
-                 (said->kind.remedy && strstr(said->kind.remedy, path))))
+                (quotes(said->cause, path) || quotes(said->kind.remedy, path)))
                 return true;
         }
         if (said->place.file)

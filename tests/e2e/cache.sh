@@ -125,6 +125,12 @@ test_a_warning_never_quotes_another_jobs_path() {
         holds ".diagnostics[0].file == \"$folder/graph.nnef\""
     done
     holds '.cache.outcome == "hit"'
+    for folder in e n; do # letters of its warning
+        cp -r "$top/tests/cases/dynamic-batch-computed-reshape" $folder
+        exits 0 onncc submit $folder/model.onnx -t c --json
+    done
+    warnings_are model.batch-assumed
+    holds '.cache.outcome == "hit"'
 }
 
 test_what_is_not_kept() {

@@ -28,6 +28,10 @@ BUNDLE_FILES = \
     %D%/emit/harness/harness.c \
     %D%/emit/harness/harness.h \
     %D%/emit/harness/once.c \
+    %D%/emit/page/charts.js \
+    %D%/emit/page/report.css \
+    %D%/emit/page/report.html.in \
+    %D%/emit/page/report.js \
     %D%/emit/templates/board.mk.in \
     %D%/emit/templates/bundle.mk.in \
     %D%/emit/templates/describe.c.in \
@@ -35,7 +39,6 @@ BUNDLE_FILES = \
     %D%/emit/templates/model.h.in \
     %D%/emit/templates/model.mk.in \
     %D%/emit/templates/native.mk.in \
-    %D%/emit/templates/report.html.in \
     %D%/emit/templates/run-board.in \
     %D%/emit/templates/weights.c.in
 NNEF_LIBRARY = %D%/import/nnef/standard.nnef
@@ -44,13 +47,15 @@ EXTRA_DIST += $(BUNDLE_FILES) $(NNEF_LIBRARY) schemas/onnx.proto
 # Unit tests link this, and so reach what the shared library hides.
 noinst_LTLIBRARIES += libcore.la
 libcore_la_CPPFLAGS = $(CORE_CPPFLAGS)
-libcore_la_LIBADD = $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(NETTLE_LIBS) $(ARCHIVE_LIBS) $(LIBM)
+libcore_la_LIBADD = $(JANSSON_LIBS) $(PROTOBUF_C_LIBS) $(NETTLE_LIBS) $(ZLIB_LIBS) $(LIBM)
 CORE_CPPFLAGS = $(SDK_CPPFLAGS) -I$(top_srcdir)/core -I$(top_builddir) \
-    $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(NETTLE_CFLAGS) $(ARCHIVE_CFLAGS)
+    $(JANSSON_CFLAGS) $(PROTOBUF_C_CFLAGS) $(NETTLE_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS)
 libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/kernels/symbols.h \
     %D%/support/diagnostics.c \
     %D%/support/diagnostics.h \
+    %D%/support/facts.c \
+    %D%/support/facts.h \
     %D%/support/files.c \
     %D%/support/files.h \
     %D%/support/job.c \
@@ -284,6 +289,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/write.c \
     %D%/emit/bundle.c \
     %D%/emit/bundle.h \
+    %D%/emit/ceilings.c \
+    %D%/emit/ceilings.h \
     %D%/emit/folder.c \
     %D%/emit/folder.h \
     %D%/emit/layers.c \
@@ -304,9 +311,13 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/verify/samples.h \
     %D%/verify/subject.c \
     %D%/verify/subject.h \
+    %D%/driver/archive.c \
+    %D%/driver/archive.h \
     %D%/driver/compile.c \
     %D%/driver/execute.c \
     %D%/driver/host.c \
+    %D%/driver/identity.c \
+    %D%/driver/identity.h \
     %D%/driver/judge.c \
     %D%/driver/judge.h \
     %D%/driver/methods.h \
@@ -322,7 +333,9 @@ BUILT_SOURCES += $(nodist_libcore_la_SOURCES)
 lib_LTLIBRARIES += libonncc.la
 libonncc_la_SOURCES =
 libonncc_la_LIBADD = libcore.la
-libonncc_la_LDFLAGS = -version-info 1:0:0 -Wl,--version-script=$(top_srcdir)/plugin-sdk/libonncc.map
+# The build id stands for the library in the cache's keys.
+libonncc_la_LDFLAGS = -version-info 1:0:0 -Wl,--build-id=sha1 \
+    -Wl,--version-script=$(top_srcdir)/plugin-sdk/libonncc.map
 EXTRA_libonncc_la_DEPENDENCIES = plugin-sdk/libonncc.map
 
 %.pb-c.c %.pb-c.h: %.proto

@@ -23,15 +23,19 @@ E2E_TESTS = \
     %D%/e2e/x86.sh \
     %D%/e2e/boards.sh \
     %D%/e2e/memory.sh \
+    %D%/e2e/ci.sh %D%/e2e/editor.sh %D%/e2e/page.sh \
     %D%/e2e/bad_input.sh \
     %D%/e2e/daemon.sh \
+    %D%/e2e/cache.sh %D%/e2e/shared_cache.sh %D%/e2e/farm.sh %D%/e2e/cluster.sh \
     %D%/e2e/passes.sh \
     %D%/e2e/plugins.sh
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
+    %D%/e2e/service_lib.sh \
     %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
-    %D%/aie %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
+    %D%/aie %D%/bench %D%/cases %D%/clients \
+    %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
 check_LTLIBRARIES = %D%/plugins/chip.la %D%/plugins/faulty.la
@@ -74,6 +78,7 @@ check_PROGRAMS = %D%/unit/unit
     %D%/unit/plan.c \
     %D%/unit/quant.c \
     %D%/unit/rpc.c \
+    %D%/unit/supervisor.c \
     %D%/unit/text.c \
     %D%/unit/unit.h
 else

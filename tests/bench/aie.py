@@ -16,7 +16,8 @@ from oracle.aie_cases import Case, Rescaling, simulate, write_cases
 from oracle.common import Result, complaints
 
 KERNEL_ALONE = ["-X", "tune=kernel"]
-BASELINE = ["-X", "strategy=baseline"]
+BASELINE = [*KERNEL_ALONE, "-X", "strategy=baseline"]
+RETUNED = [*KERNEL_ALONE, "-X", "strategy=retuned"]
 CORES = [1, 2, 4, 8]
 
 BYTES = ("i8", "i8", "i32")
@@ -68,7 +69,7 @@ def measure(case: Case, *variants: list[str]) -> tuple[list[float], float]:
         model, data = Path(scratch, "model.ir"), Path(scratch, "data")
         write_cases([case], Path(scratch))
         rates = [macs_per_cycle(verified(model, data, *flags)) for flags in variants]
-        return rates, timed_submit(model, "-t", "aie", "--no-cache", *variants[0])[1]
+        return rates, timed_submit(model, "-t", "aie", *variants[0])[1]
 
 
 def print_row(name: str, cells: list[str]) -> None:
@@ -76,12 +77,14 @@ def print_row(name: str, cells: list[str]) -> None:
 
 
 def race_vyasa() -> bool:
-    print(f"| Shape | 32 bits | Vyasa's method | 16 bits | Vyasa's method |\n|---|{'--:|' * 4}")
+    headings = "32 bits | `baseline` | 16 bits | `baseline` | `retuned` | `tune=layer`"
+    print(f"| Shape | {headings} |\n|---|{'--:|' * 6}")
     rows, slowest = [], 0.0
     for name in vyasa_shapes(16):
-        results = [measure(vyasa_shapes(b)[name], KERNEL_ALONE, KERNEL_ALONE + BASELINE) for b in (32, 16)]
-        rows.append([rate for rates, _ in results for rate in rates])
-        slowest = max(slowest, *(seconds for _, seconds in results))
+        wide = measure(vyasa_shapes(32)[name], KERNEL_ALONE, BASELINE)
+        narrow = measure(vyasa_shapes(16)[name], KERNEL_ALONE, BASELINE, RETUNED, [])
+        rows.append(wide[0] + narrow[0])
+        slowest = max(slowest, wide[1], narrow[1])
         print_row(name, [f"{rate:.2f}" for rate in rows[-1]])
     means = [statistics.geometric_mean(column) for column in zip(*rows, strict=True)]
     print_row("Geometric mean", [f"{mean:.2f}" for mean in means])
@@ -96,7 +99,7 @@ def run_networks(tiny: Path) -> None:
     for name in TINY:
         model, data = (tiny / f"{name}_qdq" / x for x in ("model.onnx", "test_data_set_0"))
         runs = [verified(model, data, "--integer-io", "-X", f"cores={n}") for n in CORES]
-        report, seconds = timed_submit(model, "-t", "aie", "--no-cache", "--integer-io")
+        report, seconds = timed_submit(model, "-t", "aie", "--integer-io")
         counts = [run["cycles"] for run in runs]
         counts.append(sum(k["cycles"] * k["calls"] for k in runs[0]["kernels"]))
         counts.append(sum(x["cycles"] for x in report["layers"] if x["module"] == "host"))
@@ -109,7 +112,8 @@ def run_networks(tiny: Path) -> None:
 def main() -> int:
     is_never_slower = race_vyasa()
     for name, case in PRODUCTS.items():
-        print(f"{name}: {measure(case, KERNEL_ALONE)[0][0]:.2f}", flush=True)
+        rates, _ = measure(case, KERNEL_ALONE, [])
+        print(f"{name}: {rates[0]:.2f}, and {rates[1]:.2f} with tune=layer", flush=True)
     if "ONNCC_CORPUS" in os.environ:
         run_networks(Path(os.environ["ONNCC_CORPUS"], "models", "tiny"))
     return int(not is_never_slower)

@@ -147,6 +147,7 @@ bool is_selectable(const side *s, const demand *d, bool keeps_to_grid)
 
 typedef struct {
     int32_t addresses[AIE_AM0];
+    int32_t owed[AIE_AM0]; /* what the next trip could use, if this one left it there */
     int last_read[AIE_AM0];
     int now, next_landing;
     unsigned inherited, relied_on; /* registers as the trip found them, and those of them it read */
@@ -189,6 +190,14 @@ static int eviction_cost(const register_plan *p, const cache *c, int number, int
     return youth;
 }
 
+static bool is_owed_elsewhere(const cache *c, int32_t address, int unit)
+{
+    for (int other = 0; other < AIE_AM0; other++)
+        if (c->owed[other] == address && c->relied_on >> other & 1)
+            return other != unit;
+    return false;
+}
+
 /* Lists the loads that this way takes, from the register that is free first. Returns when the last
  * of them lands. */
 static int list_loads(const cache *c, const buffer *b, const int *dealt, operand *o)
@@ -228,7 +237,9 @@ static bool load_cheapest(const register_plan *p, cache *c, int number)
             int landed = list_loads(c, b, dealt, &o);
             int cost = landed > c->now ? STALL_COST * (landed - c->now) : 0;
             for (int i = 0; i < o.load_count; i++)
-                cost += LOAD_COST + evictions[o.loads[i].unit];
+                cost +=
+                    LOAD_COST * (1 + is_owed_elsewhere(c, o.loads[i].address, o.loads[i].unit)) +
+                    evictions[o.loads[i].unit];
             if (cost >= least || !(o.used = select_dealt(p->side, &o.wanted, &o.needed, dealt,
                                                          b->part_count, &o.selection)))
                 continue;
@@ -253,6 +264,9 @@ static bool run_trip(const register_plan *p, cache *c)
 {
     c->inherited = ~0U;
     c->relied_on = 0;
+    for (int unit = 0; unit < AIE_AM0; unit++)
+        c->owed[unit] =
+            c->addresses[unit] == NO_ADDRESS ? NO_ADDRESS : c->addresses[unit] + p->step;
     for (int number = 0; number < p->count; number++, c->now++) {
         operand *o = &p->operands[number];
         o->load_count = 0;

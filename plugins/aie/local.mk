@@ -38,6 +38,8 @@ plugin_LTLIBRARIES += %D%/aie.la
     %D%/op.c \
     %D%/pins.c \
     %D%/plugin.c \
+    %D%/prepare.c \
+    %D%/programs.c \
     %D%/read.c \
     %D%/rescale.c \
     %D%/schedule.c \

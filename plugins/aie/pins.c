@@ -18,24 +18,17 @@ static char *trimmed(char *text)
     return text;
 }
 
-static bool is_among(const char *name, const char *const *names, size_t count)
+const char *schedule_name(onncc_job *job, const placed_layer *first, const placed_layer *own)
 {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(names[i], name) == 0)
-            return true;
-    return false;
-}
-
-const char *schedule_name(onncc_job *job, const char *name, const char *const *before, size_t count)
-{
-    char *plain = trimmed(onncc_format(job, "%.200s", name));
-    for (char *c = plain; *c; c++)
-        if (*c < ' ' || *c > '~' || (c == plain && *c == '#'))
+    int number = 1;
+    for (; first < own; first++)
+        number += strcmp(first->source, own->source) == 0;
+    char *name = trimmed(number > 1 ? onncc_format(job, "%s (%d)", own->source, number)
+                                    : onncc_format(job, "%s", own->source));
+    for (char *c = name; *c; c++)
+        if (*c < ' ' || *c > '~' || (c == name && *c == '#'))
             *c = '?';
-    const char *made = plain;
-    for (int number = 2; is_among(made, before, count); number++)
-        made = trimmed(onncc_format(job, "%s (%d)", plain, number));
-    return made;
+    return name;
 }
 
 static const char *read_line(onncc_job *job, char *line, int number, pin **first)

@@ -3,7 +3,7 @@
 
 #include "layer.h"
 
-enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16, MIN_TERM_ELEMENTS = 64 };
+enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16, MIN_TERM_ELEMENTS = 256 };
 
 static onncc_axis line_of(int64_t length)
 {
@@ -65,14 +65,15 @@ static void read_input(layer *l, value *x, onncc_ints shape, const int *dims)
     l->shape.input_types[i] = dtype_of(x);
 }
 
-/* Pixels that each make their own result are one long row. */
+/* Pixels that each make their own result are one long row. So is a vector or a matrix. */
 static void read_pixels(layer *l, value *x)
 {
-    const onncc_type *type = onncc_value_type(x);
-    int64_t pixels = product(type, 2, type->rank);
+    int64_t channels =
+        l->shape.is_depthwise ? l->shape.filters : (int64_t)l->shape.groups * l->shape.channels;
+    int64_t pixels = elements_of(x) / (l->shape.images * channels);
     l->shape.axes[AIE_PLANE] = l->shape.axes[AIE_ROW] = line_of(1);
     l->shape.axes[AIE_COLUMN] = line_of(pixels);
-    read_input(l, x, ONNCC_INTS(type->dims[0], type->dims[1], pixels),
+    read_input(l, x, ONNCC_INTS(l->shape.images, channels, pixels),
                (const int[]){0, AIE_CHANNEL, AIE_COLUMN});
 }
 
@@ -191,10 +192,10 @@ static void add_term(layer *l, value *x, double multiplier)
 static const char *read_terms(layer *l, const onncc_node *node)
 {
     const onncc_type *result = result_type(node);
-    if (result->rank < 3 || onncc_type_elements(result) < MIN_TERM_ELEMENTS)
+    if (onncc_type_elements(result) < MIN_TERM_ELEMENTS)
         return "it is too small to be worth handing over";
-    make_depthwise(&l->shape, result->dims[1]);
-    l->shape.images = (int32_t)result->dims[0];
+    make_depthwise(&l->shape, result->rank < 3 ? 1 : result->dims[1]);
+    l->shape.images = result->rank < 3 ? 1 : (int32_t)result->dims[0];
     for (size_t i = 0; onncc_node_is(node, "add") && i < 2; i++)
         add_term(l, onncc_node_input(node, i), 1);
     for (size_t i = 0; onncc_node_is(node, "requantise") && i < onncc_node_input_count(node);

@@ -233,7 +233,8 @@ static bool fuse_requantise(layer *l, onncc_node *node, const range *sums)
     int sum_bits = is_own || result_type(l->nodes[0])->dtype == ONNCC_I64 ? 62 : 32;
     for (int64_t f = 0; f < filter_count(l); f++) {
         wide multiplier = all[f].multiplier;
-        double bias = multiplier ? l->biases[f] + (double)(all[f].offset / multiplier) : INFINITY;
+        wide whole = multiplier ? all[f].offset / multiplier : INT64_MAX;
+        double bias = l->biases[f] + (double)whole;
         if (!fits(widened((range){bias, bias}, 65536 * (double)multiplier), 32) || shift > 62 ||
             !fits(with_bias(sums[f], l->biases[f]), sum_bits) ||
             (made.has_multipliers && !fits(with_bias(sums[f], bias), 32)))

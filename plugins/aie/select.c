@@ -1,14 +1,8 @@
-/* Giving the layers of a network to the array.
- *
- * Layers with the same code share a kernel. Kernels fill the program memory of one set of cores,
- * and then that of another. */
+/* Giving the layers of a network to the array, one after another. */
 #include <math.h>
 #include <string.h>
 
 #include "target.h"
-
-/* However many layers share the program memory, each may have this much of one. */
-enum { LEAST_CODE_BYTES = 3 * 1024 };
 
 static const onncc_diagnostic stays_float = {
     "aie.precision", ONNCC_WARNING,
@@ -21,20 +15,8 @@ typedef struct {
     network *network;
     workshop *workshop;
     pin *pins;
-    const char **names;
     int32_t code_bytes;
 } selection;
-
-network *network_of(onncc_job *job)
-{
-    return onncc_job_state(job, sizeof(network));
-}
-
-int32_t cores_each(const network *n)
-{
-    int32_t most = AIE_STREAMS / (n->program_count ? n->program_count : 1);
-    return n->settings.cores < most ? n->settings.cores : most;
-}
 
 static settings settings_of(const onncc_job *job)
 {
@@ -79,9 +61,10 @@ static const char *choose_schedule(selection *s, const layer *l, placed_layer *m
     const network *n = s->network;
     pin *pinned = pin_for(s, made->name);
     const placed_layer *twin = n->layers;
+    made->is_pinned = pinned;
     while (twin < made &&
-           (pin_for(s, twin->name) || memcmp((const char *)&twin->shape, (const char *)&made->shape,
-                                             sizeof made->shape) != 0))
+           (twin->is_pinned || memcmp((const char *)&twin->shape, (const char *)&made->shape,
+                                      sizeof made->shape) != 0))
         twin++;
     start_layer(s->workshop, &made->shape, pinned || twin < made ? CODE_ROOM : s->code_bytes);
     const char *wrong = NULL;
@@ -94,37 +77,18 @@ static const char *choose_schedule(selection *s, const layer *l, placed_layer *m
     return wrong ? wrong : run_trial(s->workshop, &made->chosen.schedule, INFINITY, &made->chosen);
 }
 
-/* Kernels */
-
-/* NULL if every program is full. */
-static const kernel *add_kernel(selection *s, int32_t bytes)
-{
-    network *n = s->network;
-    kernel made = {.number = n->kernel_count, .bytes = bytes};
-    build_kernel(&s->workshop->body, &s->workshop->ops, s->job, &made.code);
-    kernel **end = &n->kernels;
-    for (; *end; end = &(*end)->next)
-        if (strcmp((*end)->code, made.code) == 0)
-            return *end;
-    while (made.program < AIE_STREAMS && n->program_bytes[made.program] + bytes > CODE_ROOM)
-        made.program++;
-    if (made.program == AIE_STREAMS)
-        return NULL;
-    n->program_bytes[made.program] += bytes;
-    n->program_count += made.program == n->program_count;
-    n->kernel_count++;
-    *end = onncc_alloc(s->job, 1, sizeof made);
-    **end = made;
-    return *end;
-}
-
 /* Layers */
 
-/* A value's note counts the readers that take any layout. */
+static bool is_of_interest(const onncc_node *node)
+{
+    return may_begin_layer(node) || is_integer_max_pool(node);
+}
+
+/* A value's note counts the readers that are as glad of channels last. */
 static void count_readers(onncc_job *job)
 {
     ONNCC_EACH_NODE (node, onncc_job_graph(job)) {
-        for (size_t i = 0; may_begin_layer(node) && i < onncc_node_input_count(node); i++) {
+        for (size_t i = 0; is_of_interest(node) && i < onncc_node_input_count(node); i++) {
             value *x = onncc_node_input(node, i);
             size_t *count = onncc_value_note(job, x);
             count = count ? count : onncc_alloc(job, 1, sizeof *count);
@@ -134,30 +98,44 @@ static void count_readers(onncc_job *job)
     }
 }
 
-static const char *take_layer(selection *s, onncc_node *node)
+static const char *place_layer(selection *s, layer *l, bool is_part)
+{
+    network *n = s->network;
+    placed_layer *made = next_layer(s->job);
+    const value *result = result_of(last_node(l));
+    const size_t *readers = onncc_value_note(s->job, result);
+    const onncc_origin *origin = onncc_node_origin(l->nodes[0], 0);
+    l->shape.may_have_channels_last = readers && *readers == onncc_value_use_count(result);
+    memcpy(&made->shape, &l->shape, sizeof l->shape);
+    made->source = onncc_format(s->job, "%s%s", origin ? origin->name : onncc_node_op(l->nodes[0]),
+                                is_part ? ", in part" : "");
+    made->name = schedule_name(s->job, n->layers, made);
+    made->macs = onncc_node_macs(l->nodes[0]);
+    const char *code = NULL;
+    const char *wrong = choose_schedule(s, l, made);
+    if (wrong || (wrong = build_kernel(&s->workshop->body, &s->workshop->ops, s->job, &code)))
+        return wrong;
+    if (!(made->kernel = add_kernel(s->job, code, made->chosen.timing.bytes)))
+        return "the program memory of every core that has a stream is full";
+    made->chosen.table.padding = l->padding;
+    made->chosen.table.shift = l->shift;
+    replace_nodes(l, &s->workshop->body, n->layer_count++);
+    return NULL;
+}
+
+static void offer(selection *s, onncc_node *node, bool is_part)
 {
     layer l;
     const char *wrong = read_layer(node, &l);
-    if (wrong)
-        return wrong;
-    network *n = s->network;
-    placed_layer *made = &n->layers[n->layer_count];
-    const value *result = result_of(last_node(&l));
-    const size_t *readers = onncc_value_note(s->job, result);
-    const onncc_origin *origin = onncc_node_origin(node, 0);
-    l.shape.may_have_channels_last = readers && *readers == onncc_value_use_count(result);
-    memcpy(&made->shape, &l.shape, sizeof l.shape);
-    made->name = s->names[n->layer_count] = schedule_name(
-        s->job, origin ? origin->name : onncc_node_op(node), s->names, n->layer_count);
-    made->macs = onncc_node_macs(node);
-    if ((wrong = choose_schedule(s, &l, made)))
-        return wrong;
-    if (!(made->kernel = add_kernel(s, made->chosen.timing.bytes)))
-        return "the program memory of every core that has a stream is full";
-    made->chosen.table.padding = l.padding;
-    made->chosen.table.shift = l.shift;
-    replace_nodes(&l, &s->workshop->body, n->layer_count++);
-    return NULL;
+    wrong = wrong ? wrong : place_layer(s, &l, is_part);
+    size_t count = 0;
+    onncc_node **parts =
+        wrong == tile_too_large && !is_part ? split_sum(s->workshop, &l, &count) : NULL;
+    for (size_t i = 0; i < count; i++)
+        if (may_begin_layer(parts[i]))
+            offer(s, parts[i], true);
+    if (wrong && count == 0)
+        onncc_node_decline(node, wrong);
 }
 
 static void warn(const selection *s)
@@ -183,20 +161,21 @@ static void warn(const selection *s)
 onncc_outcome select_layers(onncc_job *job)
 {
     size_t count = 0;
-    onncc_node **nodes = list_nodes(job, onncc_job_graph(job), may_begin_layer, &count);
+    onncc_node **nodes = list_nodes(job, onncc_job_graph(job), is_of_interest, &count);
     selection s = {job, network_of(job), onncc_alloc(job, 1, sizeof(workshop)),
-                   .names = onncc_alloc(job, count, sizeof(char *))};
-    *s.network = (network){settings_of(job), onncc_alloc(job, count, sizeof(placed_layer))};
+                   .code_bytes =
+                       (int32_t)fmax(CODE_ROOM / fmax((double)count, 1), LEAST_CODE_BYTES)};
+    *s.network = (network){settings_of(job)};
     s.workshop->job = job;
     s.workshop->settings = &s.network->settings;
-    s.code_bytes = (int32_t)fmax(CODE_ROOM / fmax((double)count, 1), LEAST_CODE_BYTES);
     if (!read_pins(job, &s.pins))
         return ONNCC_FAILED;
     count_readers(job);
     for (size_t i = 0; i < count; i++) {
-        const char *wrong = take_layer(&s, nodes[i]);
-        if (wrong)
-            onncc_node_decline(nodes[i], wrong);
+        if (is_integer_max_pool(nodes[i]))
+            pool_with_channels_last(nodes[i]);
+        else
+            offer(&s, nodes[i], false);
     }
     warn(&s);
     return ONNCC_CHANGED;

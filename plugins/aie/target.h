@@ -9,6 +9,8 @@
 /* Our build has AMD's compiler pipeline any loop. Vyasa's does not. */
 enum { OWN_FOLD = MAX_CALLS };
 enum { CODE_ROOM = AIE_PROGRAM_BYTES - AIE_SYSTEM_BYTES };
+/* However many layers share the program memory, each may have this much of one. */
+enum { LEAST_CODE_BYTES = 3 * 1024 };
 
 extern const onncc_source runtime_sources[], sdk_sources[];
 
@@ -60,7 +62,12 @@ typedef struct {
     aie_kernel ops;
 } workshop;
 
+/* One of the reasons why a trial is impossible. */
+extern const char tile_too_large[];
+
 void start_layer(workshop *w, const layer_shape *l, int32_t code_bytes);
+/* NULL, or why the layer cannot be unrolled so. */
+const char *check_unrolling(const layer_shape *l, const schedule *s);
 /* Whether the buffers hold this tile, for a schedule that has been tried. */
 bool tile_fits(const workshop *w, const schedule *s);
 /* The least that it could score, with a tile that fits if it has none. Returns NULL, or why it is
@@ -74,6 +81,40 @@ const char *tune(workshop *w, trial *best);
 
 /* tile.c: gives the best schedule the best tile that the core's mapper finds */
 void choose_tile(workshop *w, trial *best);
+
+/* programs.c */
+
+typedef struct kernel {
+    const char *code;
+    int32_t number, program, bytes;
+    struct kernel *next;
+} kernel;
+
+typedef struct {
+    layer_shape shape;
+    const char *source, *name; /* in the model, and in a schedule */
+    bool is_pinned;
+    trial chosen;
+    const kernel *kernel;
+    onncc_type result;
+    int64_t macs;
+} placed_layer;
+
+typedef struct {
+    settings settings;
+    placed_layer *layers;
+    size_t layer_count, layer_room;
+    kernel *kernels;
+    int32_t kernel_count, program_count, program_bytes[AIE_STREAMS];
+} network;
+
+network *network_of(onncc_job *job);
+/* Each program has so many. They are fewer than were asked for if the streams run out. */
+int32_t cores_each(const network *n);
+/* NULL if every program is full. */
+const kernel *add_kernel(onncc_job *job, const char *code, int32_t bytes);
+/* Room for one, which is not counted yet. It may move the others. */
+placed_layer *next_layer(onncc_job *job);
 
 /* pins.c: the file of -X schedule */
 
@@ -89,38 +130,19 @@ extern const onncc_diagnostic bad_schedule;
 
 /* False after reporting. */
 bool read_pins(onncc_job *job, pin **first);
-/* A name as schedules have it: one line, and not like any that was given before. */
-const char *schedule_name(onncc_job *job, const char *name, const char *const *before,
-                          size_t count);
+/* Printable ASCII, with a number if earlier layers have the same source. */
+const char *schedule_name(onncc_job *job, const placed_layer *first, const placed_layer *own);
+
+/* prepare.c */
+
+value *with_channels_first(onncc_builder *b, value *x);
+/* The host pools bytes with their channels last. Done early, layers read through the transposes. */
+bool is_integer_max_pool(const onncc_node *node);
+void pool_with_channels_last(onncc_node *pool);
+/* Replaces a product by a sum of products over fewer channels, if those fit. Returns the nodes. */
+onncc_node **split_sum(workshop *w, const layer *l, size_t *count);
 
 /* select.c */
-
-typedef struct kernel {
-    const char *code;
-    int32_t number, program, bytes;
-    struct kernel *next;
-} kernel;
-
-typedef struct {
-    layer_shape shape;
-    const char *name;
-    trial chosen;
-    const kernel *kernel;
-    onncc_type result;
-    int64_t macs;
-} placed_layer;
-
-typedef struct {
-    settings settings;
-    placed_layer *layers;
-    size_t layer_count;
-    kernel *kernels;
-    int32_t kernel_count, program_count, program_bytes[AIE_STREAMS];
-} network;
-
-network *network_of(onncc_job *job);
-/* Each program has so many. They are fewer than were asked for if the streams run out. */
-int32_t cores_each(const network *n);
 onncc_outcome select_layers(onncc_job *job);
 
 /* op.c */

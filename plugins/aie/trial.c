@@ -10,6 +10,8 @@
 
 enum { FOLLOWED_JOBS = 4 * AIE_STREAMS };
 
+const char tile_too_large[] = "a tile does not fit the local memory";
+
 void start_layer(workshop *w, const layer_shape *l, int32_t code_bytes)
 {
     w->layer = l;
@@ -24,16 +26,10 @@ static bool holds(aie_element wide, aie_element narrow)
                               aie_element_bytes(wide) > aie_element_bytes(narrow));
 }
 
-static const char *check_schedule(const layer_shape *l, const schedule *s)
+const char *check_unrolling(const layer_shape *l, const schedule *s)
 {
-    if (!holds(s->data, l->data) || !holds(s->weights, l->weights) ||
-        (l->needs_80_bits && s->data != AIE_INT32))
-        return "its types do not hold the layer's numbers";
-    if (l->is_depthwise && s->unroll[AIE_CHANNEL] != 1)
-        return "a depthwise layer has one channel to unroll";
-    int32_t channel_step = l->is_depthwise ? span_of(s, AIE_FILTER) : s->unroll[AIE_CHANNEL];
-    if (channel_step % s->block)
-        return "a loop steps through its channels by less than whole blocks";
+    if (l->is_depthwise ? s->unroll[AIE_CHANNEL] != 1 : s->unroll[AIE_CHANNEL] % s->block)
+        return "it unrolls part of a block of channels, or several for a depthwise layer";
     for (int dim = 0; dim < AIE_CHANNEL; dim++) {
         /* A weight of zero would not cancel an infinite pixel. */
         if (s->unroll[dim] > sum_length(l, dim) ||
@@ -41,7 +37,23 @@ static const char *check_schedule(const layer_shape *l, const schedule *s)
             return "it unrolls more taps than there are, or floats by a number that does not "
                    "divide them";
     }
-    return NULL;
+    int inner = s->layout[AIE_DIMS - 1];
+    int64_t step = (int64_t)s->unroll[inner] * aie_element_bytes(s->data) *
+                   (inner == AIE_CHANNEL
+                        ? 1
+                        : (int64_t)s->block * l->axes[inner].dilation / sampling_of(l, inner));
+    return s->unroll[inner] < sum_length(l, inner) && step % AIE_ACCESS_ALIGNMENT ? MISALIGNED_STEP
+                                                                                  : NULL;
+}
+
+static const char *check_schedule(const layer_shape *l, const schedule *s)
+{
+    if (!holds(s->data, l->data) || !holds(s->weights, l->weights) ||
+        (l->needs_80_bits && s->data != AIE_INT32))
+        return "its types do not hold the layer's numbers";
+    if (l->is_depthwise && span_of(s, AIE_FILTER) % s->block)
+        return "its lanes and jam take part of a block of channels";
+    return check_unrolling(l, s);
 }
 
 static bool groups_alike(const schedule *a, const schedule *b)
@@ -141,7 +153,7 @@ const char *bound_trial(workshop *w, const schedule *given, trial *t)
     if (!s->tile[AIE_PLANE])
         guess_tile(w, s);
     if (!tile_fits(w, s))
-        return "a tile does not fit the local memory";
+        return tile_too_large;
     int64_t calls = (int64_t)sum_count(s) * w->grouping.group_count;
     if (calls * AIE_INSTRUCTION_BYTES > w->code_bytes)
         return "its body does not fit the program memory";

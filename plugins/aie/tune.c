@@ -25,60 +25,56 @@ typedef struct {
     form forms[MAX_FORMS];
     int form_count;
     trial finalists[FINALISTS]; /* from the best */
-    const char *problem;
+    bool lacks_memory;
 } tuner;
 
 /* Unrollings */
 
 typedef struct {
+    const layer_shape *layer;
+    schedule trying;
     int count;
     int32_t items[MAX_UNROLLINGS][AIE_DIMS];
 } unrollings;
 
-static void add_unrolling(unrollings *all, const int32_t *unroll)
+static void add_unrolling(unrollings *all, int32_t channels)
 {
+    all->trying.unroll[AIE_CHANNEL] = channels;
     for (int i = 0; i < all->count; i++)
-        if (memcmp(all->items[i], unroll, sizeof all->items[i]) == 0)
+        if (memcmp(all->items[i], all->trying.unroll, sizeof all->items[i]) == 0)
             return;
-    if (all->count < MAX_UNROLLINGS)
-        memcpy(all->items[all->count++], unroll, sizeof all->items[0]);
+    if (all->count < MAX_UNROLLINGS && !check_unrolling(all->layer, &all->trying))
+        memcpy(all->items[all->count++], all->trying.unroll, sizeof all->items[0]);
 }
 
-/* Whole blocks of channels: each power of two, and each even share. */
-static void add_channel_unrollings(const layer_shape *l, const schedule *s, int32_t *unroll,
-                                   unrollings *all)
+/* With so many taps along one axis, and whole blocks of channels: even shares, and powers of two.
+ */
+static void add_unrollings(unrollings *all, int dim, int32_t taps)
 {
-    int32_t block = l->is_depthwise ? 1 : s->block;
-    int32_t blocks = divide_up(l->channels, block);
-    for (int32_t parts = 1; parts <= 4; parts++) {
-        unroll[AIE_CHANNEL] = divide_up(blocks, parts) * block;
-        add_unrolling(all, unroll);
-    }
-    for (int32_t each = 1; !l->is_depthwise && each < 2 * blocks && each * block <= MAX_CALLS / 2;
-         each *= 2) {
-        unroll[AIE_CHANNEL] = each * block;
-        add_unrolling(all, unroll);
-    }
+    int32_t block = all->layer->is_depthwise ? 1 : all->trying.block;
+    int32_t blocks = divide_up(all->layer->channels, block);
+    all->trying.unroll[dim] = taps;
+    for (int32_t parts = 1; parts <= 4; parts++)
+        add_unrolling(all, divide_up(blocks, parts) * block);
+    for (int32_t each = 1; each < 2 * blocks && each * block <= MAX_CALLS / 2; each *= 2)
+        add_unrolling(all, each * block);
 }
 
-/* Whole rows of taps, or whole planes, or all; and pieces of a long row. */
+/* One tap, pieces of a long row, whole rows, whole planes, or all. */
 static unrollings list_unrollings(const layer_shape *l, const schedule *s)
 {
-    unrollings all = {0};
-    int32_t unroll[AIE_DIMS] = {1, 1, 1, 1};
-    add_channel_unrollings(l, s, unroll, &all);
-    for (unroll[AIE_COLUMN] = 4;
-         2 * unroll[AIE_COLUMN] < sum_length(l, AIE_COLUMN) && unroll[AIE_COLUMN] <= 64;
-         unroll[AIE_COLUMN] *= 4)
-        add_channel_unrollings(l, s, unroll, &all);
-    for (int dim = AIE_COLUMN; dim >= 0; dim--) {
-        unroll[dim] = sum_length(l, dim);
-        add_channel_unrollings(l, s, unroll, &all);
-    }
+    unrollings all = {l, *s};
+    memcpy(all.trying.unroll, (int32_t[]){1, 1, 1, 1}, sizeof s->unroll);
+    for (int32_t piece = 1; piece == 1 || (piece <= 64 && 2 * piece < sum_length(l, AIE_COLUMN));
+         piece *= 4)
+        add_unrollings(&all, AIE_COLUMN, piece);
+    for (int dim = AIE_COLUMN; dim >= 0; dim--)
+        add_unrollings(&all, dim, sum_length(l, dim));
     return all;
 }
 
-static void guess_unrolling(const workshop *w, schedule *s)
+/* False if there is none. */
+static bool guess_unrolling(const workshop *w, schedule *s)
 {
     unrollings all = list_unrollings(w->layer, s);
     double columns = selector_for(s, true).columns;
@@ -99,6 +95,7 @@ static void guess_unrolling(const workshop *w, schedule *s)
             memcpy(s->unroll, all.items[i], sizeof s->unroll);
         least = fmin(cycles, least);
     }
+    return all.count > 0;
 }
 
 /* Forms */
@@ -119,10 +116,10 @@ static void add_form(tuner *t, schedule s)
     trial bounded;
     if (t->w->settings->keeps_to_published && !is_published(t->w->layer, &s))
         return;
-    guess_unrolling(t->w, &s);
+    if (!guess_unrolling(t->w, &s))
+        return;
     const char *wrong = bound_trial(t->w, &s, &bounded);
-    if (wrong && (!t->problem || strstr(wrong, "fit")))
-        t->problem = wrong;
+    t->lacks_memory |= wrong == tile_too_large;
     if (wrong || t->form_count == MAX_FORMS)
         return;
     t->forms[t->form_count] = (form){s, bounded.score, t->form_count};
@@ -139,7 +136,8 @@ static void add_layouts(tuner *t, schedule s)
     for (size_t i = 0; i < COUNT_OF(orders); i++) {
         int inner = orders[i][AIE_DIMS - 1];
         int32_t most = inner == AIE_CHANNEL ? 1 : AIE_REGISTER_BYTES / aie_element_bytes(s.data);
-        if ((inner == AIE_ROW && l->axes[AIE_ROW].input == 1) ||
+        if ((inner == AIE_ROW && l->axes[AIE_ROW].input == 1 &&
+             l->axes[AIE_COLUMN].taps <= FIRST_CALLS) ||
             (inner == AIE_CHANNEL && channels == 1))
             continue;
         memcpy(s.layout, orders[i], sizeof s.layout);
@@ -241,8 +239,7 @@ static int longest_loop(const layer_shape *l, const schedule *s)
 static void try_into(tuner *t, const schedule *s, double to_beat, trial *best)
 {
     trial made;
-    const char *wrong = run_trial(t->w, s, fmin(to_beat, best->score), &made);
-    t->problem = wrong && strstr(wrong, "fit") ? wrong : t->problem;
+    run_trial(t->w, s, fmin(to_beat, best->score), &made);
     if (made.score < best->score)
         *best = made;
 }
@@ -339,7 +336,7 @@ const char *tune(workshop *w, trial *best)
         try_inner_loops(t, best);
     }
     const char *problem = isfinite(best->score) ? NULL
-                          : t->problem          ? t->problem
+                          : t->lacks_memory     ? tile_too_large
                                                 : "no schedule suits it";
     free(t);
     return problem;

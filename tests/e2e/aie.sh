@@ -118,15 +118,32 @@ test_kernels_overflow_into_more_programs() {
     holds '.target_stats | .programs > 1 and .cores <= 32' bundle/report.json
 }
 
+test_long_sums_are_split() {
+    ir_model '%x: f32[1,100,5,6], %a: u8[3,700]' <<'END'
+%w = const f32[12,100,3,3] WEIGHTS(10800, 0.1)
+%b = const f32[12] WEIGHTS(12, 1)
+%c = onnx.Conv:17 %x, %w, %b {pads = [1, 1, 1, 1]}
+%r = onnx.Relu:17 %c
+%v = const i8[700,9] WEIGHTS(6300, 127)
+%zero = const u8[] [77]
+%y = onnx.MatMulInteger:17 %a, %v, %zero
+END
+    sed -i 's/return %y/return %r, %y/' model.ir
+    verifies -X buffer=1280 -X precision=int32
+    holds '[.layers[] | select(.macs > 0)] | length > 4' bundle/report.json
+    schedules >pins
+    exits 0 onncc submit model.ir -t aie -X buffer=1280 -X precision=int32 -X schedule=pins -o again
+    diff -r bundle again
+}
+
 test_what_stays_on_the_host_says_why() {
-    ir_model '%x: f32[1,2,5,5], %v: f32[2,2,1,1]' <<'END'
+    ir_model '%x: f32[1,2,200], %v: f32[2,2,1]' <<'END'
 %c = onnx.Conv:17 %x, %v
-%w = const f32[50,3] WEIGHTS(150, 1)
-%flat = onnx.Flatten:17 %c
-%y = onnx.MatMul:17 %flat, %w
+%w = const f32[1,2,99] WEIGHTS(198, 1)
+%y = onnx.Conv:17 %c, %w
 END
     exits 0 onncc verify model.ir -t aie -X buffer=256 -o bundle
-    holds '[.layers[] | select(.macs > 0) | .reason] == ["kernels convolve with constant weights", "a tile does not fit the local memory"]' bundle/report.json
+    holds '[.layers[].reason] == ["kernels convolve with constant weights", "a tile does not fit the local memory"]' bundle/report.json
 }
 
 # Schedules
@@ -158,6 +175,14 @@ test_registers_are_carried_from_trip_to_trip() {
         sed -n '/pipelining/,/}/p' bundle/aie/program_0.cc | grep -c '= \*(const' >>loads
     done
     equal "$(xargs <loads)" "7 4"
+}
+
+test_a_carried_register_lies_within_its_buffer() {
+    ir_model '%x: f32[2,64]' <<<'%w = const f32[64,8] WEIGHTS(512, 1)
+        %y = onnx.MatMul:17 %x, %w from MatMul "dense"'
+    echo "dense: data=f32 weights=f32 side=x lanes=f8 layout=z,y,x,c jam=f1,y1,x1 unroll=z1,y1,x1,c4" \
+        "sweep=data pairs=on reuse=all buffers=1" >pins
+    verifies -X schedule=pins
 }
 
 test_bad_schedules_are_refused_by_line() {

@@ -81,7 +81,9 @@ def convolve(case: Case, x: Array, weights: Array) -> Array:
             slice(t * case.dilation, length - far + t * case.dilation, case.stride)
             for t, length, far in zip(tap, x.shape[3:], reach, strict=True)
         ]
-        sums = sums + np.einsum("ngc...,gfc->ngf...", x[(..., *taken)], weights[(..., *tap)])
+        pixels: Any = (..., *taken)
+        point: Any = (..., *tap)
+        sums = sums + np.einsum("ngc...,gfc->ngf...", x[pixels], weights[point])
     return np.asarray(sums.reshape(case.images, case.filters, *sums.shape[3:]))
 
 

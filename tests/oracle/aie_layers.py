@@ -51,7 +51,9 @@ def random_rescaling(r: random.Random, case: Case) -> Rescaling:
     bits = [int(name[1:]) for name in (case.types[0], to)]
     spread = math.sqrt(depth) * case.most_weight * multiplier * 2 ** (bits[0] - bits[1])
     zero = r.choice([0, 5]) if rounding in ("down", "half_up") else 0
-    return Rescaling(to, max(int(math.log2(spread)), 0), multiplier, rounding, zero, r.random() < 0.4)
+    return Rescaling(
+        to, max(int(math.log2(spread)), 0), multiplier, rounding, zero, r.random() < 0.4
+    )
 
 
 def random_case(r: random.Random) -> Case:
@@ -65,7 +67,9 @@ def random_case(r: random.Random) -> Case:
         dilation, groups = r.choice([1, 1, 1, 2, 3]), r.choice([1, 1, 1, 2, channels])
         size = tuple((taps - 1) * dilation + r.randint(1, most_size) for taps in window)
         each = (1, 1) if groups == channels > 2 else (-(-channels // groups), -(-filters // groups))
-        case = Case(each[0] * groups, each[1] * groups, size, window, types, groups, r.choice([1, 1, 2]))
+        case = Case(
+            each[0] * groups, each[1] * groups, size, window, types, groups, r.choice([1, 1, 2])
+        )
         case = replace(case, stride=r.choice([1, 1, 2, 3]), dilation=dilation)
         case = replace(case, padding=r.randint(0, 2), has_bias=r.random() < 0.6)
     case = replace(case, most_weight=2 ** (int(types[1][1:]) - 1) - 1)
@@ -115,7 +119,9 @@ def timing_fault(found: Result) -> str:
         if counted != (own["kernel_cycles"] // own["tiles"], own["code_bytes"]):
             return f"the tuner has {own}, and the simulator {kernel}"
     if abs(report["estimate"]["cycles"] / found["cycles"] - 1) > ESTIMATE_ERROR:
-        return f"{report['estimate']['cycles']} cycles are estimated, and {found['cycles']} simulated"
+        return (
+            f"{report['estimate']['cycles']} cycles are estimated, and {found['cycles']} simulated"
+        )
     return ""
 
 

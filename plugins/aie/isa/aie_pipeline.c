@@ -47,9 +47,11 @@ static int32_t later(int32_t a, int32_t b)
     return a > b ? a : b;
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define EACH_BIT(unit, bits)                                                              \
     for (uint32_t rest = (bits), unit; rest && (unit = (uint32_t)__builtin_ctz(rest), 1); \
          rest &= rest - 1)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void issue(const block *b, aie_instruction *in, clock *c)
 {

@@ -8,6 +8,7 @@ extern "C" {
 #include "sim.h"
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
 namespace
 {
 
@@ -16,7 +17,7 @@ using int32 = int32_t;
 
 /* Types */
 
-constexpr int simulated_bytes[] = {1, 1, 2, 4, 4, 4, 8, 16};
+inline constexpr int simulated_bytes[] = {1, 1, 2, 4, 4, 4, 8, 16};
 
 template <aie_element element, int lanes> struct simd {
     unsigned char bytes[simulated_bytes[element] * lanes];
@@ -75,7 +76,8 @@ template <aie_element e, int bits> using sized = simd<e, bits / 8 / simulated_by
 
 template <class Whole, class Part> Whole with_part(const Whole &whole, int index, const Part &part)
 {
-    Whole result = whole;
+    Whole result;
+    result = whole;
     sim_copy(result, index * sizeof part, part, 0, sizeof part);
     return result;
 }
@@ -264,5 +266,6 @@ enum { pin_wr0, pin_wr1, pin_wr2, pin_wr3, pin_wd0, pin_wd1, pin_wc0, pin_wc1 };
     static sim_profile aie_profile; \
     sim_begin_kernel(&aie_profile, __FUNCTION__)
 #define event1() sim_end_kernel()
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -142,10 +142,9 @@ void sim_start_graph(int limit)
         int32_t unplaced_end = 0;
         sim_require(is_on_array(c->tile), "a kernel has no place on the array");
         for (buffer *b = c->buffers; b <= c->buffers + STACK; b++) {
-            if (b->bytes)
-                give_address(c, b, &unplaced_end);
-            if (!b->shared)
+            if (!b->bytes)
                 continue;
+            give_address(c, b, &unplaced_end);
             b->own = malloc(b->bytes);
             sim_require(b->own, "the simulator is out of memory");
             memset(b->own, JUNK, b->bytes);
@@ -178,8 +177,8 @@ void sim_stop_graph(void)
         write_profiles(path);
     running = NULL;
     for (core *c = cores; c < cores + core_count; c++)
-        for (int i = 0; i < c->array_count; i++)
-            free(c->buffers[i].own);
+        for (buffer *b = c->buffers; b <= c->buffers + STACK; b++)
+            free(b->own);
 }
 
 /* The host's side */

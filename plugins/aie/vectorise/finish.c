@@ -7,7 +7,7 @@
 static double end_of(const layout *at, int sign)
 {
     if (at->stored == AIE_FLOAT)
-        return sign * INFINITY;
+        return sign < 0 ? -INFINITY : INFINITY;
     double count = ldexp(1, 8 * aie_element_bytes(at->stored));
     double low = at->stored == AIE_UINT8 ? 0 : -count / 2;
     return sign < 0 ? low : low + count - 1;

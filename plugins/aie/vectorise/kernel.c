@@ -55,7 +55,7 @@ static const char *plan_nest(body *b, nest *n)
     list_loops(b, n);
     for (int i = 0; i < n->count; i++)
         if (n->loops[i].data_step % AIE_ACCESS_ALIGNMENT)
-            return "a loop steps through its input by less than 16 bytes";
+            return MISALIGNED_STEP;
     const loop *inner = n->count ? &n->loops[n->count - 1] : &(loop){0};
     reuse reuses = n->count ? s->reuses : REUSES_NOTHING;
     n->data = (register_plan){&b->data_side,

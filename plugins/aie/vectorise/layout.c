@@ -14,17 +14,27 @@ static int32_t capped(int64_t bytes)
     return bytes < ABSURD_BYTES ? (int32_t)bytes : ABSURD_BYTES;
 }
 
+static bool has_one_window(const layer_shape *l, int dim)
+{
+    return dim == AIE_PLANE || l->axes[dim].output == 1;
+}
+
+int32_t sampling_of(const layer_shape *l, int dim)
+{
+    onncc_axis a = l->axes[dim];
+    return a.taps == 1              ? a.stride
+           : has_one_window(l, dim) ? a.dilation
+                                    : common_divisor(a.stride, a.dilation);
+}
+
 static void measure_input(layout *at)
 {
     const schedule *s = at->schedule;
     for (int dim = 0; dim < AIE_FILTER; dim++) {
         onncc_axis a = at->layer->axes[dim];
-        bool is_single = dim == AIE_PLANE || a.output == 1;
-        int32_t every = a.taps == 1 ? a.stride
-                        : is_single ? a.dilation
-                                    : common_divisor(a.stride, a.dilation);
+        int32_t every = sampling_of(at->layer, dim);
         at->sampling[dim] = every;
-        at->strides[dim] = is_single ? 1 : a.stride / every;
+        at->strides[dim] = has_one_window(at->layer, dim) ? 1 : a.stride / every;
         at->dilations[dim] = a.taps == 1 ? 1 : a.dilation / every;
         at->extents[dim] =
             capped((int64_t)(s->tile[dim] - 1) * at->strides[dim] + 1 +

@@ -109,6 +109,8 @@ static unsigned select_from(const side *s, const demand *d, const int32_t *parts
 static bool deal(int number, int load_count, int part_count, int *parts)
 {
     unsigned taken = 0;
+    if (load_count > part_count)
+        return false;
     for (int i = 0; i < load_count; i++) {
         int skipped = number % (part_count - i);
         number /= part_count - i;
@@ -161,7 +163,7 @@ static bool is_allowed(const register_plan *p, const buffer *b)
 static bool find_resident(const register_plan *p, const cache *c, operand *o)
 {
     for (const buffer *b = p->side->is_z ? z_buffers : x_buffers; b->part_count; b++) {
-        int32_t parts[MAX_PARTS];
+        int32_t parts[MAX_PARTS] = {0};
         for (int part = 0; part < b->part_count; part++)
             parts[part] = c->addresses[b->units[part]];
         o->used = is_allowed(p, b)
@@ -231,8 +233,7 @@ static bool load_cheapest(const register_plan *p, cache *c, int number)
         evictions[unit] = p->units >> unit & 1 ? eviction_cost(p, c, number, unit) : 0;
     for (const buffer *b = p->side->is_z ? z_buffers : x_buffers; b->part_count; b++) {
         int dealt[MAX_PARTS];
-        for (int way = 0; is_allowed(p, b) && o.needed.count <= b->part_count &&
-                          deal(way, o.needed.count, b->part_count, dealt);
+        for (int way = 0; is_allowed(p, b) && deal(way, o.needed.count, b->part_count, dealt);
              way++) {
             int landed = list_loads(c, b, dealt, &o);
             int cost = landed > c->now ? STALL_COST * (landed - c->now) : 0;
@@ -279,9 +280,10 @@ static bool run_trip(const register_plan *p, cache *c)
             }
         }
     }
+    /* The first trip could not load what begins before the buffer. */
     for (int unit = 0; unit < AIE_AM0; unit++)
-        if (c->addresses[unit] != NO_ADDRESS)
-            c->addresses[unit] = p->reuses ? c->addresses[unit] - p->step : NO_ADDRESS;
+        c->addresses[unit] =
+            p->reuses && c->addresses[unit] >= p->step ? c->addresses[unit] - p->step : NO_ADDRESS;
     return true;
 }
 

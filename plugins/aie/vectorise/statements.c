@@ -228,12 +228,14 @@ void widen(writer *w, int sum, sum_part part, int from)
 
 void narrow(writer *w, int to, int sum, sum_part part, const char *shift)
 {
-    static const char *const prefixes[] = {
-        [AIE_INT8] = "b", [AIE_UINT8] = "ub", [AIE_INT16] = "", [AIE_INT32] = ""};
+    aie_element element = w->variables[to].element;
     define(w, to, WHOLE, (aie_op){AIE_SRS, AIE_IN_W, .inputs[AIE_X] = sum_operand(w, sum, part)});
     if (part == WHOLE)
-        LINE(w, "%s = %ssrs(%s, %s);", names[to], prefixes[w->variables[to].element], names[sum],
-             shift);
+        LINE(w, "%s = %ssrs(%s, %s);", names[to],
+             element == AIE_INT8    ? "b"
+             : element == AIE_UINT8 ? "ub"
+                                    : "",
+             names[sum], shift);
     else
         LINE(w, "%s = lsrs(ext_%s(%s), %s);", names[to], part == LOW_HALF ? "lo" : "hi", names[sum],
              shift);

@@ -28,6 +28,10 @@ typedef struct {
     int64_t input_bytes, result_bytes;
 } layout;
 
+#define MISALIGNED_STEP \
+    "a loop steps through its input by a number of bytes that 16 does not divide"
+
+int32_t sampling_of(const layer_shape *l, int dim);
 /* If a buffer is absurdly large, only the sizes are right. */
 layout lay_out(const layer_shape *l, const schedule *s);
 /* From a result's first point to another result's, and from one point to another. */

@@ -1,0 +1,106 @@
+/* Rewriting the graph so that more of it suits the array. */
+#include <math.h>
+
+#include "target.h"
+
+/* A part of a split sum has at least so many channels. */
+enum { LEAST_CHANNELS = 16 };
+
+bool is_integer_max_pool(const onncc_node *node)
+{
+    return onncc_node_is(node, "max_pool") && is_byte(result_type(node)->dtype) &&
+           !onncc_node_int(node, "channels_last", 0);
+}
+
+value *with_channels_first(onncc_builder *b, value *x)
+{
+    int rank = x ? onncc_value_type(x)->rank : 0;
+    int64_t order[ONNCC_MAX_RANK] = {0};
+    for (int axis = 1; axis < rank; axis++)
+        order[axis] = axis == 1 ? rank - 1 : axis - 1;
+    return onncc_build_transpose(b, x, (onncc_ints){(size_t)rank, order});
+}
+
+void pool_with_channels_last(onncc_node *pool)
+{
+    static const char *const lists[] = {"window", "strides", "dilations", "before", "after"};
+    onncc_builder *b = onncc_builder_before(pool);
+    int rank = result_type(pool)->rank;
+    int64_t order[ONNCC_MAX_RANK] = {0};
+    onncc_attr attrs[COUNT_OF(lists) + 1] = {ONNCC_INT_ATTR("channels_last", 1)};
+    for (int axis = 1; axis < rank; axis++)
+        order[axis] = axis % (rank - 1) + 1;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        attrs[i + 1] = (onncc_attr)ONNCC_INTS_ATTR(lists[i], onncc_node_ints(pool, lists[i]));
+    value *x =
+        onncc_build_transpose(b, onncc_node_input(pool, 0), (onncc_ints){(size_t)rank, order});
+    onncc_node_replace(pool,
+                       with_channels_first(b, onncc_build(b, "max_pool", ONNCC_VALUES(x),
+                                                          (onncc_attrs){COUNT_OF(attrs), attrs})));
+}
+
+/* Sums that are too long for the local memory */
+
+/* The fewest parts that fit leave room for only the smallest tiles, so it goes on while more parts
+ * are much faster. Returns the channels of a part, or 0. */
+static int32_t choose_part(workshop *w, const layer_shape *whole)
+{
+    int32_t best = 0;
+    double least = INFINITY;
+    layer_shape part = *whole;
+    part.finish =
+        (finish){.has_biases = whole->finish.has_biases, .min = -INFINITY, .max = INFINITY};
+    part.result_type = whole->data == AIE_FLOAT ? ONNCC_F32 : ONNCC_I32;
+    part.may_have_channels_last = false;
+    for (int parts = 2;
+         (part.channels = round_up(divide_up(whole->channels, parts), LEAST_CHANNELS)) <
+         (best ? best : whole->channels);
+         parts *= 2) {
+        trial made;
+        start_layer(w, &part, LEAST_CODE_BYTES);
+        double score = tune(w, &made) ? INFINITY : made.score * parts;
+        if (best && score > 0.8 * least)
+            break;
+        best = isfinite(score) ? part.channels : 0;
+        least = score;
+        if (part.channels == LEAST_CHANNELS)
+            break;
+    }
+    return best;
+}
+
+static value *build_part(onncc_builder *b, const onncc_node *node, int32_t first, int32_t count)
+{
+    bool is_matrix = onncc_node_is(node, "matmul");
+    value *inputs[3] = {NULL, NULL, is_matrix ? NULL : onncc_node_input(node, 2)};
+    for (size_t i = 0; i < 2; i++)
+        inputs[i] =
+            build_stretch(b, onncc_node_input(node, i),
+                          is_matrix ? input_type(node, i)->rank - 1 - (int)i : 1, first, count);
+    if (first > 0 && !is_matrix)
+        inputs[2] = build_vector(b, dtype_of(inputs[2]), elements_of(inputs[2]), NULL);
+    return onncc_build_like(b, node, (onncc_values){is_matrix ? 2 : 3, inputs});
+}
+
+onncc_node **split_sum(workshop *w, const layer *l, size_t *count)
+{
+    onncc_node *node = l->nodes[0];
+    int32_t channels = l->shape.channels;
+    int32_t each =
+        l->shape.groups == 1 && channels > LEAST_CHANNELS ? choose_part(w, &l->shape) : 0;
+    onncc_node **made =
+        onncc_alloc(w->job, each ? 2 * (size_t)divide_up(channels, each) : 0, sizeof *made);
+    onncc_builder *b = onncc_builder_before(node);
+    value *total = NULL;
+    *count = 0;
+    for (int32_t first = 0; each && first < channels; first += each) {
+        value *part = build_part(b, node, first, channels - first < each ? channels - first : each);
+        if (!part || !(total = total ? build_binary(b, "add", total, part) : part))
+            break;
+        made[(*count)++] = onncc_value_producer(part);
+        if (total != part)
+            made[(*count)++] = onncc_value_producer(total);
+    }
+    onncc_node_replace(node, total);
+    return made;
+}

@@ -18,17 +18,35 @@ void onncc_memory_note(onncc_job *job, const char *name, size_t used, size_t cap
         PUSH(job, &job->platform->own_memories, (own_memory){name, used, capacity});
 }
 
+/* Those of a pool, or of a product of two computed tensors, have no weights to round again. */
+static bool rescales_bare_sums(const onncc_node *node)
+{
+    const onncc_node *sums =
+        onncc_node_is(node, "requantise") ? node->inputs[RQ_X].value->producer : NULL;
+    bool is_bare = onncc_node_is(sums, "sum_pool") ||
+                   (onncc_node_is(sums, "matmul") && !sums->inputs[1].value->constant);
+    return is_bare && node->input_count == RQ_Y && dtype_is_byte(input_type(sums, 0)->dtype) &&
+           dtype_is_byte(output_type(node)->dtype) && has_one_rescaling(node);
+}
+
+static bool find_adaptation(onncc_node *node, const onncc_arithmetic *math, adaptation *adapted)
+{
+    found_layer found;
+    if (rescales_bare_sums(node))
+        return adapt_rescale(node, math, adapted);
+    if (find_layer(node, &found))
+        return false;
+    return found.product.product
+               ? adapt_product(&found.product, math, adapted)
+               : found.layer.kind == ONNCC_RESCALE && adapt_rescale(node, math, adapted);
+}
+
 static onncc_outcome adapt_layers(onncc_job *job, onncc_node *node)
 {
     const onncc_arithmetic *math = job->platform->arithmetic;
-    found_layer found;
     adaptation adapted;
-    if (!math || find_layer(node, &found))
-        return ONNCC_UNCHANGED;
-    bool possible = found.product.product
-                        ? adapt_product(&found.product, math, &adapted)
-                        : found.layer.kind == ONNCC_RESCALE && adapt_rescale(node, math, &adapted);
-    if (!possible || (!adapted.exact && is_defined_exactly(found.last)))
+    if (!math || !find_adaptation(node, math, &adapted) ||
+        (!adapted.exact && is_defined_exactly(adapted.source.last)))
         return ONNCC_UNCHANGED;
     apply_adaptation(&adapted);
     return ONNCC_CHANGED;

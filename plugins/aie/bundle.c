@@ -77,7 +77,7 @@ static void add_headers(onncc_job *job, const network *n, int32_t programs, cons
                  "@NAME@_CORES %d\n"
                  "#define @NAME@_PLACES_BUFFERS %d\n",
                  declared.chars, list.chars, cores_each(n), programs * cores_each(n),
-                 !n->settings.as_vyasa));
+                 !n->settings.keeps_to_published));
     add_file(job, "buffers.h",
              onncc_format(job, "// Each core has its own.\n#pragma once\n#include <adf.h>\n\n%s",
                           defined.chars));

@@ -11,11 +11,15 @@ enum { AIE_CHANNEL = AIE_FILTER };
 /* The inputs of a requantise. */
 enum { TERM_MULTIPLIER = 1, TERM_OFFSET, TERM_SHIFT, SECOND_TERM };
 
+/* A wide remainder is loaded in two words, of which the lower has so many bits. */
+enum { LOW_BITS = 30 };
+
 /* What becomes of a sum. It starts from a bias. An integer result is then
  * clamp(round((sum * multiplier + remainder) / 2^shift)). */
 typedef struct {
     bool has_biases, has_multipliers, has_remainders;
-    bool rescales; /* otherwise an integer result is the low bits of the sum */
+    bool has_wide_scales; /* otherwise multipliers and remainders fit 16 bits */
+    bool rescales;        /* otherwise an integer result is the low bits of the sum */
     onncc_rounding rounding;
     double min, max;
 } finish;
@@ -58,7 +62,9 @@ typedef struct {
     const value *weights;
     int64_t weight_zero, filter_stride, weight_strides[AIE_DIMS];
     double plane_weights[AIE_MAX_VIEWS];
-    double *biases, *multipliers, *remainders; /* for each filter */
+    /* For each filter */
+    double *biases;
+    int64_t *multipliers, *remainders;
 } layer;
 
 static inline int32_t result_length(const layer_shape *l, int dim)

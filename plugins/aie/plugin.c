@@ -28,7 +28,7 @@ static const onncc_option options[] = {
      "the most bytes in each of a core's buffers", .min = 256, .max = AIE_MODULE_BYTES},
     {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "1250", "in MHz", .min = 1, .max = 2000},
     {sizeof(onncc_option), "strategy", ONNCC_OPTION_CHOICE, "best",
-     "baseline vectorises as Vyasa does, for comparison; retuned lets that choose any layout",
+     "baseline vectorises as Vyasa does, for comparison; retuned gives that our layouts and build",
      "best baseline retuned"},
 };
 

@@ -203,59 +203,83 @@ static int align_shifts(const layer *l, const onncc_node *node, rescaling *all)
 }
 
 /* The zero point is added before rounding, which matters to a rounding that looks at the result. */
-static bool read_narrowing(const onncc_node *node, finish *f)
+static const char *check_narrowing(const onncc_node *node)
 {
     const char *rounding = onncc_node_text(node, "rounding", "down");
+    range clamp = {(double)onncc_node_int(node, "min", 0), (double)onncc_node_int(node, "max", 0)};
+    bool is_by_offset = strcmp(rounding, "down") == 0 || strcmp(rounding, "half_up") == 0;
+    if (strcmp(rounding, "toward_zero") == 0 || (!is_by_offset && onncc_node_int(node, "zero", 0)))
+        return "kernels cannot round as it does";
+    return clamp.low <= clamp.high && fits(clamp, 32) && cell_of(result_type(node)->dtype) <= 4
+               ? NULL
+               : "kernels rescale to at most 32 bits with a sign";
+}
+
+static void read_narrowing(const onncc_node *node, finish *f)
+{
+    const char *rounding = onncc_node_text(node, "rounding", "down");
+    f->rescales = true;
     f->rounding = strcmp(rounding, "half_even") == 0   ? ONNCC_ROUND_HALF_EVEN
                   : strcmp(rounding, "half_away") == 0 ? ONNCC_ROUND_HALF_AWAY
                                                        : ONNCC_ROUND_DOWN;
     f->min = (double)onncc_node_int(node, "min", 0);
     f->max = (double)onncc_node_int(node, "max", 0);
-    return strcmp(rounding, "toward_zero") != 0 && f->min <= f->max &&
-           fits((range){f->min, f->max}, 32) && cell_of(result_type(node)->dtype) <= 4 &&
-           (f->rounding == ONNCC_ROUND_DOWN || onncc_node_int(node, "zero", 0) == 0);
 }
 
-/* An offset is a whole number of multipliers, which join the bias, and a remainder. */
-static bool fuse_requantise(layer *l, onncc_node *node, const range *sums)
+static bool number_fits(wide number, int bits)
+{
+    return number >= -((wide)1 << (bits - 1)) && number < (wide)1 << (bits - 1);
+}
+
+/* Whether the offset is a whole number of short multipliers that the bias can take, and a rest. */
+static bool is_short(rescaling r, range sums, double bias, bool multiplies)
+{
+    if (r.multiplier == 0 || !number_fits(r.multiplier, 16))
+        return false;
+    wide whole = r.offset / r.multiplier;
+    bias += (double)whole;
+    return fits((range){bias, bias}, 32) && (!multiplies || fits(with_bias(sums, bias), 32));
+}
+
+static const char *fuse_requantise(layer *l, onncc_node *node, const range *sums)
 {
     bool is_own = node == l->nodes[0];
-    finish made = {.rescales = true};
     for (size_t i = TERM_MULTIPLIER; i <= TERM_SHIFT; i++)
-        if (!is_by_filter(l, onncc_node_input(node, i)))
-            return false;
-    if ((!is_own && onncc_node_input_count(node) > SECOND_TERM) || !read_narrowing(node, &made))
-        return false;
+        if (!is_by_filter(l, onncc_node_input(node, i)) ||
+            (!is_own && onncc_node_input_count(node) > SECOND_TERM))
+            return "kernels rescale one tensor of sums, by constants for each filter";
+    if (check_narrowing(node))
+        return check_narrowing(node);
     rescaling *all = onncc_alloc(onncc_node_job(node), (size_t)filter_count(l), sizeof *all);
     int shift = align_shifts(l, node, all);
+    bool multiplies = false;
+    bool is_wide = false;
     for (int64_t f = 0; f < filter_count(l); f++)
-        made.has_multipliers |= all[f].multiplier != 1;
-    int sum_bits = is_own || result_type(l->nodes[0])->dtype == ONNCC_I64 ? 62 : 32;
+        multiplies |= all[f].multiplier != 1;
+    for (int64_t f = 0; f < filter_count(l); f++)
+        is_wide |= !is_short(all[f], sums[f], l->biases[f], multiplies);
+    bool has_long_sums =
+        !is_wide && !multiplies && (is_own || result_type(l->nodes[0])->dtype == ONNCC_I64);
     for (int64_t f = 0; f < filter_count(l); f++) {
-        wide multiplier = all[f].multiplier;
-        wide whole = multiplier ? all[f].offset / multiplier : INT64_MAX;
-        double bias = l->biases[f] + (double)whole;
-        if (!fits(widened((range){bias, bias}, 65536 * (double)multiplier), 32) || shift > 62 ||
-            !fits(with_bias(sums[f], l->biases[f]), sum_bits) ||
-            (made.has_multipliers && !fits(with_bias(sums[f], bias), 32)))
-            return false;
+        if (!fits(with_bias(sums[f], l->biases[f]), has_long_sums ? 62 : 32))
+            return "kernels scale sums that surely fit 32 bits";
+        if (!number_fits(all[f].multiplier, 32) || !number_fits(all[f].offset, 32 + LOW_BITS) ||
+            shift > 62)
+            return "its filters' scales are too far apart for one shift";
     }
+    finish *made = &l->shape.finish;
     for (int64_t f = 0; f < filter_count(l); f++) {
-        wide whole = all[f].offset / all[f].multiplier;
+        wide whole = is_wide ? 0 : all[f].offset / all[f].multiplier;
         l->biases[f] += (double)whole;
-        l->multipliers[f] = (double)all[f].multiplier;
-        l->remainders[f] = (double)(all[f].offset - whole * all[f].multiplier);
-        made.has_remainders |= l->remainders[f] != 0;
+        l->multipliers[f] = (int64_t)all[f].multiplier;
+        l->remainders[f] = (int64_t)(all[f].offset - whole * all[f].multiplier);
+        made->has_remainders |= l->remainders[f] != 0;
     }
-    finish *own = &l->shape.finish;
-    own->rescales = true;
-    own->has_multipliers = made.has_multipliers;
-    own->has_remainders = made.has_remainders;
-    own->rounding = made.rounding;
-    own->min = made.min;
-    own->max = made.max;
+    made->has_multipliers = multiplies || is_wide;
+    made->has_wide_scales = is_wide;
+    read_narrowing(node, made);
     l->shift = shift;
-    return true;
+    return NULL;
 }
 
 static const char *finish_integers(layer *l)
@@ -268,11 +292,13 @@ static const char *finish_integers(layer *l)
         return wrong;
     bool is_own = onncc_node_is(l->nodes[0], "requantise");
     onncc_node *requantise = is_own ? l->nodes[0] : next_node(l, "requantise");
-    bool is_fused = requantise && (is_own || producer_of(requantise, 0) == l->nodes[0]) &&
-                    fuse_requantise(l, requantise, sums);
-    if (is_own && !is_fused)
-        return "kernels cannot round as it does";
-    if (is_fused && !is_own)
+    wrong = requantise ? fuse_requantise(l, requantise, sums) : NULL;
+    if (is_own && wrong)
+        return wrong;
+    bool is_fused = requantise && !wrong;
+    if (wrong)
+        onncc_node_decline(requantise, wrong);
+    else if (is_fused && !is_own)
         append(l, requantise);
     bool keeps_low_word = !is_fused && result_type(l->nodes[0])->dtype == ONNCC_I32;
     for (int64_t f = 0; f < filter_count(l); f++) {
@@ -286,9 +312,10 @@ static const char *finish_integers(layer *l)
 const char *read_finish(layer *l)
 {
     const onncc_node *first = l->nodes[0];
-    double **numbers[] = {&l->biases, &l->multipliers, &l->remainders};
-    for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        *numbers[i] = onncc_alloc(onncc_node_job(first), (size_t)filter_count(l), sizeof(double));
+    onncc_job *job = onncc_node_job(first);
+    l->biases = onncc_alloc(job, (size_t)filter_count(l), sizeof *l->biases);
+    l->multipliers = onncc_alloc(job, (size_t)filter_count(l), sizeof *l->multipliers);
+    l->remainders = onncc_alloc(job, (size_t)filter_count(l), sizeof *l->remainders);
     for (int64_t f = 0; onncc_node_is(first, "conv") && f < filter_count(l); f++)
         l->biases[f] = onncc_value_element(onncc_node_input(first, 2), f);
     const char *wrong =

@@ -16,13 +16,18 @@ static aie_view with_innermost(aie_view v, int axis)
     return v;
 }
 
-/* The host may walk the axes in any order. */
+/* The host may walk the axes in any order, and only the last two matter to its cost. */
 static aie_view cheapest_walk(aie_view given)
 {
     aie_view best = given;
-    for (int axis = 0; axis + 1 < AIE_TILE_AXES; axis++) {
-        aie_view other = with_innermost(given, axis);
-        best = aie_copy_cycles(&other, 1) < aie_copy_cycles(&best, 1) ? other : best;
+    int64_t least = aie_copy_cycles(&best, 1);
+    for (int outer = 0; outer < AIE_TILE_AXES; outer++) {
+        for (int inner = 0; inner + 1 < AIE_TILE_AXES; inner++) {
+            aie_view other = with_innermost(with_innermost(given, outer), inner);
+            int64_t cycles = aie_copy_cycles(&other, 1);
+            best = cycles < least ? other : best;
+            least = cycles < least ? cycles : least;
+        }
     }
     return best;
 }

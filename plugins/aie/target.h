@@ -19,13 +19,13 @@ typedef struct {
     int32_t buffer_bytes; /* the most of each */
     int least_bytes;      /* of an integer element; 0 for any */
     bool as_vyasa;
-    bool keeps_to_published; /* of its vector loops and layouts */
+    bool keeps_to_published; /* its vector loops and layouts, and its way of building */
     bool tunes_kernel_alone;
 } settings;
 
 static inline int fold_limit(const settings *chosen)
 {
-    return chosen->as_vyasa ? AIE_DEFAULT_FOLD : OWN_FOLD;
+    return chosen->keeps_to_published ? AIE_DEFAULT_FOLD : OWN_FOLD;
 }
 
 /* table.c */

@@ -103,8 +103,8 @@ static void guess_tile(const workshop *w, schedule *s)
     for (int dim = 0; dim < AIE_DIMS; dim++)
         s->tile[dim] = dim == AIE_PLANE ? 1 : round_up(result_length(l, dim), span_of(s, dim));
     for (int port; (port = overfull_port(w, s)) != PORT_COUNT;) {
-        bool cuts_filters = port == WEIGHTS_PORT ||
-                            (l->is_depthwise && shrink(l, &(schedule[]){*s}[0], AIE_FILTER));
+        bool has_filters_to_cut = s->tile[AIE_FILTER] > span_of(s, AIE_FILTER);
+        bool cuts_filters = port == WEIGHTS_PORT || (l->is_depthwise && has_filters_to_cut);
         int longer = s->tile[AIE_COLUMN] > 8 * s->tile[AIE_ROW] ? AIE_COLUMN : AIE_ROW;
         if (cuts_filters ? !shrink(l, s, AIE_FILTER)
                          : !shrink(l, s, longer) && !shrink(l, s, AIE_ROW + AIE_COLUMN - longer) &&

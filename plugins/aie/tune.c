@@ -119,6 +119,10 @@ static void add_form(tuner *t, schedule s)
     if (!guess_unrolling(t->w, &s))
         return;
     const char *wrong = bound_trial(t->w, &s, &bounded);
+    if (wrong == tile_too_large && !t->w->settings->as_vyasa) {
+        s.weight_buffers = 2;
+        wrong = bound_trial(t->w, &s, &bounded);
+    }
     t->lacks_memory |= wrong == tile_too_large;
     if (wrong || t->form_count == MAX_FORMS)
         return;

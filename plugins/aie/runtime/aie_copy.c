@@ -9,68 +9,120 @@ typedef struct {
     int32_t at[AIE_DIMS];
 } walk;
 
-static int32_t element_at(const char *from, int32_t bytes, bool is_unsigned)
+/* Some runs of elements. */
+typedef struct {
+    char *at;
+    ptrdiff_t run_step, step;
+} end;
+
+typedef struct {
+    end from, to;
+    int32_t runs, length;
+} plane;
+
+#define INLINED __attribute__((always_inline)) static inline
+
+/* `sign` is the top bit of a signed element that is narrower than 32 bits, and otherwise 0. */
+INLINED void convert(const char *from, size_t from_bytes, char *to, size_t to_bytes, uint32_t sign,
+                     uint32_t less)
 {
-    int16_t half = 0;
-    int32_t word = 0;
-    if (bytes == 1)
-        return is_unsigned ? *(const uint8_t *)from : *(const int8_t *)from;
-    if (bytes == 2) {
-        memcpy(&half, from, sizeof half);
-        return is_unsigned ? (uint16_t)half : half;
+    uint32_t element = 0;
+    memcpy(&element, from, from_bytes);
+    element = (element ^ sign) - (sign + less);
+    memcpy(to, &element, to_bytes);
+}
+
+INLINED void convert_plane(plane p, size_t from_bytes, size_t to_bytes, uint32_t sign,
+                           uint32_t less)
+{
+    for (int32_t run = 0; run < p.runs; run++) {
+        const char *from = p.from.at + run * p.from.run_step;
+        char *to = p.to.at + run * p.to.run_step;
+#pragma GCC unroll 4
+        for (int32_t i = 0; i < p.length; i++)
+            convert(from + i * p.from.step, from_bytes, to + i * p.to.step, to_bytes, sign, less);
     }
-    memcpy(&word, from, sizeof word);
-    return word;
 }
 
-static void set_element(char *to, int32_t bytes, int32_t element)
+static uint32_t sign_of(int32_t bytes, bool is_unsigned)
 {
-    if (bytes == 1)
-        memcpy(to, &element, 1);
-    else if (bytes == 2)
-        memcpy(to, &element, 2);
-    else
-        memcpy(to, &element, 4);
+    return is_unsigned || bytes == 4 ? 0 : 1U << (8 * bytes - 1);
 }
 
-static void copy_run(const walk *w, char *tensor, char *tile, int32_t count)
+#define BY_SIZE(bytes, CALL) ((bytes) == 1 ? CALL(1) : (bytes) == 2 ? CALL(2) : CALL(4))
+
+INLINED void convert_from(plane p, size_t from_bytes, int32_t to_bytes, uint32_t sign,
+                          uint32_t less)
+{
+#define TO(bytes) convert_plane(p, from_bytes, bytes, sign, less)
+    BY_SIZE(to_bytes, TO);
+}
+
+/* Each pair of sizes has a loop of its own. */
+static void copy_plane(const walk *w, plane p)
 {
     const aie_view *v = w->view;
-    const aie_axis *axis = &v->axes[AIE_TILE_AXES - 1];
-    if (aie_is_contiguous(v)) {
-        memcpy(w->gathers ? tile : tensor, w->gathers ? tensor : tile,
-               (size_t)count * (size_t)v->tile_bytes);
-        return;
-    }
-    for (int32_t i = 0; i < count; i++) {
-        char *in_tensor = tensor + v->strides[axis->dim] * axis->step * i;
-        char *in_tile = tile + axis->stride * i;
-        if (w->gathers)
-            set_element(in_tile, v->tile_bytes,
-                        element_at(in_tensor, v->tensor_bytes, v->is_unsigned) - v->lowered_by);
-        else
-            set_element(in_tensor, v->tensor_bytes, element_at(in_tile, v->tile_bytes, false));
-    }
+    int32_t from_bytes = w->gathers ? v->tensor_bytes : v->tile_bytes;
+    int32_t to_bytes = w->gathers ? v->tile_bytes : v->tensor_bytes;
+#define MOVE(bytes) convert_plane(p, bytes, bytes, 0, 0)
+#define FROM(bytes) \
+    convert_from(p, bytes, to_bytes, sign_of(bytes, v->is_unsigned), (uint32_t)v->lowered_by)
+    if (aie_is_contiguous(v))
+        for (int32_t run = 0; run < p.runs; run++)
+            memcpy(p.to.at + run * p.to.run_step, p.from.at + run * p.from.run_step,
+                   (size_t)p.length * (size_t)to_bytes);
+    else if (!aie_converts(v))
+        BY_SIZE(to_bytes, MOVE);
+    else
+        BY_SIZE(from_bytes, FROM);
 }
 
-/* `offset` is the tensor's at `w->at`. Only what lies inside the tensor is visited. */
+typedef struct {
+    int32_t first, count;
+} stretch;
+
+/* The part of an axis that lies inside the tensor. */
+static stretch inside(const walk *w, const aie_axis *axis)
+{
+    int32_t origin = w->at[axis->dim];
+    int32_t room = w->view->sizes[axis->dim] - origin;
+    int32_t first = origin < 0 ? (axis->step - 1 - origin) / axis->step : 0;
+    int32_t stop = room > 0 ? (room - 1) / axis->step + 1 : 0;
+    return (stretch){first, (stop < axis->count ? stop : axis->count) - first};
+}
+
+/* Of the last axis, so many times along the one before. */
+static void copy_runs(const walk *w, int32_t runs, char *tensor, ptrdiff_t offset, char *tile)
+{
+    const aie_view *v = w->view;
+    const aie_axis *inner = &v->axes[AIE_TILE_AXES - 1];
+    const aie_axis *outer = inner - 1;
+    stretch s = inside(w, inner);
+    ptrdiff_t step = v->strides[inner->dim] * inner->step;
+    if (s.count <= 0 || runs <= 0)
+        return;
+    end in_tensor = {tensor + (offset + s.first * step), v->strides[outer->dim] * outer->step,
+                     step};
+    end in_tile = {tile + s.first * inner->stride, outer->stride, inner->stride};
+    copy_plane(w, w->gathers ? (plane){in_tensor, in_tile, runs, s.count}
+                             : (plane){in_tile, in_tensor, runs, s.count});
+}
+
+/* `offset` is the tensor's at `w->at`. Two axes of one dimension may end unevenly. */
 static void copy_axis(walk *w, int level, char *tensor, ptrdiff_t offset, char *tile)
 {
-    const aie_view *v = w->view;
-    const aie_axis *axis = &v->axes[level];
+    const aie_axis *axis = &w->view->axes[level];
+    bool is_last_but_one = level + 2 == AIE_TILE_AXES;
     int32_t origin = w->at[axis->dim];
-    int32_t room = v->sizes[axis->dim] - origin;
-    int32_t first = origin < 0 ? (axis->step - 1 - origin) / axis->step : 0;
-    int32_t end = room > 0 ? (room - 1) / axis->step + 1 : 0;
-    end = end < axis->count ? end : axis->count;
-    for (int32_t i = first; i < end; i++) {
-        ptrdiff_t here = offset + v->strides[axis->dim] * axis->step * i;
-        if (level + 1 == AIE_TILE_AXES) {
-            copy_run(w, tensor + here, tile + axis->stride * i, end - first);
-            break;
-        }
+    stretch s = inside(w, axis);
+    int32_t at_once = is_last_but_one && axis[1].dim != axis->dim ? s.count : 1;
+    for (int32_t i = s.first; i < s.first + s.count; i += at_once) {
+        ptrdiff_t here = offset + w->view->strides[axis->dim] * axis->step * i;
         w->at[axis->dim] = origin + i * axis->step;
-        copy_axis(w, level + 1, tensor, here, tile + axis->stride * i);
+        if (is_last_but_one)
+            copy_runs(w, at_once, tensor, here, tile + axis->stride * i);
+        else
+            copy_axis(w, level + 1, tensor, here, tile + axis->stride * i);
     }
     w->at[axis->dim] = origin;
 }
@@ -96,30 +148,41 @@ void aie_scatter(const aie_view *view, char *tensor, const int32_t *first, const
     copy(view, false, tensor, first, (char *)tile);
 }
 
+INLINED void fill_slots(const aie_matrix *m, const aie_slot *slots, const char *tensor,
+                        int32_t filters, char *block, size_t from_bytes, size_t to_bytes)
+{
+    const aie_view v = m->view;
+    uint32_t sign = sign_of(v.tensor_bytes, v.is_unsigned);
+    for (const aie_slot *s = slots, *stop = slots + m->slot_count; s < stop; s++)
+        if (s->filter < filters)
+            convert(tensor + s->channel * v.strides[AIE_COLUMN] + s->filter * v.strides[AIE_FILTER],
+                    from_bytes, block + s->offset, to_bytes, sign, (uint32_t)v.lowered_by);
+}
+
 void aie_gather_matrix(const aie_layer *layer, const aie_slot *slots, const char *tensor,
                        int32_t first_filter, char *block)
 {
     const aie_matrix *m = &layer->matrix;
-    const aie_view *v = &m->view;
-    for (int32_t done = 0; done < layer->tile[AIE_FILTER];
-         done += m->filters, block += m->step_bytes) {
-        for (const aie_slot *s = slots; s < slots + m->slot_count; s++) {
-            int32_t filter = first_filter + done + s->filter;
-            ptrdiff_t at =
-                v->offset + s->channel * v->strides[AIE_COLUMN] + filter * v->strides[AIE_FILTER];
-            if (filter < layer->sizes[AIE_FILTER])
-                set_element(block + s->offset, v->tile_bytes,
-                            element_at(tensor + at, v->tensor_bytes, v->is_unsigned) -
-                                v->lowered_by);
-        }
+    int32_t stop = first_filter + layer->tile[AIE_FILTER];
+    for (int32_t filter = first_filter; filter < stop && filter < layer->sizes[AIE_FILTER];
+         filter += m->filters, block += m->step_bytes) {
+        const char *from = tensor + m->view.offset + filter * m->view.strides[AIE_FILTER];
+        int32_t left = layer->sizes[AIE_FILTER] - filter;
+#define ALIKE(bytes) fill_slots(m, slots, from, left, block, bytes, bytes)
+        if (m->view.tensor_bytes == m->view.tile_bytes)
+            BY_SIZE(m->view.tile_bytes, ALIKE);
+        else
+            fill_slots(m, slots, from, left, block, (size_t)m->view.tensor_bytes,
+                       (size_t)m->view.tile_bytes);
     }
 }
 
+/* A tile is whole registers. */
 void aie_fill(char *tile, int32_t bytes, int32_t element, int32_t element_bytes)
 {
-    if (element == 0 || element_bytes == 1)
-        memset(tile, element & 0xff, (size_t)bytes);
-    else
-        for (int32_t at = 0; at < bytes; at += element_bytes)
-            set_element(tile + at, element_bytes, element);
+    char pattern[AIE_REGISTER_BYTES];
+    for (size_t i = 0; i < sizeof pattern; i++)
+        pattern[i] = (char)((uint32_t)element >> 8 * (i % (size_t)element_bytes));
+    for (int32_t at = 0; at < bytes; at += AIE_REGISTER_BYTES)
+        memcpy(tile + at, pattern, sizeof pattern);
 }

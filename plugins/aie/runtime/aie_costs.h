@@ -1,5 +1,5 @@
 /* What lies around the kernels, in the array's cycles. The compiler estimates with these figures
- * and the simulator charges them. All but the rate of a stream are guesses. */
+ * and the simulator charges them. The first few, but for the rate of a stream, are guesses. */
 #ifndef AIE_COSTS_H
 #define AIE_COSTS_H
 
@@ -11,7 +11,15 @@ enum {
     AIE_SYSTEM_BYTES = 2 * 1024 /* of each program: its start-up code and those loops */
 };
 
-/* The host's copies between a tensor and a tile. */
-enum { AIE_RUN_CYCLES = 4, AIE_ELEMENT_CYCLES = 2, AIE_SLOT_CYCLES = 4, AIE_COPY_BYTES = 8 };
+/* The host's copies between a tensor and a tile, at one cycle for each instruction, as counted on
+ * x86-64 at -O2. A plane is the runs along the last two axes. */
+enum {
+    AIE_PLANE_CYCLES = 150,
+    AIE_RUN_CYCLES = 20,
+    AIE_COPY_BYTES = 8, /* of a contiguous run, in a cycle */
+    AIE_ELEMENT_CYCLES = 4,
+    AIE_CONVERSION_CYCLES = 6,
+    AIE_SLOT_CYCLES = 16
+};
 
 #endif

@@ -85,10 +85,15 @@ static inline size_t aie_stage_bytes(const aie_layer *l)
            (l->matrix.slot_count ? (size_t)l->weight_bytes : 0);
 }
 
+static inline bool aie_converts(const aie_view *v)
+{
+    return v->tensor_bytes != v->tile_bytes || v->lowered_by;
+}
+
 static inline bool aie_is_contiguous(const aie_view *v)
 {
     const aie_axis *last = &v->axes[AIE_TILE_AXES - 1];
-    return v->tensor_bytes == v->tile_bytes && !v->lowered_by && last->stride == v->tile_bytes &&
+    return !aie_converts(v) && last->stride == v->tile_bytes &&
            v->strides[last->dim] * last->step == v->tensor_bytes;
 }
 
@@ -97,13 +102,14 @@ static inline int64_t aie_copy_cycles(const aie_view *views, int count)
 {
     int64_t total = 0;
     for (const aie_view *v = views; v < views + count; v++) {
-        int64_t runs = 1;
-        for (int i = 0; i + 1 < AIE_TILE_AXES; i++)
-            runs *= v->axes[i].count;
-        int64_t length = v->axes[AIE_TILE_AXES - 1].count;
-        total +=
-            runs * (AIE_RUN_CYCLES + (aie_is_contiguous(v) ? length * v->tile_bytes / AIE_COPY_BYTES
-                                                           : length * AIE_ELEMENT_CYCLES));
+        const aie_axis *last = &v->axes[AIE_TILE_AXES - 1];
+        int64_t planes = (int64_t)v->axes[0].count * v->axes[1].count * v->axes[2].count;
+        int64_t runs = planes * last[-1].count;
+        int64_t each = aie_is_contiguous(v) ? last->count * v->tile_bytes / AIE_COPY_BYTES
+                                            : last->count * (aie_converts(v) ? AIE_CONVERSION_CYCLES
+                                                                             : AIE_ELEMENT_CYCLES);
+        total += (last->dim == last[-1].dim ? runs : planes) * AIE_PLANE_CYCLES +
+                 runs * (AIE_RUN_CYCLES + each);
     }
     return total;
 }

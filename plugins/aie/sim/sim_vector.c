@@ -198,13 +198,14 @@ void sim_multiply(sim_vector result, sim_vector sum, sim_vector x, aie_selection
     aie_selector x_side = aie_selector_of(x.element, z.element, lanes, false);
     aie_selector z_side = aie_selector_of(x.element, z.element, lanes, true);
     aie_place place = place_of_sum(result);
-    sim_compute(
-        (aie_op) {
-            x.element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY
-            , place, {{sum.at ? place : AIE_NOWHERE, {0}}, in_buffer(x), {AIE_IN_Z, {0}}}, of_x,
-                .z = of_z
-        },
-        (sim_vector[]){sum, x, z}, 0, result, 0);
+    aie_op op = {
+        .kind = x.element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY,
+        .result = place,
+        .inputs = {{sum.at ? place : AIE_NOWHERE, {0}}, in_buffer(x), {AIE_IN_Z, {0}}},
+        .x = of_x,
+        .z = of_z
+    };
+    sim_compute(op, (sim_vector[]){sum, x, z}, 0, result, 0);
     product p = {result,
                  sum,
                  x,

@@ -8,11 +8,17 @@ weight_layout lay_out_weights(const layout *at, const grouping *g)
     const schedule *s = at->schedule;
     const finish *f = &at->layer->finish;
     int32_t unit = s->weight_buffers * AIE_REGISTER_BYTES;
-    weight_layout w = {.biases =
-                           has_lower_bound(at) || has_upper_bound(at) ? AIE_REGISTER_BYTES : 0};
-    w.multipliers = w.biases + (f->has_biases ? lane_count(s) * (int32_t)sizeof(int32_t) : 0);
-    w.remainders = w.multipliers + (f->has_multipliers ? AIE_REGISTER_BYTES : 0);
-    w.jam_step = w.remainders + (f->has_remainders ? AIE_REGISTER_BYTES : 0) - w.biases;
+    int32_t words = lane_count(s) * (int32_t)sizeof(int32_t);
+    bool is_wide = scales_in_80_bits(at->layer, s);
+    weight_layout w = {
+        .biases = is_wide || has_lower_bound(at) || has_upper_bound(at) ? AIE_REGISTER_BYTES : 0};
+    w.multipliers = w.biases + (f->has_biases ? words : 0);
+    w.remainders = w.multipliers + (is_wide ? words : f->has_multipliers ? AIE_REGISTER_BYTES : 0);
+    w.jam_step = w.remainders +
+                 (is_wide             ? 2 * words
+                  : f->has_remainders ? AIE_REGISTER_BYTES
+                                      : 0) -
+                 w.biases;
     w.first_body = round_up(w.biases + s->jam[AIE_FILTER] * w.jam_step, unit);
     w.step_bytes = w.body_bytes =
         round_up(s->jam[AIE_FILTER] * g->group_count * g->block_bytes, unit);

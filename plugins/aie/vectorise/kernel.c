@@ -21,14 +21,16 @@ static void add_loop(nest *n, loop l)
 
 static void list_loops(const body *b, nest *n)
 {
+    static const char result_names[] = "zyxf";
+    static const char sum_names[] = "kijc";
     const layout *at = b->at;
     const schedule *s = at->schedule;
     for (int position = 0; position < LOOP_COUNT; position++) {
         int dim = s->order[position];
         int32_t next[AIE_DIMS] = {0};
         next[dim] = span_of(s, dim);
-        add_loop(n, (loop){"zyxf"[dim], at -> trips[dim], offset_of_result(at, next),
-                           dim == AIE_FILTER ? (int32_t)b -> weights.step_bytes : 0,
+        add_loop(n, (loop){result_names[dim], at->trips[dim], offset_of_result(at, next),
+                           dim == AIE_FILTER ? (int32_t)b->weights.step_bytes : 0,
                            s->jam[dim] * at->result_steps[dim]});
     }
     n->over_results = n->count;
@@ -37,7 +39,7 @@ static void list_loops(const body *b, nest *n)
         int32_t next[AIE_DIMS] = {0};
         next[dim] = s->unroll[dim];
         weight_step /= at->sum_trips[dim];
-        add_loop(n, (loop){"kijc"[dim], at -> sum_trips[dim], offset_of_point(at, next),
+        add_loop(n, (loop){sum_names[dim], at->sum_trips[dim], offset_of_point(at, next),
                            weight_step, 0});
     }
 }
@@ -97,7 +99,8 @@ static void give_types(writer *w)
                                               lane_count(s), AIE_UNPINNED};
     v[BIAS] = v[BIAS + 1] = v[WIDE] = v[WIDE + 1] = vector_of(AIE_INT32, AIE_REGISTER_BYTES);
     v[MULTIPLIERS] = v[REMAINDERS] =
-        vector_of(s->data == AIE_INT32 ? AIE_INT32 : AIE_INT16, AIE_REGISTER_BYTES);
+        vector_of(scales_in_80_bits(at->layer, s) ? AIE_INT32 : AIE_INT16, AIE_REGISTER_BYTES);
+    v[PRODUCT] = (variable){AIE_ACC80, v[WIDE].lanes, AIE_UNPINNED};
     v[BOUNDS] = vector_of(at->stored, AIE_REGISTER_BYTES);
     v[NARROW] = vector_of(at->stored, at->vector_bytes < AIE_REGISTER_BYTES ? at->vector_bytes
                                                                             : AIE_REGISTER_BYTES);

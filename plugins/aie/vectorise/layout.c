@@ -61,7 +61,7 @@ static void measure_input(layout *at)
 static aie_element stored_element(const layer_shape *l, const schedule *s)
 {
     const finish *f = &l->finish;
-    if (s->data == AIE_FLOAT || s->data == AIE_INT32 || !f->rescales)
+    if (s->data == AIE_FLOAT || s->data == AIE_INT32 || !f->rescales || f->has_wide_scales)
         return s->data == AIE_FLOAT ? AIE_FLOAT : AIE_INT32;
     if (l->result_type == ONNCC_I8 && f->min == INT8_MIN && f->max == INT8_MAX)
         return AIE_INT8;

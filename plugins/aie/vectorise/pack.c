@@ -39,15 +39,23 @@ static void pack_constants(const packer *p, int jam, int lane, int64_t filter)
     const weight_layout *w = &p->body->weights;
     const schedule *s = p->body->at->schedule;
     const finish *f = &p->layer->shape.finish;
-    aie_element narrow = s->data == AIE_INT32 ? AIE_INT32 : AIE_INT16;
-    int32_t offset = jam * w->jam_step + lane * aie_element_bytes(narrow);
+    int32_t words = jam * w->jam_step + lane * (int32_t)sizeof(int32_t);
+    int32_t halves = jam * w->jam_step + lane * (int32_t)sizeof(int16_t);
+    int64_t remainder = p->layer->remainders[filter];
     if (f->has_biases)
-        put(p, w->biases + jam * w->jam_step + lane * (int32_t)sizeof(int32_t),
-            s->data == AIE_FLOAT ? AIE_FLOAT : AIE_INT32, p->layer->biases[filter]);
+        put(p, w->biases + words, s->data == AIE_FLOAT ? AIE_FLOAT : AIE_INT32,
+            p->layer->biases[filter]);
+    if (scales_in_80_bits(&p->layer->shape, s)) {
+        put(p, w->multipliers + words, AIE_INT32, (double)p->layer->multipliers[filter]);
+        put(p, w->remainders + words, AIE_INT32, (double)(remainder & ((1 << LOW_BITS) - 1)));
+        put(p, w->remainders + words + lane_count(s) * (int32_t)sizeof(int32_t), AIE_INT32,
+            (double)(remainder >> LOW_BITS));
+        return;
+    }
     if (f->has_multipliers)
-        put(p, w->multipliers + offset, narrow, p->layer->multipliers[filter]);
+        put(p, w->multipliers + halves, AIE_INT16, (double)p->layer->multipliers[filter]);
     if (f->has_remainders)
-        put(p, w->remainders + offset, narrow, p->layer->remainders[filter]);
+        put(p, w->remainders + halves, AIE_INT16, (double)remainder);
 }
 
 /* Points past the end of an axis keep weights of zero. */
@@ -112,6 +120,8 @@ static void pack_step(packer *p)
         put(p, bounds, at->stored, f->min);
     if (has_upper_bound(at))
         put(p, bounds + UPPER_BOUND * aie_element_bytes(at->stored), at->stored, f->max);
+    if (scales_in_80_bits(at->layer, at->schedule))
+        put(p, bounds + ONE * (int32_t)sizeof(int32_t), AIE_INT32, 1);
     for (int jam = 0; jam < at->schedule->jam[AIE_FILTER]; jam++)
         for (int lane = 0; lane < lane_count(at->schedule); lane++)
             pack_lane(p, jam, lane);

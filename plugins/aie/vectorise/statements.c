@@ -3,9 +3,9 @@
 #include <string.h>
 
 static const char *const names[VARIABLE_COUNT] = {
-    "a0",          "a1",         "b0",     "b1",    "d0",    "d1",    "c0",
-    "c1",          "sum0",       "sum1",   "sum2",  "sum3",  "bias0", "bias1",
-    "multipliers", "remainders", "bounds", "wide0", "wide1", "narrow"};
+    "a0",          "a1",         "b0",     "b1",    "d0",    "d1",     "c0",
+    "c1",          "sum0",       "sum1",   "sum2",  "sum3",  "bias0",  "bias1",
+    "multipliers", "remainders", "bounds", "wide0", "wide1", "narrow", "product"};
 static const char *const unit_names[AIE_AM0] = {"wr0", "wr1", "wr2", "wr3",
                                                 "wd0", "wd1", "wc0", "wc1"};
 static const char *const element_names[] = {"int8",  "uint8",  "int16", "int32",
@@ -193,37 +193,35 @@ void clear(writer *w, int sum)
 
 void multiply(writer *w, int sum, bool adds, const selected *x, const selected *z)
 {
+    static const char *const calls[][2] = {[AIE_FLOAT] = {"fpmul", "fpmac"},
+                                           [AIE_ACC48] = {"mul16", "mac16"},
+                                           [AIE_ACC80] = {"lmul8", "lmac8"}};
     aie_element element = w->variables[sum].element;
-    define(
-        w, sum, WHOLE, (aie_op) {
-            element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY
-            , place_of_sum(w, sum, WHOLE),
-                {adds ? sum_operand(w, sum, WHOLE) : (aie_operand){0}, buffer_operand(w, x),
-                 buffer_operand(w, z)},
-                x->selection, .z = z->selection
-        });
-    LINE(w, "%s = %s%s%s(%s%s%s, %s);", names[sum],
-         element == AIE_FLOAT   ? "fp"
-         : element == AIE_ACC80 ? "l"
-                                : "",
-         adds ? "mac" : "mul",
-         element == AIE_FLOAT   ? ""
-         : element == AIE_ACC80 ? "8"
-                                : "16",
-         adds ? names[sum] : "", adds ? ", " : "", arguments(w, x), arguments(w, z));
+    aie_op op = {
+        .kind = element == AIE_FLOAT ? AIE_FLOAT_OP : AIE_MULTIPLY,
+        .result = place_of_sum(w, sum, WHOLE),
+        .inputs = {[AIE_X] = buffer_operand(w, x), [AIE_Z] = buffer_operand(w, z)},
+        .x = x->selection,
+        .z = z->selection
+    };
+    if (adds)
+        op.inputs[AIE_SUM] = sum_operand(w, sum, WHOLE);
+    define(w, sum, WHOLE, op);
+    LINE(w, "%s = %s(%s%s%s, %s);", names[sum], calls[element][adds], adds ? names[sum] : "",
+         adds ? ", " : "", arguments(w, x), arguments(w, z));
 }
 
-void widen(writer *w, int sum, sum_part part, int from)
+void widen(writer *w, int sum, sum_part part, int from, int shift)
 {
     define(w, sum, part,
            (aie_op){AIE_UPS, place_of_sum(w, sum, part),
                     .inputs[AIE_X] = {AIE_IN_W, {w->variables[from].parts[0]}}});
     if (part == WHOLE)
-        LINE(w, "%s = %sups(%s, 0);", names[sum], w->variables[sum].element == AIE_ACC80 ? "l" : "",
-             names[from]);
+        LINE(w, "%s = %sups(%s, %d);", names[sum],
+             w->variables[sum].element == AIE_ACC80 ? "l" : "", names[from], shift);
     else
-        LINE(w, "%s = upd_%s(%s, ups(%s, 0));", names[sum], part == LOW_HALF ? "lo" : "hi",
-             part == LOW_HALF ? "undef_v16acc48()" : names[sum], names[from]);
+        LINE(w, "%s = upd_%s(%s, ups(%s, %d));", names[sum], part == LOW_HALF ? "lo" : "hi",
+             part == LOW_HALF ? "undef_v16acc48()" : names[sum], names[from], shift);
 }
 
 void narrow(writer *w, int to, int sum, sum_part part, const char *shift)

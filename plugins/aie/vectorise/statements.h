@@ -13,6 +13,7 @@ enum {
     BOUNDS,
     WIDE, /* two halves of a sum, on its way to be multiplied */
     NARROW = WIDE + 2,
+    PRODUCT, /* of 80 bits */
     VARIABLE_COUNT,
     NO_VARIABLE = -1
 };
@@ -59,7 +60,7 @@ void store(writer *w, int from, int32_t address);
 void clear(writer *w, int sum);
 /* Without `adds`, it starts from zero. */
 void multiply(writer *w, int sum, bool adds, const selected *x, const selected *z);
-void widen(writer *w, int sum, sum_part part, int from);
+void widen(writer *w, int sum, sum_part part, int from, int shift);
 /* `shift` is C++. */
 void narrow(writer *w, int to, int sum, sum_part part, const char *shift);
 /* By an element of BOUNDS: the lower, or UPPER_BOUND. */

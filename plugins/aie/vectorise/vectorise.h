@@ -162,8 +162,14 @@ const char *build_kernel(body *b, aie_kernel *ops, onncc_job *job, const char **
 
 /* finish.c */
 
-/* The bounds are elements 0 and this of one load. */
-enum { UPPER_BOUND = 2 };
+/* One load has the lower bound first, the upper bound, and a 1. */
+enum { UPPER_BOUND = 2, ONE = 4 };
+
+/* Eight lanes at a time, by multipliers of 32 bits. */
+static inline bool scales_in_80_bits(const layer_shape *l, const schedule *s)
+{
+    return l->finish.has_wide_scales || (l->finish.has_multipliers && s->data == AIE_INT32);
+}
 
 bool has_lower_bound(const layout *at);
 bool has_upper_bound(const layout *at);

@@ -184,17 +184,17 @@ test_a_launched_job_that_goes_wrong_is_not_tried_again() {
 
 # As with ssh, no signal reaches the worker: it has only the end of its input to go by.
 test_time_in_a_queue_is_free_and_a_timeout_reaches_the_worker() {
-    serve_through "sleep 1; exec 3<&0; setsid \"\$0\" --remote-worker <&3 & wait"
-    refuses 3 service.timeout "after 0.8 s" submit "$model" -t faulty -X "gate=$PWD/gate" --timeout 0.8
+    serve_through "sleep 2.1; exec 3<&0; setsid \"\$0\" --remote-worker <&3 & wait"
+    refuses 3 service.timeout "after 2 s" submit "$model" -t faulty -X "gate=$PWD/gate" --timeout 2
     eventually is_gone "$(cat gate.reached)"
     gate_reached 1
 }
 
 test_a_node_that_falls_silent_is_lost() {
-    serve_through "echo \"\$1\" >>$PWD/excluded; $plain" "silence_s: 1"
+    serve_through "echo \"\$1\" >>$PWD/excluded; $plain" "silence_s: 2"
     held bundle
     eventually gate_reached 1
-    sleep 1.2 # a long job is no silence
+    sleep 2.2 # a long job is no silence
     gate_reached 1
     kill -STOP "$(awk '/^PPid:/ { print $2 }' "/proc/$(cat gate.reached)/status")"
     eventually gate_reached 2

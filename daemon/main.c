@@ -114,12 +114,19 @@ static arguments parse_arguments(int argc, char **argv)
         {"remote-worker", 0, NULL, 'r'}, {"version", 0, NULL, 'V'}, {0},
     };
     arguments given = {.idle = getenv("ONNCC_IDLE_SECONDS")};
-    const char **values[] = {&given.socket, &given.config, &given.log, &given.jobs, &given.idle};
-    for (int flag, row = 0; (flag = getopt_long(argc, argv, "h", options, &row)) != -1;) {
+    for (int flag; (flag = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         if (flag == '?')
             errx(EXIT_MISUSED, "see `onnccd --help`");
-        if (flag != 'h' && options[row].has_arg)
-            *values[row] = optarg;
+        if (flag == 's')
+            given.socket = optarg;
+        else if (flag == 'c')
+            given.config = optarg;
+        else if (flag == 'l')
+            given.log = optarg;
+        else if (flag == 'j')
+            given.jobs = optarg;
+        else if (flag == 'i')
+            given.idle = optarg;
         else
             given.mode = flag;
     }

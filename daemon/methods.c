@@ -134,7 +134,8 @@ static json_t *enqueue(supervisor *daemon, const return_address *address, const 
     if (json_is_array(params))
         return rpc_error(address->id, RPC_INVALID_PARAMS, "params must be an object");
     if (params && json_dumpb(params, NULL, 0, JSON_COMPACT) > MAX_PARAMS_BYTES)
-        return rpc_error(address->id, RPC_INVALID_PARAMS, "a job's params may have %d bytes", MAX_PARAMS_BYTES);
+        return rpc_error(address->id, RPC_INVALID_PARAMS, "a job's params may have %d bytes",
+                         MAX_PARAMS_BYTES);
     bool is_full = daemon->waiting_count >= given->limits.queue;
     if (is_full ||
         connection_account(address->to)->waiting_count >= given->limits.queue_per_client) {

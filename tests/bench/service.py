@@ -6,6 +6,7 @@ import json
 import os
 import random
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -105,15 +106,26 @@ def outcome(job: Job, folder: Path, *flags: str) -> tuple[Result, dict[Path, str
 
 
 class Sample(NamedTuple):
-    status_ms: float
+    request_ms: float
+    command_ms: float
     resident_kb: int
     descriptors: int
 
 
+def request_status() -> None:
+    body = b'{"jsonrpc":"2.0","id":1,"method":"status"}'
+    with socket.socket(socket.AF_UNIX) as daemon:
+        daemon.connect(os.environ["ONNCC_SOCKET"])
+        daemon.sendall(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        if b'"result"' not in daemon.recv(1 << 16):
+            sys.exit("status was refused")
+
+
 def sample(pid: int) -> Sample:
-    status_ms = milliseconds(lambda: command("status"))
+    """The command's time is the request's, and that of starting a process among the clients'."""
+    times = milliseconds(request_status), milliseconds(lambda: command("status"))
     resident_kb = int(Path(f"/proc/{pid}/status").read_text().split("VmRSS:")[1].split()[0])
-    return Sample(status_ms, resident_kb, len(os.listdir(f"/proc/{pid}/fd")))
+    return Sample(*times, resident_kb, len(os.listdir(f"/proc/{pid}/fd")))
 
 
 def watch(pid: int, stop: Path) -> list[Sample]:
@@ -126,11 +138,12 @@ def watch(pid: int, stop: Path) -> list[Sample]:
 
 
 def print_watch(before: Sample, during: list[Sample], after: Sample) -> None:
-    latencies = sorted(each.status_ms for each in during)
-    print(
-        f"`onncc status`, {len(latencies)} times: median {statistics.median(latencies):.1f} ms, "
-        f"99th percentile {latencies[len(latencies) * 99 // 100]:.1f}, worst {latencies[-1]:.1f}"
-    )
+    for title, name in (("The request", "request_ms"), ("`onncc status`", "command_ms")):
+        times = sorted(getattr(each, name) for each in during)
+        print(
+            f"{title}, {len(times)} times: median {statistics.median(times):.1f} ms, "
+            f"99th percentile {times[len(times) * 99 // 100]:.1f}, worst {times[-1]:.1f}"
+        )
     print("\n| Supervisor | Before | Most in each quarter of the run | After |\n|---|--:|--:|--:|")
     quarters = [during[i * len(during) // 4 : (i + 1) * len(during) // 4] for i in range(4)]
     for title, name in (("Resident, kB", "resident_kb"), ("Descriptors", "descriptors")):

@@ -18,6 +18,8 @@ from oracle.common import Result, complaints
 KERNEL_ALONE = ["-X", "tune=kernel"]
 BASELINE = [*KERNEL_ALONE, "-X", "strategy=baseline"]
 RETUNED = [*KERNEL_ALONE, "-X", "strategy=retuned"]
+# What Vyasa published, for the columns that have its method.
+PUBLISHED = {1: 7.67, 3: 24.2}
 CORES = [1, 2, 4, 8]
 
 BYTES = ("i8", "i8", "i32")
@@ -89,7 +91,9 @@ def race_vyasa() -> bool:
     means = [statistics.geometric_mean(column) for column in zip(*rows, strict=True)]
     print_row("Geometric mean", [f"{mean:.2f}" for mean in means])
     print(f"\n16 bits: {means[2] / means[3]:.3f} times; the slowest compiled in {slowest:.2f} s\n")
-    return all(row[0] >= row[1] and row[2] >= row[3] for row in rows)
+    is_faithful = all(abs(means[i] / figure - 1) <= 0.1 for i, figure in PUBLISHED.items())
+    is_never_slower = all(row[0] >= row[1] and row[2] >= row[3] for row in rows)
+    return is_faithful and is_never_slower and means[0] >= 7.7 and means[2] >= 1.1 * means[3]
 
 
 def run_networks(tiny: Path) -> None:
@@ -110,13 +114,13 @@ def run_networks(tiny: Path) -> None:
 
 
 def main() -> int:
-    is_never_slower = race_vyasa()
+    wins = race_vyasa()
     for name, case in PRODUCTS.items():
         rates, _ = measure(case, KERNEL_ALONE, [])
         print(f"{name}: {rates[0]:.2f}, and {rates[1]:.2f} with tune=layer", flush=True)
     if "ONNCC_CORPUS" in os.environ:
         run_networks(Path(os.environ["ONNCC_CORPUS"], "models", "tiny"))
-    return int(not is_never_slower)
+    return int(not wins)
 
 
 if __name__ == "__main__":

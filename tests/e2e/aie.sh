@@ -70,6 +70,48 @@ test_products_of_two_computed_tensors() {
     verifies -X buffer=1024 -X cores=2
 }
 
+test_int8_attention_fuses_its_scale() {
+    ir_model '%a: f32[2,16,24], %b: f32[2,24,16]' <<'END'
+%scale = const f32[] [0.0079]
+%wider = const f32[] [0.031]
+%zero = const i8[] [3]
+%qa = onnx.QuantizeLinear:17 %a, %scale, %zero
+%qb = onnx.QuantizeLinear:17 %b, %scale, %zero
+%y = onnx.QLinearMatMul:17 %qa, %scale, %zero, %qb, %scale, %zero, %wider, %zero
+END
+    verifies --min-snr 40
+    holds 'all(.layers[]; .op != "requantise")' bundle/report.json
+}
+
+# A multiplier of 31 bits, one of zero, and offsets that no bias could take.
+test_wide_scales_are_fused_exactly() {
+    ir_model '%x: i8[9,40]' <<'END'
+%w = const i8[40,3] WEIGHTS(120, 127)
+%sums = matmul %x, %w {to = "i32"}
+%m = const i32[3] [2147483647, 0, -77777]
+%o = const i64[3] [-9876543210987, 54321098765432, 1]
+%s = const u8[3] [41, 41, 27]
+%y = requantise %sums, %m, %o, %s {to = "i8", rounding = "down", zero = 2, min = -100, max = 120}
+END
+    for precision in auto int32; do
+        verifies -X precision=$precision
+        holds '[.layers[].module] == ["aie"]' bundle/report.json
+    done
+    sed -i 's/41, 41, 27/41, 41, 7/' model.ir
+    verifies
+    holds '.layers[1].reason | test("too far apart")' bundle/report.json
+}
+
+test_long_float_filters_of_odd_lengths() {
+    ir_model '%x: f32[1,3,400]' <<'END'
+%w = const f32[3,1,35] WEIGHTS(105, 0.3)
+%each = onnx.Conv:17 %x, %w {group = 3}
+%v = const f32[1,3,331] WEIGHTS(993, 0.1)
+%y = onnx.Conv:17 %each, %v
+END
+    verifies
+}
+
 test_leftover_taps_of_two_rows_share_a_call() {
     filter 16 3
     verifies --data data "${alone[@]}"

@@ -126,8 +126,8 @@ static void emit(onncc_writer *w, const onncc_node *node)
         t.kernel, t.shift, t.first_core, t.cores, t.groups, t.images);
     onncc_write_line(w, "    .sizes = %s, .tile = %s, .order = %s,", list_of(job, t.sizes),
                      list_of(job, t.tile), list_of(job, t.order));
-    onncc_write_line(w, "    .strides = %s, .before = %s, .padding = %d,", list_of(job, t.strides),
-                     list_of(job, t.before), t.padding);
+    onncc_write_line(w, "    .strides = %s, .before = %s, .padding = %d, .padding_bytes = %d,",
+                     list_of(job, t.strides), list_of(job, t.before), t.padding, t.padding_bytes);
     for (int i = 0; i < t.input_count; i++)
         write_view(w, job, onncc_format(job, "inputs[%d]", i), &t.inputs[i]);
     for (int i = 0; i < t.result_count; i++)

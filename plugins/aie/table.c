@@ -17,7 +17,7 @@ static aie_view with_innermost(aie_view v, int axis)
 }
 
 /* The host may walk the axes in any order, and only the last two matter to its cost. */
-static aie_view cheapest_walk(aie_view given)
+static aie_view cheapest_order(aie_view given)
 {
     aie_view best = given;
     int64_t least = aie_copy_cycles(&best, 1);
@@ -28,6 +28,32 @@ static aie_view cheapest_walk(aie_view given)
             best = cycles < least ? other : best;
             least = cycles < least ? cycles : least;
         }
+    }
+    return best;
+}
+
+/* An axis that is contiguous on both sides, and is never cut short, joins the element. Only an
+ * input's channels begin within the tensor. */
+static bool widen_element(aie_view *v, bool is_input)
+{
+    for (aie_axis *a = v->axes; !aie_converts(v) && a < v->axes + AIE_TILE_AXES; a++) {
+        if (a->count == 1 || a->stride != v->tile_bytes ||
+            v->strides[a->dim] * a->step != v->tensor_bytes ||
+            v->sizes[a->dim] % (a->count * a->step) || (is_input && a->dim != AIE_CHANNEL))
+            continue;
+        v->tensor_bytes = v->tile_bytes *= a->count;
+        a->count = 1;
+        return true;
+    }
+    return false;
+}
+
+static aie_view cheapest_walk(aie_view v, bool is_input)
+{
+    aie_view best = cheapest_order(v);
+    while (widen_element(&v, is_input)) {
+        aie_view other = cheapest_order(v);
+        best = aie_copy_cycles(&other, 1) < aie_copy_cycles(&best, 1) ? other : best;
     }
     return best;
 }
@@ -71,7 +97,7 @@ static aie_view input_view(const layout *at, int input)
             v.axes[position].count = 1;
     }
     v.axes[AIE_DIMS] = (aie_axis){AIE_CHANNEL, smaller(s->block, channels), 1, v.tile_bytes};
-    return cheapest_walk(v);
+    return cheapest_walk(v, true);
 }
 
 static aie_view result_view(const layout *at, int half)
@@ -101,7 +127,7 @@ static aie_view result_view(const layout *at, int half)
     v.axes[LOOP_COUNT] =
         (aie_axis){s->lanes[1].dim, s->lanes[1].count, 1, s->lanes[0].count * stored};
     v.axes[LOOP_COUNT + 1] = (aie_axis){s->lanes[0].dim, s->lanes[0].count, 1, stored};
-    return cheapest_walk(v);
+    return cheapest_walk(v, false);
 }
 
 static aie_matrix computed_matrix(const layout *at, const weight_layout *weights)
@@ -127,6 +153,7 @@ aie_layer describe_tiles(const layout *at, const weight_layout *weights)
     aie_layer table = {.groups = l->groups,
                        .images = l->images,
                        .order = {AIE_PLANE, s->walk[0], s->walk[1], s->walk[2]},
+                       .padding_bytes = aie_element_bytes(s->data),
                        .input_count = l->input_count,
                        .result_count = l->result_type == ONNCC_I64 ? 2 : 1,
                        .input_bytes = (int32_t)at->input_bytes,

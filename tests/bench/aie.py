@@ -103,10 +103,11 @@ def run_networks(tiny: Path) -> None:
     for name in TINY:
         model, data = (tiny / f"{name}_qdq" / x for x in ("model.onnx", "test_data_set_0"))
         runs = [verified(model, data, "--integer-io", "-X", f"cores={n}") for n in CORES]
-        report, seconds = timed_submit(model, "-t", "aie", "--integer-io")
+        _, seconds = timed_submit(model, "-t", "aie", "--integer-io")
+        layers = runs[0]["report"]["layers"]
         counts = [run["cycles"] for run in runs]
         counts.append(sum(k["cycles"] * k["calls"] for k in runs[0]["kernels"]))
-        counts.append(sum(x["cycles"] for x in report["layers"] if x["module"] == "host"))
+        counts.append(sum(x["cycles"] for x in layers if x["module"] == "host"))
         print_row(name, [*(f"{count:,}" for count in counts), f"{seconds:.1f}"])
     keywords = tiny / "dscnn_qdq"
     score = verified(keywords / "model.onnx", keywords / "labelled")["accuracy"]

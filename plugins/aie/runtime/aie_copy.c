@@ -27,6 +27,10 @@ INLINED void convert(const char *from, size_t from_bytes, char *to, size_t to_by
                      uint32_t less)
 {
     uint32_t element = 0;
+    if (from_bytes == to_bytes && !less) {
+        memcpy(to, from, to_bytes);
+        return;
+    }
     memcpy(&element, from, from_bytes);
     element = (element ^ sign) - (sign + less);
     memcpy(to, &element, to_bytes);
@@ -71,10 +75,14 @@ static void copy_plane(const walk *w, plane p)
         for (int32_t run = 0; run < p.runs; run++)
             memcpy(p.to.at + run * p.to.run_step, p.from.at + run * p.from.run_step,
                    (size_t)p.length * (size_t)to_bytes);
-    else if (!aie_converts(v))
-        BY_SIZE(to_bytes, MOVE);
-    else
+    else if (aie_converts(v))
         BY_SIZE(from_bytes, FROM);
+    else if (!aie_is_one_move(to_bytes))
+        MOVE((size_t)to_bytes);
+    else if (to_bytes > 4)
+        to_bytes == 8 ? MOVE(8) : MOVE(16);
+    else
+        BY_SIZE(to_bytes, MOVE);
 }
 
 typedef struct {

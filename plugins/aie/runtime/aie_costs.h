@@ -14,12 +14,13 @@ enum {
 /* The host's copies between a tensor and a tile, at one cycle for each instruction, as counted on
  * x86-64 at -O2. A plane is the runs along the last two axes. */
 enum {
+    AIE_TILE_CYCLES = 400,
     AIE_PLANE_CYCLES = 250,
     AIE_RUN_CYCLES = 23,
     AIE_COPY_BYTES = 8, /* of a contiguous run, in a cycle */
     AIE_ELEMENT_CYCLES = 5,
     AIE_CONVERSION_CYCLES = 8,
-    AIE_SLOT_CYCLES = 20
+    AIE_SLOT_CYCLES = 32
 };
 
 #endif

@@ -59,7 +59,7 @@ static void gather(const operands *o, const job *j, char *tile)
     int32_t first[AIE_DIMS];
     for (int dim = 0; dim < AIE_DIMS; dim++)
         first[dim] = j->first[dim] * l->strides[dim] - l->before[dim];
-    aie_fill(tile, l->input_bytes, l->padding, l->inputs[0].tile_bytes);
+    aie_fill(tile, l->input_bytes, l->padding, l->padding_bytes);
     for (int i = 0; i < l->input_count; i++)
         aie_gather(&l->inputs[i], (const char *)o->inputs[i] + offset_of(&l->inputs[i], j), first,
                    tile);

@@ -22,7 +22,7 @@ typedef struct {
     ptrdiff_t strides[AIE_DIMS], group_stride, image_stride, offset;
     aie_axis axes[AIE_TILE_AXES]; /* from the outermost */
     int32_t tile_offset;
-    int32_t tensor_bytes, tile_bytes; /* of an element */
+    int32_t tensor_bytes, tile_bytes; /* of an element, which may be several that lie together */
     bool is_unsigned;
     int32_t lowered_by; /* on its way into a tile */
 } aie_view;
@@ -47,8 +47,8 @@ typedef struct {
     int32_t groups, images;
     /* Of the result, and of a tile. Result `i` reads from input i * stride - before on. */
     int32_t sizes[AIE_DIMS], tile[AIE_DIMS], strides[AIE_DIMS], before[AIE_DIMS];
-    int32_t order[AIE_DIMS]; /* of the loops over tiles, from the outermost */
-    int32_t padding;         /* as a tile holds it */
+    int32_t order[AIE_DIMS];        /* of the loops over tiles, from the outermost */
+    int32_t padding, padding_bytes; /* as a tile holds it */
     /* A sum has two inputs, and a result of 64 bits comes in two halves. */
     int32_t input_count, result_count;
     aie_view inputs[AIE_MAX_VIEWS], results[AIE_MAX_VIEWS];
@@ -97,17 +97,29 @@ static inline bool aie_is_contiguous(const aie_view *v)
            v->strides[last->dim] * last->step == v->tensor_bytes;
 }
 
+/* Whether one load and one store can move so many bytes. */
+static inline bool aie_is_one_move(int32_t bytes)
+{
+    return bytes <= 16 && (bytes & (bytes - 1)) == 0;
+}
+
+static inline int64_t aie_element_cycles(const aie_view *v)
+{
+    return aie_converts(v)                  ? AIE_CONVERSION_CYCLES
+           : aie_is_one_move(v->tile_bytes) ? AIE_ELEMENT_CYCLES
+                                            : AIE_RUN_CYCLES + v->tile_bytes / AIE_COPY_BYTES;
+}
+
 /* The host's cycles for copying one whole tile. */
 static inline int64_t aie_copy_cycles(const aie_view *views, int count)
 {
-    int64_t total = 0;
+    int64_t total = (int64_t)count * AIE_TILE_CYCLES;
     for (const aie_view *v = views; v < views + count; v++) {
         const aie_axis *last = &v->axes[AIE_TILE_AXES - 1];
         int64_t planes = (int64_t)v->axes[0].count * v->axes[1].count * v->axes[2].count;
         int64_t runs = planes * last[-1].count;
-        int64_t each = aie_is_contiguous(v) ? last->count * v->tile_bytes / AIE_COPY_BYTES
-                                            : last->count * (aie_converts(v) ? AIE_CONVERSION_CYCLES
-                                                                             : AIE_ELEMENT_CYCLES);
+        int64_t each = aie_is_contiguous(v) ? (int64_t)last->count * v->tile_bytes / AIE_COPY_BYTES
+                                            : last->count * aie_element_cycles(v);
         total += (last->dim == last[-1].dim ? runs : planes) * AIE_PLANE_CYCLES +
                  runs * (AIE_RUN_CYCLES + each);
     }
@@ -117,7 +129,8 @@ static inline int64_t aie_copy_cycles(const aie_view *views, int count)
 /* With the filling of its padding. */
 static inline int64_t aie_gather_cycles(const aie_layer *l)
 {
-    return l->input_bytes / (2 * AIE_COPY_BYTES) + aie_copy_cycles(l->inputs, l->input_count);
+    return AIE_TILE_CYCLES + l->input_bytes / AIE_COPY_BYTES +
+           aie_copy_cycles(l->inputs, l->input_count);
 }
 
 static inline int64_t aie_matrix_cycles(const aie_layer *l)

@@ -23,6 +23,8 @@ static bool rescales_bare_sums(const onncc_node *node)
 {
     const onncc_node *sums =
         onncc_node_is(node, "requantise") ? node->inputs[RQ_X].value->producer : NULL;
+    if (!sums)
+        return false;
     bool is_bare = onncc_node_is(sums, "sum_pool") ||
                    (onncc_node_is(sums, "matmul") && !sums->inputs[1].value->constant);
     return is_bare && node->input_count == RQ_Y && dtype_is_byte(input_type(sums, 0)->dtype) &&

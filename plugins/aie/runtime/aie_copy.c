@@ -27,25 +27,32 @@ INLINED void convert(const char *from, size_t from_bytes, char *to, size_t to_by
                      uint32_t less)
 {
     uint32_t element = 0;
-    if (from_bytes == to_bytes && !less) {
-        memcpy(to, from, to_bytes);
-        return;
-    }
     memcpy(&element, from, from_bytes);
     element = (element ^ sign) - (sign + less);
     memcpy(to, &element, to_bytes);
 }
 
+INLINED char *element_of(end e, int32_t run, int32_t i)
+{
+    return e.at + run * e.run_step + i * e.step;
+}
+
 INLINED void convert_plane(plane p, size_t from_bytes, size_t to_bytes, uint32_t sign,
                            uint32_t less)
 {
-    for (int32_t run = 0; run < p.runs; run++) {
-        const char *from = p.from.at + run * p.from.run_step;
-        char *to = p.to.at + run * p.to.run_step;
+    for (int32_t run = 0; run < p.runs; run++)
 #pragma GCC unroll 4
         for (int32_t i = 0; i < p.length; i++)
-            convert(from + i * p.from.step, from_bytes, to + i * p.to.step, to_bytes, sign, less);
-    }
+            convert(element_of(p.from, run, i), from_bytes, element_of(p.to, run, i), to_bytes,
+                    sign, less);
+}
+
+INLINED void move_plane(plane p, size_t bytes)
+{
+    for (int32_t run = 0; run < p.runs; run++)
+#pragma GCC unroll 4
+        for (int32_t i = 0; i < p.length; i++)
+            memcpy(element_of(p.to, run, i), element_of(p.from, run, i), bytes);
 }
 
 static uint32_t sign_of(int32_t bytes, bool is_unsigned)
@@ -68,12 +75,12 @@ static void copy_plane(const walk *w, plane p)
     const aie_view *v = w->view;
     int32_t from_bytes = w->gathers ? v->tensor_bytes : v->tile_bytes;
     int32_t to_bytes = w->gathers ? v->tile_bytes : v->tensor_bytes;
-#define MOVE(bytes) convert_plane(p, bytes, bytes, 0, 0)
+#define MOVE(bytes) move_plane(p, bytes)
 #define FROM(bytes) \
     convert_from(p, bytes, to_bytes, sign_of(bytes, v->is_unsigned), (uint32_t)v->lowered_by)
     if (aie_is_contiguous(v))
         for (int32_t run = 0; run < p.runs; run++)
-            memcpy(p.to.at + run * p.to.run_step, p.from.at + run * p.from.run_step,
+            memcpy(element_of(p.to, run, 0), element_of(p.from, run, 0),
                    (size_t)p.length * (size_t)to_bytes);
     else if (aie_converts(v))
         BY_SIZE(from_bytes, FROM);

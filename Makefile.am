@@ -25,6 +25,7 @@ include client/local.mk
 include plugins/aie/local.mk
 include plugins/c/local.mk
 include plugins/diana/local.mk
+include plugins/eddo/local.mk
 include plugins/gap9/local.mk
 include plugins/nvdla/local.mk
 include plugins/opencl/local.mk

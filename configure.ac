@@ -24,6 +24,10 @@ PKG_CHECK_MODULES([ARCHIVE], [libarchive >= 3.3 zlib])
 PKG_CHECK_MODULES([UV], [libuv >= 1.40])
 PKG_CHECK_MODULES([CHECK], [check >= 0.12], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "$have_check" = yes])
+PKG_CHECK_MODULES([EDDO], [yaml-0.1 isl >= 0.22], [have_eddo=yes], [have_eddo=no])
+AM_CONDITIONAL([HAVE_EDDO], [test "$have_eddo" = yes])
+AS_IF([test "$have_eddo" = no],
+  [AC_MSG_WARN([the eddo target and onncc-eddo are left out: they need libyaml and isl])])
 AC_CHECK_PROGS([PROTOC], [protoc-c protoc])
 AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-c's compiler])])
 

@@ -269,6 +269,11 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/mapper.h \
     %D%/mapping/narrow.c \
     %D%/mapping/near.c \
+    %D%/mapping/nest/anneal.c \
+    %D%/mapping/nest/enumerate.c \
+    %D%/mapping/nest/nest.c \
+    %D%/mapping/nest/search.c \
+    %D%/mapping/nest/search.h \
     %D%/mapping/offload.c \
     %D%/mapping/partition.c \
     %D%/mapping/passes.h \

@@ -6,6 +6,7 @@ pkginclude_HEADERS = \
     %D%/include/onncc/host.h \
     %D%/include/onncc/ir.h \
     %D%/include/onncc/job.h \
+    %D%/include/onncc/nest.h \
     %D%/include/onncc/onncc.h \
     %D%/include/onncc/pass.h \
     %D%/include/onncc/platform.h \

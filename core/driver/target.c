@@ -97,6 +97,7 @@ void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
                .scratch = def->scratch_bytes,
                .overwrites = def->overwrites,
                .cycles = def->cycles,
+               .picojoules = def->picojoules,
                .mapping = def->mapping};
     if (require(target,
                 is_plain_name(def->name, "_-.") && strchr(def->name, '.') && def->infer &&

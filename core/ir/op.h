@@ -51,6 +51,7 @@ typedef struct op {
     bool (*overwrites)(const onncc_node *node, size_t input);
     double (*cycles)(const onncc_node *node);
     const char *(*mapping)(const onncc_node *node);
+    double (*picojoules)(const onncc_node *node);
     const kernel *kernel;
     const kernel *integer_kernel; /* if set, it serves results that are not floats */
     k_function function;

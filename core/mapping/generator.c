@@ -18,6 +18,19 @@ void onncc_memory_note(onncc_job *job, const char *name, size_t used, size_t cap
         PUSH(job, &job->platform->own_memories, (own_memory){name, used, capacity});
 }
 
+const char *onncc_product_read(onncc_node *node, onncc_product *product)
+{
+    found_layer found;
+    const char *wrong = onncc_node_is(node, "conv") || onncc_node_is(node, "matmul")
+                            ? find_layer(node, &found)
+                            : "it is no convolution or matrix product";
+    if (wrong)
+        return wrong;
+    read_product_numbers(&found, NULL);
+    *product = (onncc_product){found.layer, found.last, found.channels_first};
+    return NULL;
+}
+
 static onncc_outcome adapt_layers(onncc_job *job, onncc_node *node)
 {
     const onncc_arithmetic *math = job->platform->arithmetic;

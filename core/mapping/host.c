@@ -146,6 +146,8 @@ onncc_cost node_cost(const onncc_node *node)
     onncc_cost own = node->op == &tiled_op || node->op == &step_op
                          ? node->assignment->cost
                          : (onncc_cost){host_cycles(node), 0};
+    if (node->op->picojoules)
+        own.picojoules = node->op->picojoules(node);
     if (restarts_queue(node))
         own.cycles += platform->memories[ONNCC_NEAR].store->restart_cycles;
     return platform_total(platform, own);

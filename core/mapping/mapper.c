@@ -1,16 +1,14 @@
-/* Costs are closed forms, and a tile's steps are costed once for all its orders and cuts. Tiles are
- * tried from the largest, and one whose steps alone cost more than the best so far goes no further.
- */
+/* Costs are closed forms, and a tile's steps are costed once for all its orders and cuts. A tile
+ * whose steps alone cost more than the best so far goes no further. */
 #include "mapping/mapper.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "onncc/nest.h"
 
 /* A loop this short has every size tried. A longer one has those that cut it evenly. */
 enum { SHORT_LOOP = 12, MAX_SIZES = 48, BUFFER_ALIGNMENT = 8 };
-
-static const uint8_t orders[][K_DIMS] = {{K_Y, K_X, K_FILTER}, {K_FILTER, K_Y, K_X},
-                                         {K_X, K_Y, K_FILTER}, {K_FILTER, K_X, K_Y},
-                                         {K_Y, K_FILTER, K_X}, {K_X, K_FILTER, K_Y}};
 
 /* What is the same for every order and cut. */
 typedef struct {
@@ -212,10 +210,13 @@ void mapping_evaluate(const problem *p, mapping *m)
 
 /* Searching */
 
+/* The problem as a mapspace: the further memory steps through tiles, and the nearer holds one. */
+enum { FURTHER, NEARER, TIERS };
+
 typedef struct {
     const problem *p;
-    mapping *best;
-    double score;
+    onncc_loop_nest nest;
+    tiling current; /* of the tile whose orders are being scored */
 } search;
 
 typedef struct {
@@ -239,13 +240,16 @@ static cut_list distinct_cuts(const tiling *t, int operand, const uint8_t *order
     return list;
 }
 
-static void try_cuts(search *s, const tiling *t, const uint8_t *order)
+/* Sets `best` to this order with its best cuts, and returns their score. */
+static double choose_cuts(const tiling *t, const onncc_band *outer, mapping *best)
 {
+    const uint8_t order[K_DIMS] = {outer->order[2], outer->order[1], outer->order[0]};
+    double score = INFINITY;
     cut_list lists[K_OPERANDS];
     size_t combinations = 1;
     for (int i = 0; i < K_OPERANDS; i++)
         combinations *= (lists[i] = distinct_cuts(t, i, order)).count;
-    for (size_t number = 0; number < combinations * (s->p->may_overlap ? 2 : 1); number++) {
+    for (size_t number = 0; number < combinations * (t->p->may_overlap ? 2 : 1); number++) {
         const traffic *chosen[K_OPERANDS];
         size_t rest = number;
         for (int i = 0; i < K_OPERANDS; rest /= lists[i++].count)
@@ -253,57 +257,76 @@ static void try_cuts(search *s, const tiling *t, const uint8_t *order)
         mapping m;
         m.overlaps = rest;
         total_up(t, chosen, &m);
-        if (m.bytes > s->p->capacity || !(score_of(s->p->by, m.cost) < s->score))
+        if (m.bytes > t->p->capacity || !(score_of(t->p->by, m.cost) < score))
             continue;
-        s->score = score_of(s->p->by, m.cost);
-        *s->best = (mapping){{t->tile[0], t->tile[1], t->tile[2]},
-                             {order[0], order[1], order[2]},
-                             {chosen[0]->cut, chosen[1]->cut, chosen[2]->cut, chosen[3]->cut},
-                             .overlaps = m.overlaps};
+        score = score_of(t->p->by, m.cost);
+        *best = (mapping){{t->tile[0], t->tile[1], t->tile[2]},
+                          {order[0], order[1], order[2]},
+                          {chosen[0]->cut, chosen[1]->cut, chosen[2]->cut, chosen[3]->cut},
+                          .overlaps = m.overlaps};
     }
+    return score;
 }
 
-/* Loops of one tile can stand anywhere, so orders that differ only in those are one. */
-static unsigned order_key(const tiling *t, const uint8_t *order)
+static onncc_score score_order(void *context, const onncc_mapping *m)
 {
-    unsigned key = 0;
-    for (int position = 0; position < K_DIMS; position++)
-        key = t->counts[order[position]] > 1 ? key * 4 + order[position] + 1 : key;
-    return key;
+    const search *s = context;
+    mapping unused;
+    return (onncc_score){choose_cuts(&s->current, &m->tiers[FURTHER].time, &unused), 0};
 }
 
-static bool could_fit(const problem *p, const int32_t *tile)
+static bool is_promising(void *context, const onncc_mapping *m, onncc_score best)
 {
-    double bytes = 0;
-    for (int i = 0; i < K_OPERANDS; i++) {
-        k_operand operand = i == K_WEIGHTS ? packed_weights(p, tile) : p->operands[i];
-        double own = p->residences[i] == IN_PLACE ? 0 : operand.bytes;
-        for (const k_access *a = operand.axes; own > 0 && a < operand.axes + 3; a++)
-            own *= a->dim == K_WHOLE ? a->size : extent_of(a, tile[a->dim]);
-        bytes += own;
-    }
-    return bytes <= (double)p->capacity;
-}
-
-static void try_tile(search *s, const int32_t *tile)
-{
+    search *s = context;
     const problem *p = s->p;
+    const int32_t *tile = m->tiers[NEARER].time.factors;
     double steps = 1;
     for (int dim = 0; dim < K_DIMS; dim++)
-        steps *= divide_up(p->sizes[dim], tile[dim]);
-    if (score_of(p->by, (onncc_cost){steps * p->store->step_cycles, 0}) >= s->score ||
-        !could_fit(p, tile))
-        return;
-    tiling t = tiling_for(p, tile);
-    if (!(score_of(p->by, (onncc_cost){t.work.cycles + p->store->enter_cycles, t.work.picojoules}) <
-          s->score))
-        return;
-    uint64_t seen = 0;
-    for (size_t i = 0; i < COUNT_OF(orders); i++) {
-        if (!(seen >> order_key(&t, orders[i]) & 1))
-            try_cuts(s, &t, orders[i]);
-        seen |= (uint64_t)1 << order_key(&t, orders[i]);
+        steps *= m->tiers[FURTHER].time.factors[dim];
+    if (score_of(p->by, (onncc_cost){steps * p->store->step_cycles, 0}) >= best.first)
+        return false;
+    if (p->block_bytes && p->residences[K_WEIGHTS] != IN_PLACE &&
+        onncc_tile_room(&s->nest, m->tiers[NEARER].keeps, tile) + packed_weights(p, tile).bytes >
+            (double)p->capacity)
+        return false;
+    s->current = tiling_for(p, tile);
+    onncc_cost work = s->current.work;
+    return score_of(p->by, (onncc_cost){work.cycles + p->store->enter_cycles, work.picojoules}) <
+           best.first;
+}
+
+/* The room for packed weights is no product of extents, so `is_promising` checks it. */
+static onncc_loop_nest loop_nest_of(const problem *p)
+{
+    onncc_loop_nest nest = {K_DIMS, K_OPERANDS, {p->sizes[0], p->sizes[1], p->sizes[2]}};
+    for (int i = 0; i < K_OPERANDS; i++) {
+        if (!p->operands[i].bytes || (i == K_WEIGHTS && p->block_bytes))
+            continue;
+        nest.tensors[i] = (onncc_tensor){.axis_count = 3, .element_room = p->operands[i].bytes};
+        for (int axis = 0; axis < 3; axis++) {
+            k_access a = p->operands[i].axes[axis];
+            nest.tensors[i].axes[axis] =
+                a.dim == K_WHOLE
+                    ? (onncc_projection){.extent = a.size}
+                    : (onncc_projection){1, {{a.dim, a.stride}}, a.extent, a.size, a.granule};
+        }
     }
+    return nest;
+}
+
+/* Ties go to whole rows, and to the order in which the result lies. */
+static void limit_tiers(const problem *p, onncc_tier_limits *tiers)
+{
+    static const uint8_t orders[TIERS][K_DIMS] = {{K_FILTER, K_X, K_Y}, {K_Y, K_FILTER, K_X}};
+    for (int i = 0; i < TIERS; i++) {
+        tiers[i] = onncc_tier_unlimited();
+        memcpy(tiers[i].time.order, orders[i], K_DIMS);
+    }
+    tiers[FURTHER].keeps = (1U << K_OPERANDS) - 1;
+    for (int i = 0; i < K_OPERANDS; i++)
+        *(p->residences[i] == IN_PLACE ? &tiers[NEARER].bypasses : &tiers[NEARER].keeps) |= 1U << i;
+    tiers[NEARER].time.pinned = K_DIMS;
+    tiers[NEARER].capacity = (double)p->capacity;
 }
 
 typedef VECTOR(int32_t) size_list;
@@ -318,7 +341,7 @@ static void add_size(onncc_job *job, size_list *sizes, const problem *p, int dim
 
 /* From the largest. Each number of tiles has its most even size, and that rounded up to the
  * unrolling. Past some number, the sizes thin out. */
-static size_list tile_sizes(onncc_job *job, const problem *p, int dim)
+static onncc_sizes tile_sizes(onncc_job *job, const problem *p, int dim)
 {
     size_list sizes = {0};
     int32_t length = p->sizes[dim];
@@ -331,21 +354,24 @@ static size_list tile_sizes(onncc_job *job, const problem *p, int dim)
         add_size(job, &sizes, p, dim, even);
         size = even - 1 - (sizes.count > MAX_SIZES / 2 && !p->divisors_only ? even / 6 : 0);
     }
-    return sizes;
+    return (onncc_sizes){sizes.count, sizes.items};
 }
 
 bool mapping_search(onncc_job *job, const problem *p, mapping *best)
 {
-    search s = {p, best, INFINITY};
-    size_list sizes[K_DIMS];
+    search s = {p, loop_nest_of(p)};
+    onncc_tier_limits tiers[TIERS];
+    limit_tiers(p, tiers);
+    onncc_sizes sizes[K_DIMS];
     for (int dim = 0; dim < K_DIMS; dim++)
         sizes[dim] = tile_sizes(job, p, dim);
-    for (size_t x = 0; x < sizes[K_X].count; x++)
-        for (size_t k = 0; k < sizes[K_FILTER].count; k++)
-            for (size_t y = 0; y < sizes[K_Y].count; y++)
-                try_tile(&s, (int32_t[]){sizes[K_Y].items[y], sizes[K_X].items[x],
-                                         sizes[K_FILTER].items[k]});
-    if (isfinite(s.score))
-        mapping_evaluate(p, best);
-    return isfinite(s.score);
+    onncc_found found;
+    if (!onncc_mapspace_search(&(onncc_mapspace){sizeof(onncc_mapspace), &s.nest, TIERS, tiers,
+                                                 .factors = sizes, &s, score_order, is_promising},
+                               &found))
+        return false;
+    tiling t = tiling_for(p, found.mapping.tiers[NEARER].time.factors);
+    choose_cuts(&t, &found.mapping.tiers[FURTHER].time, best);
+    mapping_evaluate(p, best);
+    return true;
 }

@@ -2,7 +2,8 @@
  *
  * A mapping is a tile, whose last instance along each loop may be smaller; an order of the three
  * loops; and for each operand a cut in that order, inside which its buffer spans the loops whole.
- * It knows nothing of any chip, and calls back for every cost. */
+ * This is the cost of such tile loops, for the search of onncc/nest.h. It knows nothing of any
+ * chip, and calls back for the cost of every step and transfer. */
 #ifndef CORE_MAPPING_MAPPER_H
 #define CORE_MAPPING_MAPPER_H
 

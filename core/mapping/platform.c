@@ -175,11 +175,15 @@ onncc_cost platform_total(const onncc_platform *platform, onncc_cost cost)
                         cost.picojoules + cost.cycles * platform->chip.picojoules_per_cycle};
 }
 
+onncc_goal onncc_job_goal(const onncc_job *job)
+{
+    const char *goal = job_setting(job, "optimize");
+    return text_equal(goal, "energy") ? ONNCC_LEAST_ENERGY
+           : text_equal(goal, "edp")  ? ONNCC_LEAST_PRODUCT
+                                      : ONNCC_LEAST_TIME;
+}
+
 scorer platform_scorer(const onncc_platform *platform)
 {
-    const char *goal = job_setting(platform->job, "optimize");
-    return (scorer){text_equal(goal, "energy") ? LEAST_ENERGY
-                    : text_equal(goal, "edp")  ? LEAST_PRODUCT
-                                               : LEAST_TIME,
-                    platform->chip.picojoules_per_cycle};
+    return (scorer){onncc_job_goal(platform->job), platform->chip.picojoules_per_cycle};
 }

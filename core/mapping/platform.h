@@ -48,11 +48,8 @@ const char *platform_drain(const onncc_platform *platform);
 /* The cost with what the chip draws meanwhile. */
 onncc_cost platform_total(const onncc_platform *platform, onncc_cost cost);
 
-/* What --optimize asks to be least. */
-typedef enum { LEAST_TIME, LEAST_ENERGY, LEAST_PRODUCT } objective;
-
 typedef struct {
-    objective goal;
+    onncc_goal goal;
     double picojoules_per_cycle;
 } scorer;
 
@@ -62,8 +59,8 @@ scorer platform_scorer(const onncc_platform *platform);
 static inline double score_of(scorer by, onncc_cost cost)
 {
     double energy = cost.picojoules + by.picojoules_per_cycle * cost.cycles;
-    return by.goal == LEAST_TIME     ? cost.cycles
-           : by.goal == LEAST_ENERGY ? energy
+    return by.goal == ONNCC_LEAST_TIME     ? cost.cycles
+           : by.goal == ONNCC_LEAST_ENERGY ? energy
                                      : energy * cost.cycles;
 }
 

@@ -49,7 +49,7 @@ static problem random_convolution(uint64_t seed)
     p.may_overlap = random_below(&seed, 4);
     p.is_waited_for = random_below(&seed, 2);
     p.launch_cycles = 3;
-    p.by = (scorer){(objective)random_below(&seed, 3), 0.1};
+    p.by = (scorer){(onncc_goal)random_below(&seed, 3), 0.1};
     return p;
 }
 

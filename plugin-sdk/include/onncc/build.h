@@ -97,6 +97,7 @@ typedef struct onncc_op_def {
      * count; and the text of a JSON object, for the report. Either may be NULL. */
     double (*cycles)(const onncc_node *node);
     const char *(*mapping)(const onncc_node *node);
+    double (*picojoules)(const onncc_node *node); /* with `cycles`, its energy; may be NULL */
 } onncc_op_def;
 
 #endif

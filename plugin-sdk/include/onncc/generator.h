@@ -19,7 +19,20 @@ void onncc_node_decline(onncc_node *node, const char *reason);
 /* Adds a memory that the target plans by itself to the report. */
 void onncc_memory_note(onncc_job *job, const char *name, size_t used, size_t capacity);
 
-/* The mapper */
+/* A convolution or a matrix product of bytes, with the requantise that follows it. */
+typedef struct onncc_product {
+    onncc_layer layer;   /* its weights last until the pass ends */
+    onncc_node *last;    /* the node whose result is the layer's */
+    bool channels_first; /* its input and result in the IR; a matrix product's are not */
+} onncc_product;
+
+/* Reads the layer that begins with a conv or a matmul. Returns NULL, or why it is no such layer. */
+const char *onncc_product_read(onncc_node *node, onncc_product *product);
+
+/* What --optimize asks to be least. */
+onncc_goal onncc_job_goal(const onncc_job *job);
+
+/* The mapper, for one memory. nest.h has the search behind it, for any hierarchy. */
 
 enum { ONNCC_LOOPS = 3, ONNCC_NO_LOOP = ONNCC_LOOPS, ONNCC_NEST_OPERANDS = 3 };
 

@@ -8,6 +8,7 @@
 #include "onncc/generator.h"
 #include "onncc/ir.h"
 #include "onncc/job.h"
+#include "onncc/nest.h"
 #include "onncc/pass.h"
 #include "onncc/platform.h"
 #include "onncc/plugin.h"

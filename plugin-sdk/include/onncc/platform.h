@@ -14,6 +14,8 @@ typedef struct onncc_cost {
     double cycles, picojoules;
 } onncc_cost;
 
+typedef enum onncc_goal { ONNCC_LEAST_TIME, ONNCC_LEAST_ENERGY, ONNCC_LEAST_PRODUCT } onncc_goal;
+
 /* Layers */
 
 typedef enum onncc_rounding {

@@ -1,0 +1,17 @@
+/* A design as a mapspace for the core's search. */
+#ifndef EDDO_EXPLORE_H
+#define EDDO_EXPLORE_H
+
+#include "tally.h"
+
+typedef struct {
+    counting_rule rule;
+    int64_t steps; /* 0 tries every mapping */
+    uint64_t seed;
+    bool wanders; /* it ends at a random mapping in place of the best, for testing programs */
+} exploration;
+
+/* By the design's metrics. False if it finds none that fits. */
+bool explore(const design *d, exploration how, onncc_found *found);
+
+#endif

@@ -15,6 +15,7 @@ E2E_TESTS = \
     %D%/e2e/gap9_models.sh \
     %D%/e2e/diana.sh \
     %D%/e2e/diana_models.sh \
+    %D%/e2e/eddo.sh %D%/e2e/eddo_files.sh \
     %D%/e2e/nvdla_emulator.sh \
     %D%/e2e/calibration.sh \
     %D%/e2e/dialects.sh \
@@ -29,7 +30,7 @@ E2E_TESTS = \
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
-    %D%/e2e/random_layers.awk %D%/tally %D%/with-python \
+    %D%/e2e/random_layers.awk %D%/eddo %D%/tally %D%/with-python \
     %D%/bench %D%/cases %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
@@ -65,6 +66,7 @@ check_PROGRAMS = %D%/unit/unit
     %D%/unit/manager.c \
     %D%/unit/mapper.c \
     %D%/unit/mutation.c \
+    %D%/unit/nest.c \
     %D%/unit/nvdla_engines.c \
     %D%/unit/nvdla_scene.c \
     %D%/unit/nvdla_scene.h \

@@ -33,6 +33,7 @@ noinst_LTLIBRARIES += %D%/libdesign.la
     %D%/model/tally.c \
     %D%/model/tally.h \
     %D%/model/timeloop.c \
+    %D%/model/timing.c \
     %D%/read/architecture.c \
     %D%/read/design.c \
     %D%/read/directives.c \

@@ -5,25 +5,19 @@
 #include "explore.h"
 #include "target.h"
 
-/* More room than for this many tiles would only let a parent run further ahead. */
-enum { MOST_TILES = 4, RANDOM_STEPS = 1500 };
-
 static void share_level(mapped_shape *shape, int tier)
 {
-    const accesses *tensors = shape->executed.levels[tier].tensors;
-    double needed = 0;
+    const level_tally *counted = &shape->executed.levels[tier];
+    double tiles = room_in_tiles(&shape->d, &shape->executed, tier);
     for (int i = 0; i < EDDO_TENSORS; i++)
-        needed += tensors[i].tile;
-    double tiles = tier == 0 ? 1 : fmin(shape->d.levels[tier].words / needed, MOST_TILES);
-    for (int i = 0; i < EDDO_TENSORS; i++)
-        shape->capacities[tier][i] = (int32_t)(tensors[i].tile * tiles);
+        shape->capacities[tier][i] = (int32_t)(counted->tensors[i].tile * tiles);
 }
 
 static const char *map(onncc_job *job, mapped_shape *shape)
 {
     const design *d = &shape->d;
     bool wanders = strcmp(onncc_option_text(job, "strategy"), "random") == 0;
-    exploration how = {RULE_EXECUTED, wanders ? RANDOM_STEPS : onncc_option_int(job, "steps"),
+    exploration how = {RULE_EXECUTED, wanders ? WANDERING_STEPS : onncc_option_int(job, "steps"),
                        (uint64_t)onncc_option_int(job, "seed"), wanders};
     onncc_found found;
     for (int i = 0; i < EDDO_TENSORS; i++)
@@ -65,8 +59,8 @@ void note_memories(onncc_job *job)
         const level *l = &state->d.levels[tier];
         double most = 0;
         for (const mapped_shape *shape = state->shapes; shape; shape = shape->next) {
-            const int32_t *words = shape->capacities[tier];
-            most = fmax(most, words[EDDO_WEIGHTS] + words[EDDO_INPUTS] + words[EDDO_OUTPUTS]);
+            const accesses *a = shape->executed.levels[tier].tensors;
+            most = fmax(most, a[EDDO_WEIGHTS].tile + a[EDDO_INPUTS].tile + a[EDDO_OUTPUTS].tile);
         }
         if (!l->is_empty)
             onncc_memory_note(job, l->name, (size_t)ceil(most * l->word_bits / 8),

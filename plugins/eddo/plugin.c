@@ -33,7 +33,7 @@ static void read_preset(onncc_job *job, reader *r)
 
 static void describe(onncc_job *job, onncc_platform *platform)
 {
-    static const metric metrics[] = {[ONNCC_LEAST_TIME] = DELAY,
+    static const metric metrics[] = {[ONNCC_LEAST_TIME] = MOSTLY_DELAY,
                                      [ONNCC_LEAST_ENERGY] = ENERGY,
                                      [ONNCC_LEAST_PRODUCT] = ENERGY_DELAY};
     static const onncc_axis point = {1, 1, 1, 1, 1};
@@ -50,9 +50,10 @@ static void describe(onncc_job *job, onncc_platform *platform)
         return;
     d->work = convolution_of(&(onncc_layer){.batch = 1, 1, 1, point, point});
     read_design(&r, d);
+    d->most_tiles = (int)onncc_option_int(job, "tiles");
     d->metrics[0] = metrics[onncc_job_goal(job)];
     d->metrics[1] = NO_METRIC;
-    if (!d->has_energy && (d->metrics[0] != DELAY || onncc_option_text(job, "energy")))
+    if (!d->has_energy && (d->metrics[0] != MOSTLY_DELAY || onncc_option_text(job, "energy")))
         refuse(&r, &no_energy, NULL, "energies are asked for, and no file has an `ERT`");
     if (r.mistake)
         onncc_report(job, r.mistake, NULL, "%s", r.cause);
@@ -69,6 +70,8 @@ static const onncc_option options[] = {
     {sizeof(onncc_option), "seed", ONNCC_OPTION_INT, "1", "of that search", .max = INT32_MAX},
     {sizeof(onncc_option), "strategy", ONNCC_OPTION_CHOICE, "best",
      "random takes any mapping that fits, to test programs", "best random"},
+    {sizeof(onncc_option), "tiles", ONNCC_OPTION_INT, "4",
+     "the most that a buffet gets room for; with 1, nothing runs ahead", .min = 1, .max = 4},
     {sizeof(onncc_option), "clock", ONNCC_OPTION_INT, "1000", "in MHz", .min = 1, .max = 100000},
 };
 

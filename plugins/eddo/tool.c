@@ -11,7 +11,7 @@
 #include "reader.h"
 
 enum { EXIT_REFUSED = 1, EXIT_MISUSED = 2, EXIT_FAILED = 3 };
-enum { DEFAULT_STEPS = 600000 };
+enum { DEFAULT_STEPS = 500000 };
 
 static const char usage[] =
     "usage: onncc-eddo model FILE... [OPTION...]   score the mapping that the files give\n"
@@ -23,7 +23,7 @@ static const char usage[] =
     "For map:\n"
     "  -o FILE          where the mapping goes; the default is eddo.map.yaml\n"
     "  --optimize GOAL  delay, energy or edp, in place of the files' optimization_metrics\n"
-    "  --steps N        how long to search; the default is 600000, and 0 tries every mapping\n"
+    "  --steps N        how long to search; the default is 500000, and 0 tries every mapping\n"
     "  --seed N         of the search\n"
     "  --random         end at a random mapping that fits, in place of the best\n";
 
@@ -84,6 +84,8 @@ static request parse_arguments(int argc, char **argv)
     }
     if (argc - optind < 2 || !is_among(argv[optind], "model map"))
         errx(EXIT_MISUSED, "give `model` or `map`, and files; see `onncc-eddo --help`");
+    if (asked.how.wanders && asked.how.steps == DEFAULT_STEPS)
+        asked.how.steps = WANDERING_STEPS;
     asked.searches = strcmp(argv[optind++], "map") == 0;
     return asked;
 }

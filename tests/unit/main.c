@@ -77,6 +77,7 @@ int main(void)
         {"plan", add_plan_tests},
         {"quant", add_quant_tests},
         {"mapper", add_mapper_tests},
+        {"nest", add_nest_tests},
         {"nvdla-engines", add_nvdla_engine_tests},
         {"nvdla-violations", add_nvdla_violation_tests},
     };

@@ -18,6 +18,7 @@ uint32_t random_below(uint64_t *seed, uint32_t limit);
 void add_kernel_tests(TCase *tests);
 void add_pack_tests(TCase *tests);
 void add_mapper_tests(TCase *tests);
+void add_nest_tests(TCase *tests);
 void add_plan_tests(TCase *tests);
 void add_quant_tests(TCase *tests);
 void add_manager_tests(TCase *tests);

@@ -101,10 +101,9 @@ static void write_buffer(generator *g, const buffet *b)
     const char *places = "";
     for (int i = 0; i < b->place_count; i++)
         places = TEXT(g, "%s%s%d", places, i ? ", " : "", b->places[i].count);
-    accesses cycles = {0};
+    access_cycles each[EDDO_TENSORS] = {{0}};
     if (b->tier < d->level_count)
-        cycles = port_cycles(&d->levels[b->tier], &g->shape->executed.levels[b->tier], EDDO_TENSORS,
-                             b->tensor);
+        share_ports(&d->levels[b->tier], &g->shape->executed.levels[b->tier], EDDO_TENSORS, each);
     write_line(g, "{.level = %d, .tensor = %d, .program = %s, .capacity = %d,", b->tier, b->tensor,
                program ? program : "NULL", g->shape->capacities[b->tier][b->tensor]);
     if (b->place_count)
@@ -113,7 +112,7 @@ static void write_buffer(generator *g, const buffet *b)
         write_line(g, " .link = %d, .from_parent = %.0f, .from_peer = %.0f,", b->link,
                    volume_of(b->box), volume_of(b->gain) * (sweep_length(g->s, b) - 1));
     write_line(g, " .read_cycles = %.17g, .fill_cycles = %.17g, .update_cycles = %.17g},",
-               cycles.reads, cycles.fills, cycles.updates);
+               each[b->tensor].read, each[b->tensor].fill, each[b->tensor].update);
 }
 
 static void write_its_program(generator *g, const buffet *b)

@@ -42,7 +42,14 @@ typedef struct {
 /* A factor's limit that stands for its loop's length. */
 enum { WHOLE_LOOP = 0 };
 
-typedef enum { NO_METRIC, DELAY, ENERGY, ENERGY_DELAY, OUTER_ACCESSES } metric;
+typedef enum {
+    NO_METRIC,
+    DELAY,
+    ENERGY,
+    ENERGY_DELAY,
+    OUTER_ACCESSES,
+    MOSTLY_DELAY, /* 1% of the cycles is worth 8% of the energy */
+} metric;
 
 typedef struct {
     workload work;
@@ -52,6 +59,7 @@ typedef struct {
     level compute; /* its name and mesh, and as `price.read` the energy of a MAC */
     bool has_energy;
     metric metrics[2];
+    int most_tiles; /* that a buffet gets room for, so that its parent can run ahead */
 } design;
 
 static inline int32_t instances_of(const level *l)

@@ -60,7 +60,7 @@ bool count_as_executed(const schedule *s, int tensor, tally *t)
         t->levels[b->tier].instances = b->instances;
         t->levels[b->tier].tensors[tensor] =
             (accesses){volume_of(b->box), all.reads / b->instances, all.fills / b->instances,
-                       all.updates / b->instances, all.forwards / b->instances};
+                       all.updates / b->instances, all.forwards / b->instances, steps_of(s, b)};
         all = of_child;
     }
     return true;

@@ -54,6 +54,7 @@ static double measure(const design *d, const tally *t, metric by)
     return by == DELAY          ? t->cycles
            : by == ENERGY       ? energy
            : by == ENERGY_DELAY ? energy * t->cycles
+           : by == MOSTLY_DELAY ? sqrt(sqrt(sqrt(energy))) * t->cycles
                                 : words_moved(d, t, 1);
 }
 

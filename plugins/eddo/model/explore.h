@@ -4,6 +4,9 @@
 
 #include "tally.h"
 
+/* Enough to leave the first mapping far behind. */
+enum { WANDERING_STEPS = 1500 };
+
 typedef struct {
     counting_rule rule;
     int64_t steps; /* 0 tries every mapping */

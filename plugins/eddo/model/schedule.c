@@ -76,14 +76,14 @@ double volume_of(offset box)
     return (double)volume;
 }
 
-double gained_by(offset box, offset shift)
+double overlap_of(offset box, offset shift)
 {
-    offset kept;
+    int32_t signs = 0;
     for (int axis = 0; axis < ONNCC_MAX_AXES; axis++) {
-        int32_t left = box.at[axis] - abs(shift.at[axis]);
-        kept.at[axis] = left > 0 ? left : 0;
+        box.at[axis] -= abs(shift.at[axis]);
+        signs |= box.at[axis] - 1;
     }
-    return volume_of(box) - volume_of(kept);
+    return signs < 0 ? 0 : volume_of(box);
 }
 
 /* Copies of an interval along one axis. */

@@ -46,8 +46,8 @@ offset shift_of(const onncc_tensor *tensor, const running_loop *loop);
 /* Axes that the tensor does not have are 1 long. */
 offset box_of(const onncc_tensor *tensor, const int32_t *tile);
 double volume_of(offset box);
-/* The elements that a box gains when it moves. */
-double gained_by(offset box, offset shift);
+/* The elements that a box keeps when it moves. */
+double overlap_of(offset box, offset shift);
 /* The elements that a box covers at all the steps of some spatial loops together. */
 double covered_by(const onncc_tensor *tensor, offset box, const running_loop *loops, int count);
 

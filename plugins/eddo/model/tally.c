@@ -20,26 +20,10 @@ static port_load load_of(const level_tally *counted, int tensor_count)
     return load;
 }
 
-static double larger(double a, double b)
+static double busy_cycles(const level *l, port_load load)
 {
-    return a > b ? a : b;
-}
-
-/* The cycles for which the reading side and the writing side are busy. */
-static port_load busy_cycles(const level *l, port_load load)
-{
-    double both = (load.reads + load.writes) / l->shared_bandwidth;
-    return (port_load){larger(load.reads / l->read_bandwidth, both),
-                       larger(load.writes / l->write_bandwidth, both)};
-}
-
-accesses port_cycles(const level *l, const level_tally *counted, int tensor_count, int tensor)
-{
-    port_load busy = busy_cycles(l, load_of(counted, tensor_count));
-    accesses a = counted->tensors[tensor];
-    return (accesses){.reads = a.reads > 0 ? busy.reads / a.reads : 0,
-                      .fills = a.fills > 0 ? busy.writes / a.fills : 0,
-                      .updates = a.updates > 0 ? busy.writes / a.updates : 0};
+    return larger(larger(load.reads / l->read_bandwidth, load.writes / l->write_bandwidth),
+                  (load.reads + load.writes) / l->shared_bandwidth);
 }
 
 /* A cluster's instances share each row, and so the energy of reaching it. */
@@ -61,10 +45,9 @@ static void price(const schedule *s, tally *t)
     int tensor_count = d->work.nest.tensor_count;
     double latency = 0;
     t->macs = s->steps * s->instances[d->level_count];
-    t->cycles = s->steps;
+    t->cycles = t->rule == RULE_EXECUTED ? ceil(estimate_cycles(s, t)) : s->steps;
     for (int i = 0; i < d->level_count; i++) {
-        port_load busy = busy_cycles(&d->levels[i], load_of(&t->levels[i], tensor_count));
-        t->levels[i].cycles = ceil(larger(busy.reads, busy.writes));
+        t->levels[i].cycles = ceil(busy_cycles(&d->levels[i], load_of(&t->levels[i], tensor_count)));
         t->cycles = larger(t->cycles, t->levels[i].cycles);
         latency += d->levels[i].latency;
     }
@@ -72,9 +55,8 @@ static void price(const schedule *s, tally *t)
     t->picojoules = t->compute_picojoules = t->macs * d->compute.price.read;
     for (int i = 0; i < d->level_count; i++) {
         level_tally *counted = &t->levels[i];
-        double leaking = s->m->tiers[i].keeps ? counted->instances : 1;
         counted->picojoules = access_energy(&d->levels[i], counted, tensor_count) +
-                              d->levels[i].price.leak * t->cycles * leaking;
+                              d->levels[i].price.leak * t->cycles * counted->instances;
         t->picojoules += counted->picojoules;
     }
 }

@@ -9,6 +9,7 @@ typedef enum { RULE_2024, RULE_2025, RULE_EXECUTED } counting_rule;
 /* Words, for one instance. What goes to a neighbour is among the reads too. */
 typedef struct {
     double tile, reads, fills, updates, forwards;
+    double steps; /* at which its tile changes; only in executed counts */
 } accesses;
 
 typedef struct {
@@ -32,9 +33,23 @@ static inline double utilisation_of(const design *d, const tally *t)
     return t->macs / t->cycles / instances_of(&d->compute);
 }
 
-/* The cycles that each access of a tensor takes, when a level's ports are shared out in proportion
- * to what each has to carry. */
-accesses port_cycles(const level *l, const level_tally *counted, int tensor_count, int tensor);
+static inline double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* timing.c */
+
+typedef struct {
+    double read, fill, update;
+} access_cycles;
+
+/* What a word takes, for each tensor of a level, by its share of the ports. */
+void share_ports(const level *l, const level_tally *counted, int tensor_count, access_cycles *each);
+/* How many of its tiles each buffet of a level has room for. */
+double room_in_tiles(const design *d, const tally *t, int tier);
+/* Of the programs, with their stalls. */
+double estimate_cycles(const schedule *s, const tally *t);
 
 /* timeloop.c and executed.c fill in one tensor's accesses. */
 

@@ -34,7 +34,10 @@ static family family_of(const schedule *s, int tier, int tensor)
 {
     family f = {&s->d->work.nest.tensors[tensor], s->space.loops + s->space.above[tier],
                 s->space.above[tier + 1] - s->space.above[tier], s->d->limits[tier].mesh[0]};
-    f.may_link = f.loop_count > 0 && !(s->d->levels[tier].unlinked >> tensor & 1);
+    f.plain = (flow){1, 1, 0};
+    if (f.loop_count == 0)
+        return f;
+    f.may_link = !(s->d->levels[tier].unlinked >> tensor & 1);
     f.plain.sent = covered_by(f.tensor, (offset){{1, 1, 1, 1, 1, 1, 1, 1}}, f.loops, f.loop_count);
     f.plain.received = s->instances[tier + 1] / s->instances[tier];
     for (int i = 0; i < f.loop_count; i++)
@@ -124,7 +127,7 @@ typedef struct {
     double tile;
 } walk;
 
-static void visit(const walk *w, carry *c, double times, progress *p)
+static inline void visit(const walk *w, carry *c, double times, progress *p)
 {
     double gain = c->gain;
     if (w->rule == RULE_2024 || !is_still(c->shift)) {
@@ -173,7 +176,7 @@ static flow walk_loops(const schedule *s, counting_rule rule, int tier, family c
             w.children.may_link = false;
         else
             carries[count++] = (carry){shift, s->time.loops[i].count - 1,
-                                       retains ? gained_by(box, shift) : w.tile};
+                                       w.tile - (retains ? overlap_of(box, shift) : 0)};
     }
     progress first = {NULL, w.tile, flow_plus((flow){0}, children.plain, w.tile)};
     if (count == 0)
@@ -187,11 +190,23 @@ static flow walk_loops(const schedule *s, counting_rule rule, int tier, family c
 
 /* Levels */
 
+/* Along any other axis, a step in time takes a tile past all its neighbours. */
+static bool spreads_a_window(const family *f)
+{
+    bool found = false;
+    for (int axis = 0; axis < f->tensor->axis_count; axis++)
+        found |= f->tensor->axes[axis].term_count > 1 && f->reach.at[axis] > 0;
+    return found;
+}
+
 /* Where no link can form, only the multicast matters to a child that is bypassed. */
 static flow flow_from(const schedule *s, counting_rule rule, int tier, int tensor)
 {
     family children = family_of(s, tier, tensor);
-    if (!children.may_link && tier + 1 == s->d->level_count)
+    bool feeds_compute = tier + 1 == s->d->level_count;
+    children.may_link =
+        children.may_link && (rule == RULE_2024 || feeds_compute || spreads_a_window(&children));
+    if (!children.may_link && feeds_compute)
         return flow_plus((flow){0}, children.plain, s->steps);
     if (!children.may_link && !level_keeps(s, tier + 1, tensor))
         return children.plain;

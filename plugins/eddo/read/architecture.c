@@ -280,13 +280,14 @@ static const char *read_range(builder *b, const yaml *node, double *count)
     return copy_text(b->r, name, (size_t)(range - name));
 }
 
-static void add_local(builder *b, const yaml *node, const scope *outer, double count)
+/* As in Timeloop, it inherits no attributes. */
+static void add_local(builder *b, const yaml *node, double count)
 {
     if (!as_map(b->r, node, "a component") || !as_truth(b->r, member(node, "enabled"), true))
         return;
     refuse_keys(b->r, node, "sparse_optimizations");
     const char *name = read_range(b, node, &count);
-    const scope *names = open_scope(b, node, outer);
+    const scope *names = open_scope(b, node, NULL);
     const bounds unset = {0, 1, MAX_UNITS, true};
     double y = attribute(b->r, names, "meshY", unset);
     double x = attribute(b->r, names, "meshX", unset);
@@ -299,17 +300,16 @@ static void add_local(builder *b, const yaml *node, const scope *outer, double c
     add_component(b, node, name, names);
 }
 
-static void add_subtree(builder *b, const yaml *node, const scope *outer, double count)
+static void add_subtree(builder *b, const yaml *node, double count)
 {
-    const scope *names = open_scope(b, node, outer);
     const yaml *components = as_list(b->r, member(node, "local"), "local");
     const yaml *subtrees = as_list(b->r, member(node, "subtree"), "subtree");
     EACH_ENTRY (e, components)
-        add_local(b, e->value, names, count);
+        add_local(b, e->value, count);
     EACH_ENTRY (e, subtrees) {
         double inner = count;
         read_range(b, as_map(b->r, e->value, "a subtree"), &inner);
-        add_subtree(b, e->value, names, inner);
+        add_subtree(b, e->value, inner);
     }
 }
 
@@ -320,7 +320,7 @@ void read_architecture(reader *r, design *d, architecture_notes *notes)
     if (member(all, "nodes"))
         add_branch(&b, all, NULL);
     else
-        add_subtree(&b, all, NULL, 1);
+        add_subtree(&b, all, 1);
     if (!all)
         refuse(r, &bad_design, NULL, "no file has an `architecture`");
     if (!d->level_count || d->levels[0].is_empty || !d->compute.name)

@@ -3,7 +3,7 @@
 
 #include "reader.h"
 
-enum { MAX_SECTIONS = 1000 };
+enum { MAX_SECTIONS = 1000, USUAL_TILES = 4 };
 
 static void add_sections(reader *r, const yaml *document)
 {
@@ -65,7 +65,7 @@ void read_design(reader *r, design *d)
 {
     architecture_notes notes = {0};
     workload work = d->work;
-    *d = (design){work};
+    *d = (design){work, .most_tiles = USUAL_TILES};
     if (!r->mistake)
         read_architecture(r, d, &notes);
     if (r->mistake)

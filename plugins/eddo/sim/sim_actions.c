@@ -1,6 +1,9 @@
 /* What a buffet does for each action of a program. */
 #include "sim.h"
 
+/* The words that may wait before a fill port, as in the buffets' published Verilog. */
+enum { FILL_QUEUE = 8 };
+
 static inline double later(double a, double b)
 {
     return a > b ? a : b;
@@ -88,11 +91,11 @@ static inline int fill(sim_buffet *r, int is_valid, uint32_t value, double time)
     if (r->held == r->capacity)
         return eddo_sim_fail(r->machine, r, "overflow: it is filled without a credit");
     sim_word *w = word_at(r, r->held++);
-    w->time = time;
+    w->time = is_valid ? later(time, r->fill_clock) : time;
     w->value = is_valid ? value : 0;
     w->state = is_valid ? SIM_VALID : SIM_BLANK;
     if (is_valid) {
-        r->fill_clock = time + r->group->plan->fill_cycles;
+        r->fill_clock = w->time + r->group->plan->fill_cycles;
         r->group->fills++;
     }
     if (r->has_peer)
@@ -107,7 +110,8 @@ static inline void send(sim_buffet *b, const sim_word *w, int32_t copies)
     double time = later(b->clock, w->time);
     for (int32_t i = 0; i < b->receiver_count; i++) {
         const sim_buffet *r = b->receivers[i];
-        time = later(time, later(word_at(r, r->held)->time, i < copies ? r->fill_clock : 0));
+        double has_queue_room = r->fill_clock - FILL_QUEUE * r->group->plan->fill_cycles;
+        time = later(time, later(word_at(r, r->held)->time, i < copies ? has_queue_room : 0));
     }
     for (int32_t i = 0; i < b->receiver_count; i++)
         fill(b->receivers[i], i < copies, w->value, time);

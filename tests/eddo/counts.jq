@@ -1,0 +1,7 @@
+# Given the lines of EDDO_COUNTS as $lines: whether the emulator counted what a report says.
+[.layers[].mapping // empty] as $layers
+| ($layers | length) > 0 and all($layers[]; . as $layer
+  | [.executed.levels[] | .name as $level | .tensors | to_entries[]
+     | {level: $level, tensor: .key} + (.value | del(.tile))] as $expected
+  | [$lines[] | select(.programs == $layer.programs)]
+  | length > 0 and all(.macs == $layer.executed.macs and (.buffers | sort) == ($expected | sort)))

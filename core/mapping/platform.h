@@ -61,7 +61,7 @@ static inline double score_of(scorer by, onncc_cost cost)
     double energy = cost.picojoules + by.picojoules_per_cycle * cost.cycles;
     return by.goal == ONNCC_LEAST_TIME     ? cost.cycles
            : by.goal == ONNCC_LEAST_ENERGY ? energy
-                                     : energy * cost.cycles;
+                                           : energy * cost.cycles;
 }
 
 static inline onncc_cost cost_plus(onncc_cost cost, onncc_cost more, double times)

@@ -35,11 +35,17 @@ static onncc_projection window(int outputs, int taps, onncc_axis a)
 workload convolution_of(const onncc_layer *l)
 {
     int32_t groups = l->kind == ONNCC_DEPTHWISE ? l->filters : 1;
-    const int32_t lengths[LOOP_COUNT] = {
-        [LOOP_C] = l->channels / groups, [LOOP_M] = l->filters / groups, [LOOP_R] = l->x.taps,
-        [LOOP_S] = l->y.taps, [LOOP_N] = l->batch, [LOOP_P] = l->x.output, [LOOP_Q] = l->y.output,
-        [LOOP_G] = groups};
-    workload work = {{LOOP_COUNT, EDDO_TENSORS}, "CMRSNPQG", {"Weights", "Inputs", "Outputs"},
+    const int32_t lengths[LOOP_COUNT] = {[LOOP_C] = l->channels / groups,
+                                         [LOOP_M] = l->filters / groups,
+                                         [LOOP_R] = l->x.taps,
+                                         [LOOP_S] = l->y.taps,
+                                         [LOOP_N] = l->batch,
+                                         [LOOP_P] = l->x.output,
+                                         [LOOP_Q] = l->y.output,
+                                         [LOOP_G] = groups};
+    workload work = {{LOOP_COUNT, EDDO_TENSORS},
+                     "CMRSNPQG",
+                     {"Weights", "Inputs", "Outputs"},
                      1U << EDDO_OUTPUTS};
     for (int loop = 0; loop < LOOP_COUNT; loop++)
         work.nest.lengths[loop] = padded_length(lengths[loop]);
@@ -64,6 +70,7 @@ void pad_weights(const onncc_layer *l, const workload *work, int8_t *padded)
     for (int64_t filter = 0; filter < l->filters; filter++)
         for (int64_t y = 0; y < l->y.taps; y++)
             for (int64_t x = 0; x < l->x.taps; x++, from += depth)
-                memcpy(padded + ((filter * lengths[LOOP_S] + y) * lengths[LOOP_R] + x) * lengths[LOOP_C],
+                memcpy(padded +
+                           ((filter * lengths[LOOP_S] + y) * lengths[LOOP_R] + x) * lengths[LOOP_C],
                        from, depth);
 }

@@ -64,6 +64,7 @@ void note_memories(onncc_job *job)
         }
         if (!l->is_empty)
             onncc_memory_note(job, l->name, (size_t)ceil(most * l->word_bits / 8),
-                              isinf(l->words) ? SIZE_MAX : (size_t)ceil(l->words * l->word_bits / 8));
+                              isinf(l->words) ? SIZE_MAX
+                                              : (size_t)ceil(l->words * l->word_bits / 8));
     }
 }

@@ -37,9 +37,9 @@ static void describe(onncc_job *job, onncc_platform *platform)
                                      [ONNCC_LEAST_ENERGY] = ENERGY,
                                      [ONNCC_LEAST_PRODUCT] = ENERGY_DELAY};
     static const onncc_axis point = {1, 1, 1, 1, 1};
-    onncc_platform_set_chip(platform,
-                            &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
-                                          .host_has_floats = true, .host_has_doubles = true});
+    onncc_platform_set_chip(
+        platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
+                                .host_has_floats = true, .host_has_doubles = true});
     onncc_platform_set_generator(platform, NULL);
     design *d = &state_of(job)->d;
     reader r = {allocate, job};
@@ -64,7 +64,8 @@ static const onncc_option options[] = {
      "the architecture and its energies, if no file is given", "eyeriss simba grid"},
     {sizeof(onncc_option), "arch", ONNCC_OPTION_FILE, NULL, "an architecture in Timeloop's YAML"},
     {sizeof(onncc_option), "energy", ONNCC_OPTION_FILE, NULL, "its energies, as Accelergy's ERT"},
-    {sizeof(onncc_option), "constraints", ONNCC_OPTION_FILE, NULL, "further limits on the mappings"},
+    {sizeof(onncc_option), "constraints", ONNCC_OPTION_FILE, NULL,
+     "further limits on the mappings"},
     {sizeof(onncc_option), "steps", ONNCC_OPTION_INT, "100000", "of the search, for each layer",
      .min = 1000, .max = 100000000},
     {sizeof(onncc_option), "seed", ONNCC_OPTION_INT, "1", "of that search", .max = INT32_MAX},
@@ -77,9 +78,9 @@ static const onncc_option options[] = {
 
 int onncc_plugin_register(onncc_registry *registry)
 {
-    onncc_target *target = onncc_target_add(
-        registry, "eddo", "eddo-buffets-cc",
-        "int8 on an accelerator that a Timeloop file describes, with an emulator");
+    onncc_target *target =
+        onncc_target_add(registry, "eddo", "eddo-buffets-cc",
+                         "int8 on an accelerator that a Timeloop file describes, with an emulator");
     for (size_t i = 0; i < COUNT_OF(options); i++)
         onncc_target_add_option(target, &options[i]);
     onncc_target_set_precisions(target, ONNCC_INT8);
@@ -87,9 +88,11 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
                                                       "eddo.h", .state_prefix = "eddo"});
     onncc_target_add_op(target, &layer_op);
-    onncc_target_add_pass(target, ONNCC_SELECT,
-                          &(onncc_pass){sizeof(onncc_pass), "eddo-select", .on_compute = select_layers});
-    onncc_target_add_pass(target, ONNCC_EMIT,
-                          &(onncc_pass){sizeof(onncc_pass), "eddo-programs", .on_module = write_plans});
+    onncc_target_add_pass(
+        target, ONNCC_SELECT,
+        &(onncc_pass){sizeof(onncc_pass), "eddo-select", .on_compute = select_layers});
+    onncc_target_add_pass(
+        target, ONNCC_EMIT,
+        &(onncc_pass){sizeof(onncc_pass), "eddo-programs", .on_module = write_plans});
     return ONNCC_ABI_VERSION;
 }

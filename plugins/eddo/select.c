@@ -103,19 +103,30 @@ static void emit(onncc_writer *w, const onncc_node *node)
     onncc_write_line(w, "    .result = {%s},", axes_text(job, l->result));
     onncc_write_line(w, "    .flip = %d, .padding = %d, .result_bytes = %d, .host_cycles = %llu,",
                      l->flip, l->padding, l->result_bytes, (unsigned long long)l->host_cycles);
-    onncc_write_line(w, "    .rounding = %d, .zero = %lld, .min = %s, .max = %lld};", (int)l->rounding,
-                     (long long)l->zero, l->min == INT64_MIN ? "INT64_MIN" : onncc_format(job, "%lld", (long long)l->min),
+    onncc_write_line(w, "    .rounding = %d, .zero = %lld, .min = %s, .max = %lld};",
+                     (int)l->rounding, (long long)l->zero,
+                     l->min == INT64_MIN ? "INT64_MIN"
+                                         : onncc_format(job, "%lld", (long long)l->min),
                      (long long)l->max);
     onncc_write_line(w, "return eddo_run_layer(&layer, %s, %s, %s, %s, %s);",
                      onncc_write_address(w, onncc_node_input(node, 0)),
                      onncc_write_address(w, onncc_node_input(node, 1)),
-                     onncc_write_address(w, onncc_node_input(node, 2)), onncc_write_scratch(w, node),
+                     onncc_write_address(w, onncc_node_input(node, 2)),
+                     onncc_write_scratch(w, node),
                      onncc_write_address(w, onncc_node_output(node, 0)));
 }
 
-const onncc_op_def layer_op = {sizeof(onncc_op_def), "eddo.layer", 3, 3, infer,
-                               .emit = emit, .macs = macs, .scratch_bytes = scratch_bytes,
-                               .cycles = cycles, .mapping = mapping, .picojoules = picojoules};
+const onncc_op_def layer_op = {sizeof(onncc_op_def),
+                               "eddo.layer",
+                               3,
+                               3,
+                               infer,
+                               .emit = emit,
+                               .macs = macs,
+                               .scratch_bytes = scratch_bytes,
+                               .cycles = cycles,
+                               .mapping = mapping,
+                               .picojoules = picojoules};
 
 /* Selection */
 
@@ -138,8 +149,10 @@ static void place_tensor(const onncc_product *p, offset box, bool is_input, eddo
     axes[EDDO_BATCH] = placed_axis(box.at[EDDO_BATCH], 0, l->batch, channels * rows * columns);
     axes[EDDO_GROUP] = placed_axis(box.at[EDDO_GROUP], 0, groups, plane);
     axes[EDDO_CHANNEL] = placed_axis(box.at[EDDO_CHANNEL], 0, channels / groups, plane);
-    axes[EDDO_ROW] = placed_axis(box.at[EDDO_ROW], is_input ? l->y.before : 0, rows, columns * pixel);
-    axes[EDDO_COLUMN] = placed_axis(box.at[EDDO_COLUMN], is_input ? l->x.before : 0, columns, pixel);
+    axes[EDDO_ROW] =
+        placed_axis(box.at[EDDO_ROW], is_input ? l->y.before : 0, rows, columns * pixel);
+    axes[EDDO_COLUMN] =
+        placed_axis(box.at[EDDO_COLUMN], is_input ? l->x.before : 0, columns, pixel);
 }
 
 static const placed_layer *place_layer(onncc_node *node, const onncc_product *p,
@@ -152,14 +165,17 @@ static const placed_layer *place_layer(onncc_node *node, const onncc_product *p,
     eddo_layer host = {.flip = l->input_types[0] == ONNCC_I8 ? 128 : 0,
                        .padding = (uint8_t)l->padding,
                        .result_bytes = (int)onncc_type_bytes(&(onncc_type){result->dtype}),
-                       .rounding = l->rounding, .zero = l->zero, .min = l->min, .max = l->max,
+                       .rounding = l->rounding,
+                       .zero = l->zero,
+                       .min = l->min,
+                       .max = l->max,
                        .host_cycles = CALL_CYCLES + INPUT_CYCLES * elements_of(shape, EDDO_INPUTS) +
                                       RESULT_CYCLES * (uint64_t)onncc_type_elements(result)};
     place_tensor(p, shape->chains[EDDO_INPUTS].buffets[0].box, true, host.input);
     place_tensor(p, shape->chains[EDDO_OUTPUTS].buffets[0].box, false, host.result);
     placed_layer *placed = onncc_alloc(job, 1, sizeof *placed);
-    *placed = (placed_layer){state->layers, state->layer_count++, shape, host, *result,
-                             onncc_node_macs(node)};
+    *placed = (placed_layer){state->layers, state->layer_count++, shape, host,
+                             *result,       onncc_node_macs(node)};
     return state->layers = placed;
 }
 
@@ -175,9 +191,10 @@ static void replace_layer(onncc_node *node, const onncc_product *p, const mapped
         onncc_build_constant(b, &(onncc_type){ONNCC_I64, 2, {p->layer.filters, 2}}, &data);
     memcpy(data, p->layer.rescales, (size_t)p->layer.filters * sizeof *p->layer.rescales);
     int number = place_layer(node, p, shape)->number;
-    onncc_node_replace(p->last, onncc_build(b, layer_op.name,
-                                            ONNCC_VALUES(onncc_node_input(node, 0), weights, rescales),
-                                            ONNCC_ATTRS(ONNCC_INT_ATTR("number", number))));
+    onncc_node_replace(p->last,
+                       onncc_build(b, layer_op.name,
+                                   ONNCC_VALUES(onncc_node_input(node, 0), weights, rescales),
+                                   ONNCC_ATTRS(ONNCC_INT_ATTR("number", number))));
     if (p->last != node)
         onncc_node_drop(node);
 }

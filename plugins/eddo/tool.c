@@ -63,8 +63,8 @@ static int64_t parse_count(const char *flag, const char *text)
 static request parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"json", 0, NULL, 'j'},  {"rule", 1, NULL, 'r'}, {"optimize", 1, NULL, 'g'},
-        {"steps", 1, NULL, 'n'}, {"seed", 1, NULL, 's'}, {"random", 0, NULL, 'w'},
+        {"json", 0, NULL, 'j'},   {"rule", 1, NULL, 'r'}, {"optimize", 1, NULL, 'g'},
+        {"steps", 1, NULL, 'n'},  {"seed", 1, NULL, 's'}, {"random", 0, NULL, 'w'},
         {"output", 1, NULL, 'o'}, {"help", 0, NULL, 'h'}, {0}};
     request asked = {.how = {RULE_2025, DEFAULT_STEPS, 1}, .output = "eddo.map.yaml"};
     for (int flag; (flag = getopt_long(argc, argv, "ho:", options, NULL)) != -1;) {
@@ -111,7 +111,8 @@ static void *allocate(void *context, size_t bytes)
 
 static void load(reader *r, const char *path)
 {
-    static const onncc_diagnostic unreadable = {"file.unreadable", ONNCC_ERROR, "check the path and its permissions"};
+    static const onncc_diagnostic unreadable = {"file.unreadable", ONNCC_ERROR,
+                                                "check the path and its permissions"};
     static char content[MAX_FILE_BYTES + 1];
     FILE *file = fopen(path, "rb");
     size_t size = file ? fread(content, 1, sizeof content, file) : 0;
@@ -209,8 +210,8 @@ static void show(reader *r, const design *d, const request *asked, const onncc_f
     json_object_set_new(result, "mapping", directives);
     if (asked->searches)
         json_object_set_new(result, "search",
-                            json_pack("{sI sb}", "evaluated", (json_int_t)found->scored, "exhaustive",
-                                      found->is_optimal));
+                            json_pack("{sI sb}", "evaluated", (json_int_t)found->scored,
+                                      "exhaustive", found->is_optimal));
     if (asked->searches && !write_mapping(asked->output, directives))
         refuse(r, &unwritable, NULL, "cannot write %s: %s", asked->output, strerror(errno));
     else if (!asked->as_json)
@@ -238,7 +239,8 @@ int main(int argc, char **argv)
     if (!r.mistake)
         show(&r, &d, &asked, &found);
     if (r.mistake)
-        fprintf(stderr, "error: %s [%s]\n  remedy: %s\n", r.cause, r.mistake->id, r.mistake->remedy);
+        fprintf(stderr, "error: %s [%s]\n  remedy: %s\n", r.cause, r.mistake->id,
+                r.mistake->remedy);
     for (block *next; blocks; blocks = next) {
         next = blocks->next;
         free(blocks);

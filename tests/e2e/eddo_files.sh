@@ -86,12 +86,12 @@ test_the_search_is_as_good_as_the_best_known_mappings() {
     finds conv1d-one-mapping '.search == {evaluated: 1, exhaustive: true}'
 }
 
-# Timeloop 4cf6d4c gives the figures of the later rule.
+# These are the figures of Timeloop 4cf6d4c.
 test_neighbours_pass_a_window_along() {
     mapping "DRAM:temporal:C4 M6 R3 P8:PRMC" "buffer:temporal:S3 Q3:SQ" buffer:spatial:Q4:Q
     exits 0 onncc-eddo model "$mesh" "$problem" mapping.yaml --json
-    equal "$(counts | grep Inputs | xargs)" "@COUNTS@"
-    holds '@TOTALS@'
+    equal "$(counts | grep Inputs | LC_ALL=C sort | xargs)" "DRAM Inputs 7392 0 0 buffer Inputs 10368 7392 0 registers Inputs 7776 5184 0"
+    holds '.cycles == 5184 and (.fj_per_mac - 71401.33 | fabs) <= 0.01'
 }
 
 test_annealing_equals_brute_force() {

@@ -142,8 +142,8 @@ static double brute_force(scene *s, onncc_mapping *m, int loop, int band, int32_
 
 static bool search(scene *s, int64_t steps, onncc_found *found)
 {
-    return onncc_mapspace_search(&(onncc_mapspace){sizeof(onncc_mapspace), &s->nest, TIERS, s->tiers,
-                                                   steps, .context = s, score},
+    return onncc_mapspace_search(&(onncc_mapspace){sizeof(onncc_mapspace), &s->nest, TIERS,
+                                                   s->tiers, steps, .context = s, score},
                                  found);
 }
 

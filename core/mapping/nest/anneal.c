@@ -217,11 +217,11 @@ static void run(annealer *a, const onncc_mapping *start, double threshold, doubl
             memcpy(next->m.tiers, now->m.tiers, bytes);
             change(a, &next->m);
             judge(a, next);
-            double loss = now->excess > 0    ? growth(now->excess, next->excess)
-                          : next->excess > 0 ? INFINITY
-                                             : growth(now->score.first, next->score.first) +
-                                                   weight * growth(now->score.second,
-                                                                   next->score.second);
+            double loss = now->excess > 0 ? growth(now->excess, next->excess)
+                          : next->excess > 0
+                              ? INFINITY
+                              : growth(now->score.first, next->score.first) +
+                                    weight * growth(now->score.second, next->score.second);
             if (loss <= threshold * random_below(a, 1024) / 1024) {
                 state *left = now;
                 now = next;

@@ -82,8 +82,8 @@ typedef struct onncc_band_limits {
 
 typedef struct onncc_tier_limits {
     onncc_band_limits time, space;
-    int32_t mesh[2];         /* its children along X and Y */
-    unsigned only_along[2];  /* the loops that may lie only along X, and only along Y */
+    int32_t mesh[2];          /* its children along X and Y */
+    unsigned only_along[2];   /* the loops that may lie only along X, and only along Y */
     unsigned keeps, bypasses; /* the search chooses for the other tensors */
     double capacity;
 } onncc_tier_limits;

@@ -2,7 +2,8 @@
  * engine does about it, and scan.c turns that into loops. plans.c writes the files.
  *
  * A buffet's point in space and time is [s0.., t0..]: its coordinates, and the indices of the
- * temporal loops that it steps with. In a program, its own point is the parameters me0.. and t0.. */
+ * temporal loops that it steps with. In a program, its own point is the parameters me0.. and t0..
+ */
 #ifndef EDDO_GENERATE_H
 #define EDDO_GENERATE_H
 

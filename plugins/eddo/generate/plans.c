@@ -76,7 +76,8 @@ static const char *program_name(generator *g, const buffet *b)
     const design *d = g->s->d;
     const char *own = plain(g, level_at(d, b->tier)->name, "");
     if (b->tier < d->level_count)
-        return TEXT(g, "%s_%d_%s_%s", g->shape->name, b->tier, own, d->work.tensor_names[b->tensor]);
+        return TEXT(g, "%s_%d_%s_%s", g->shape->name, b->tier, own,
+                    d->work.tensor_names[b->tensor]);
     return b->tensor == EDDO_OUTPUTS ? TEXT(g, "%s_%d_%s", g->shape->name, b->tier, own) : NULL;
 }
 

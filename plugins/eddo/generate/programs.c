@@ -69,9 +69,9 @@ typedef struct {
 
 static named_set pairs_of(generator *g, const buffet *other, isl_map *elements)
 {
-    return (named_set){isl_set_flatten(isl_map_wrap(elements)),
-                       TEXT(g, "%s%s", point_of(g, other, "to", "u"),
-                            names(g, "x", 0, axis_count_of(g, other)))};
+    return (named_set){
+        isl_set_flatten(isl_map_wrap(elements)),
+        TEXT(g, "%s%s", point_of(g, other, "to", "u"), names(g, "x", 0, axis_count_of(g, other)))};
 }
 
 /* Runs `action` once for each value that `order` takes on the set. The operands may use only names
@@ -81,8 +81,9 @@ static isl_union_map *statement(generator *g, named_set set, const char *order, 
 {
     const char *all = tuple(g, set.names);
     isl_set *when = isl_set_apply(isl_set_copy(set.points), parse_map(g, all, tuple(g, order), ""));
-    isl_map *named = parse_map(g, tuple(g, order),
-                               TEXT(g, "%s%s", action, tuple(g, TEXT(g, "%s%s", operands, order))), "");
+    isl_map *named =
+        parse_map(g, tuple(g, order),
+                  TEXT(g, "%s%s", action, tuple(g, TEXT(g, "%s%s", operands, order))), "");
     return isl_union_map_from_map(
         isl_map_reverse(isl_map_intersect_domain(named, isl_set_coalesce(when))));
 }
@@ -94,7 +95,8 @@ static void write_sends(generator *g, isl_set *context, const buffet *b, const b
 {
     named_set sent = pairs_of(g, receiver, within_tile(g, b, transfer));
     const char *elements = elements_in_order_of(g, receiver);
-    const char *when = TEXT(g, "%s%s", names(g, "u", b->time_count, receiver->time_count), elements);
+    const char *when =
+        TEXT(g, "%s%s", names(g, "u", b->time_count, receiver->time_count), elements);
     const char *places = names(g, "to", 0, receiver->place_count);
     const char *nowhere = "";
     for (int i = 0; i < receiver->place_count; i++)
@@ -106,8 +108,8 @@ static void write_sends(generator *g, isl_set *context, const buffet *b, const b
                   b->tensor == EDDO_OUTPUTS ? "READ_IU_1" : "READ_1",
                   TEXT(g, "%s,", index_in(g, b, b))));
     write_scan(g, context, order,
-               TEXT(g, "%s%sto%d,%s", names(g, "t", b->time_count, receiver->time_count), elements, receiver->place_count,
-                    places));
+               TEXT(g, "%s%sto%d,%s", names(g, "t", b->time_count, receiver->time_count), elements,
+                    receiver->place_count, places));
     isl_set_free(sent.points);
 }
 
@@ -115,7 +117,8 @@ static void write_reads(generator *g, isl_set *context, const buffet *b)
 {
     const buffet *child = b + 1;
     isl_set *children = isl_set_apply(own_point(g, b), wiring_to(g, child));
-    write_sends(g, context, b, child, isl_map_intersect_domain(filled_by_parent(g, child), children));
+    write_sends(g, context, b, child,
+                isl_map_intersect_domain(filled_by_parent(g, child), children));
 }
 
 static void write_forwards(generator *g, isl_set *context, const buffet *b)

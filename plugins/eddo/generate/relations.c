@@ -136,14 +136,15 @@ static isl_map *locate(generator *g, const buffet *b, const buffet *below)
                 point = TEXT(g, "%s%d*i%d + ", point, b->bindings[i].weight, i);
         point = TEXT(g, "%s0,", point);
     }
-    return relate(g, TEXT(g, "%s%s", names(g, "i", 0, loop_count), names(g, "u", 0, below->time_count)),
-                  TEXT(g, "%s%s", point, names(g, "u", 0, b->time_count)), clauses);
+    return relate(
+        g, TEXT(g, "%s%s", names(g, "i", 0, loop_count), names(g, "u", 0, below->time_count)),
+        TEXT(g, "%s%s", point, names(g, "u", 0, b->time_count)), clauses);
 }
 
 isl_map *wiring_to(generator *g, const buffet *child)
 {
-    isl_map *wiring = isl_map_apply_range(isl_map_reverse(locate(g, child - 1, child)),
-                                          locate(g, child, child));
+    isl_map *wiring =
+        isl_map_apply_range(isl_map_reverse(locate(g, child - 1, child)), locate(g, child, child));
     /* A diagonal's number is a sum of digits, and takes every value between its ends. */
     return isl_map_intersect_range(isl_map_remove_divs(wiring), isl_map_domain(need_of(g, child)));
 }

@@ -18,7 +18,8 @@ void write_line(generator *g, const char *format, ...)
     va_start(arguments, format);
     g->has_failed |= vasprintf(&line, format, arguments) < 0;
     va_end(arguments);
-    const char *indented = g->has_failed ? "" : TEXT(g, "%*s%s\n", *line ? 4 * g->depth : 0, "", line);
+    const char *indented =
+        g->has_failed ? "" : TEXT(g, "%*s%s\n", *line ? 4 * g->depth : 0, "", line);
     onncc_file_append(g->job, g->file, (onncc_bytes){indented, strlen(indented)});
     free(line);
 }
@@ -120,7 +121,8 @@ void write_scan(generator *g, isl_set *context, isl_union_map *order, const char
 {
     isl_id_list *ids = isl_id_list_alloc(g->isl, 0);
     for (const char *at = iterators; *at; at += strcspn(at, ",") + 1)
-        ids = isl_id_list_add(ids, isl_id_alloc(g->isl, TEXT(g, "%.*s", (int)strcspn(at, ","), at), NULL));
+        ids = isl_id_list_add(
+            ids, isl_id_alloc(g->isl, TEXT(g, "%.*s", (int)strcspn(at, ","), at), NULL));
     isl_ast_build *build =
         isl_ast_build_set_iterators(isl_ast_build_from_context(isl_set_copy(context)), ids);
     write_node(g, isl_ast_build_node_from_schedule_map(build, order));

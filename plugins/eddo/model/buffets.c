@@ -89,7 +89,8 @@ static int find_link(const schedule *s, const buffet *parent, const buffet *b, o
     int end = s->space.above[b->tier];
     for (int i = s->space.above[parent->tier]; i < end && !is_still(shift); i++) {
         const running_loop *loop = &s->space.loops[i];
-        bool is_innermost = i + 1 == end || loop[1].tier != loop->tier || loop[1].on_y != loop->on_y;
+        bool is_innermost =
+            i + 1 == end || loop[1].tier != loop->tier || loop[1].on_y != loop->on_y;
         if (is_innermost && !(s->d->levels[loop->tier].unlinked >> b->tensor & 1) &&
             same_offset(b->places[i].shift, shift))
             return i;

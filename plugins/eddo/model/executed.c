@@ -22,7 +22,8 @@ static double distinct_words(const schedule *s, const buffet *child, offset box,
 }
 
 /* Here accesses are of all instances together. */
-static void count_operand(const schedule *s, const buffet *child, accesses *of_parent, accesses *own)
+static void count_operand(const schedule *s, const buffet *child, accesses *of_parent,
+                          accesses *own)
 {
     double sweeps = steps_of(s, child) / sweep_length(s, child);
     double slides = sweeps * (sweep_length(s, child) - 1);
@@ -58,9 +59,9 @@ bool count_as_executed(const schedule *s, int tensor, tally *t)
         accesses of_child = {0};
         (s->d->work.written >> tensor & 1 ? count_sum : count_operand)(s, b + 1, &all, &of_child);
         t->levels[b->tier].instances = b->instances;
-        t->levels[b->tier].tensors[tensor] =
-            (accesses){volume_of(b->box), all.reads / b->instances, all.fills / b->instances,
-                       all.updates / b->instances, all.forwards / b->instances, steps_of(s, b)};
+        t->levels[b->tier].tensors[tensor] = (accesses){
+            volume_of(b->box),          all.reads / b->instances,    all.fills / b->instances,
+            all.updates / b->instances, all.forwards / b->instances, steps_of(s, b)};
         all = of_child;
     }
     return true;

@@ -29,8 +29,8 @@ static bool is_allowed(const schedule *s)
     for (int i = 0; i < d->level_count; i++) {
         const onncc_tier *tier = &s->m->tiers[i];
         double share = d->levels[i].min_utilisation;
-        if (share > 0 &&
-            onncc_tile_room(&d->work.nest, tier->keeps, s->tiles[i]) < share * d->limits[i].capacity)
+        if (share > 0 && onncc_tile_room(&d->work.nest, tier->keeps, s->tiles[i]) <
+                             share * d->limits[i].capacity)
             return false;
         if (d->limits[i].space.pinned && !splits_in_order(d, i, tier))
             return false;

@@ -47,7 +47,8 @@ static void price(const schedule *s, tally *t)
     t->macs = s->steps * s->instances[d->level_count];
     t->cycles = t->rule == RULE_EXECUTED ? ceil(estimate_cycles(s, t)) : s->steps;
     for (int i = 0; i < d->level_count; i++) {
-        t->levels[i].cycles = ceil(busy_cycles(&d->levels[i], load_of(&t->levels[i], tensor_count)));
+        t->levels[i].cycles =
+            ceil(busy_cycles(&d->levels[i], load_of(&t->levels[i], tensor_count)));
         t->cycles = larger(t->cycles, t->levels[i].cycles);
         latency += d->levels[i].latency;
     }

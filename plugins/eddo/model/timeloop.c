@@ -214,7 +214,8 @@ static flow flow_from(const schedule *s, counting_rule rule, int tier, int tenso
 }
 
 /* The elements that one instance ever holds, whose first reads are saved. */
-static double narrow_partition(const schedule *s, int tier, const onncc_tensor *tensor, double outer)
+static double narrow_partition(const schedule *s, int tier, const onncc_tensor *tensor,
+                               double outer)
 {
     int32_t spread[ONNCC_MAX_LOOPS];
     for (int loop = 0; loop < s->d->work.nest.loop_count; loop++)
@@ -248,7 +249,8 @@ void count_as_timeloop(const schedule *s, int index, tally *t)
         double children = s->instances[tier + 1] / s->instances[tier];
         flows[tier].sent *= flows[tier + 1].sent * children / flows[tier].received;
     }
-    double partition = s->d->work.written >> index & 1 ? onncc_tile_elements(tensor, s->tiles[0]) : 0;
+    double partition =
+        s->d->work.written >> index & 1 ? onncc_tile_elements(tensor, s->tiles[0]) : 0;
     for (int tier = 0; tier < s->d->level_count; tier++) {
         if (partition > 0 && tier > 0 && s->instances[tier] > s->instances[tier - 1])
             partition = narrow_partition(s, tier, tensor, partition);

@@ -38,9 +38,10 @@ void share_ports(const level *l, const level_tally *counted, int tensor_count, a
                  reading.streams + writing.streams};
     for (int i = 0; i < tensor_count; i++) {
         const accesses *a = &counted->tensors[i];
-        each[i] = (access_cycles){larger(cycles_at(&reading, a->reads), cycles_at(&both, a->reads)),
-                                  larger(cycles_at(&writing, a->fills), cycles_at(&both, a->fills)),
-                                  larger(cycles_at(&writing, a->updates), cycles_at(&both, a->updates))};
+        each[i] =
+            (access_cycles){larger(cycles_at(&reading, a->reads), cycles_at(&both, a->reads)),
+                            larger(cycles_at(&writing, a->fills), cycles_at(&both, a->fills)),
+                            larger(cycles_at(&writing, a->updates), cycles_at(&both, a->updates))};
     }
 }
 

@@ -27,9 +27,16 @@ static const scope *open_scope(builder *b, const yaml *node, const scope *outer)
 
 static level plain_level(const builder *b, const char *name)
 {
-    return (level){name, .mesh = {b->mesh[0], b->mesh[1]}, .words = INFINITY, .word_bits = 8,
-                   .block = 1, .cluster = 1, .buffering = 1, .read_bandwidth = INFINITY,
-                   .write_bandwidth = INFINITY, .shared_bandwidth = INFINITY};
+    return (level){name,
+                   .mesh = {b->mesh[0], b->mesh[1]},
+                   .words = INFINITY,
+                   .word_bits = 8,
+                   .block = 1,
+                   .cluster = 1,
+                   .buffering = 1,
+                   .read_bandwidth = INFINITY,
+                   .write_bandwidth = INFINITY,
+                   .shared_bandwidth = INFINITY};
 }
 
 static void read_size(reader *r, const yaml *node, const scope *names, level *l)
@@ -38,7 +45,8 @@ static void read_size(reader *r, const yaml *node, const scope *names, level *l)
     double width = attribute(r, names, "width memory_width data_storage_width", size);
     double block = attribute(r, names, "block_size n_words", size);
     double cluster = attribute(r, names, "cluster_size", size);
-    l->word_bits = attribute(r, names, "datawidth word_bits word_width", (bounds){16, 1, 4096, true});
+    l->word_bits =
+        attribute(r, names, "datawidth word_bits word_width", (bounds){16, 1, 4096, true});
     l->cluster = cluster ? cluster : width && block ? width / l->word_bits / block : 1;
     l->block = block ? block : width ? width / l->word_bits / l->cluster : 1;
     if (l->block != floor(l->block) || l->cluster != floor(l->cluster))
@@ -59,7 +67,8 @@ static void read_ports(reader *r, const scope *names, level *l)
     const bounds latency = {0, 0, 1e9, true};
     double halved = attribute(r, names, "bandwidth", rate) / 2;
     l->read_bandwidth = attribute(r, names, "read_bandwidth", (bounds){halved, rate.min, rate.max});
-    l->write_bandwidth = attribute(r, names, "write_bandwidth", (bounds){halved, rate.min, rate.max});
+    l->write_bandwidth =
+        attribute(r, names, "write_bandwidth", (bounds){halved, rate.min, rate.max});
     l->shared_bandwidth = attribute(r, names, "shared_bandwidth", rate);
     l->buffering = attribute(r, names, "multiple_buffering", (bounds){1, 1, 1e6});
     l->min_utilisation = attribute(r, names, "min_utilization", (bounds){0, 0, 1});
@@ -139,7 +148,8 @@ static const char *fan_out_of(reader *r, const char *name)
 /* Returns its level, or -1 for the compute unit. Classes are told apart as Timeloop does. */
 static int add_component(builder *b, const yaml *node, const char *name, const scope *names)
 {
-    static const char *const storage[] = {"DRAM", "SRAM", "regfile", "smartbuffer", "storage", NULL};
+    static const char *const storage[] = {"DRAM",        "SRAM",    "regfile",
+                                          "smartbuffer", "storage", NULL};
     static const char *const compute[] = {"mac", "compute", NULL};
     const char *class = as_text(b->r, required(b->r, node, "class"), "class");
     level l = plain_level(b, name);
@@ -227,14 +237,14 @@ static void add_parallel(builder *b, const yaml *nodes, const scope *outer)
         int start = b->d->level_count;
         add_node(b, e->value, outer);
         for (int i = first; i < b->d->level_count; i++)
-            b->notes->rivals[i] |= i < start ? levels_between(start, b->d->level_count)
-                                             : levels_between(first, start);
+            b->notes->rivals[i] |=
+                i < start ? levels_between(start, b->d->level_count) : levels_between(first, start);
     }
     EACH_ENTRY (e, nodes)
         if (strcmp(e->value->tag, "!Nothing") == 0)
             note_constraints(b, e->value,
-                             (inline_constraints){.names = outer, -1, -1,
-                                                  levels_between(first, b->d->level_count)});
+                             (inline_constraints){
+                                 .names = outer, -1, -1, levels_between(first, b->d->level_count)});
 }
 
 static const scope *add_branch(builder *b, const yaml *node, const scope *outer)

@@ -35,9 +35,11 @@ const yaml *section(const reader *r, const char *name)
 
 static metric read_metric(reader *r, const yaml *node)
 {
-    static const char *const names[] = {[DELAY] = "delay", [ENERGY] = "energy",
+    static const char *const names[] = {[DELAY] = "delay",
+                                        [ENERGY] = "energy",
                                         [ENERGY_DELAY] = "edp",
-                                        [OUTER_ACCESSES] = "last_level_accesses last-level-accesses"};
+                                        [OUTER_ACCESSES] =
+                                            "last_level_accesses last-level-accesses"};
     const char *name = as_text(r, node, "a metric");
     for (metric known = DELAY; known <= OUTER_ACCESSES; known++)
         if (is_among(name, names[known]))

@@ -12,7 +12,7 @@ typedef struct {
     const design *d;
     const scope *names;
     onncc_tier_limits *limits;
-    level *levels; /* NULL for a mapping, which changes none */
+    level *levels;               /* NULL for a mapping, which changes none */
     int splits[ONNCC_MAX_TIERS]; /* -1 if none is given */
 } directives;
 
@@ -115,7 +115,8 @@ static void pin_loops(directives *s, const yaml *node, onncc_band_limits *band)
 
 static void stop_loops_over(const onncc_tensor *tensor, onncc_band_limits *band)
 {
-    for (const onncc_projection *axis = tensor->axes; axis < tensor->axes + tensor->axis_count; axis++)
+    for (const onncc_projection *axis = tensor->axes; axis < tensor->axes + tensor->axis_count;
+         axis++)
         for (int i = 0; i < axis->term_count; i++)
             band->most[axis->terms[i].loop] = 1;
 }
@@ -193,7 +194,8 @@ static int find_target(const design *d, const char *name, bool is_spatial)
 
 static void read_list(directives *s, const yaml *node, const char *what)
 {
-    const yaml *list = as_list(s->r, node && node->kind == MAP ? member(node, "targets") : node, what);
+    const yaml *list =
+        as_list(s->r, node && node->kind == MAP ? member(node, "targets") : node, what);
     EACH_ENTRY (e, list) {
         const yaml *given = as_map(s->r, e->value, "a directive");
         const char *target = as_text(s->r, required(s->r, given, "target"), "target");
@@ -289,7 +291,8 @@ static void take_band(const onncc_loop_nest *nest, const onncc_band_limits *give
 {
     memcpy(band->order, given->order, sizeof band->order);
     for (int loop = 0; loop < nest->loop_count; loop++)
-        band->factors[loop] = given->most[loop] == WHOLE_LOOP ? nest->lengths[loop] : given->least[loop];
+        band->factors[loop] =
+            given->most[loop] == WHOLE_LOOP ? nest->lengths[loop] : given->least[loop];
 }
 
 static void take_tier(const directives *s, int index, onncc_tier *tier)
@@ -321,7 +324,8 @@ static void check_factors(reader *r, const yaml *at, const design *d, const onnc
         for (int axis = 0; axis < 2; axis++) {
             int64_t width = onncc_tier_width(&m->tiers[i], d->work.nest.loop_count, axis);
             if (width > d->limits[i].mesh[axis])
-                refuse(r, &bad_design, at, "%.60s has %d children along %c, and the mapping uses %lld",
+                refuse(r, &bad_design, at,
+                       "%.60s has %d children along %c, and the mapping uses %lld",
                        d->levels[i].name, d->limits[i].mesh[axis], "XY"[axis], (long long)width);
         }
     if (m->tiers[0].keeps != all_tensors(d))

@@ -56,8 +56,8 @@ static double call(formula *f, const char *name)
         const char *name;
         double (*one)(double);
         double (*two)(double, double);
-    } functions[] = {{"ceil", ceil},       {"floor", floor}, {"int", trunc},
-                     {"round", nearbyint}, {"log2", log2},   {"sqrt", sqrt},
+    } functions[] = {{"ceil", ceil},       {"floor", floor},    {"int", trunc},
+                     {"round", nearbyint}, {"log2", log2},      {"sqrt", sqrt},
                      {"abs", fabs},        {"min", NULL, fmin}, {"max", NULL, fmax}};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (strcmp(functions[i].name, name) != 0)
@@ -157,5 +157,6 @@ double attribute(reader *r, const scope *names, const char *keys, bounds allowed
 {
     while (names && !member(names->names, keys))
         names = names->outer;
-    return names ? as_number(r, member(names->names, keys), names, keys, allowed) : allowed.fallback;
+    return names ? as_number(r, member(names->names, keys), names, keys, allowed)
+                 : allowed.fallback;
 }

@@ -77,7 +77,8 @@ static void add_tensor(problem *p, const yaml *node)
         return;
     int index = work->nest.tensor_count++;
     onncc_tensor *tensor = &work->nest.tensors[index];
-    const char *name = work->tensor_names[index] = as_text(p->r, required(p->r, node, "name"), "name");
+    const char *name = work->tensor_names[index] =
+        as_text(p->r, required(p->r, node, "name"), "name");
     for (int other = 0; other < index; other++)
         if (strcmp(work->tensor_names[other], name) == 0)
             refuse(p->r, &bad_design, node, "two data spaces are named `%.60s`", name);
@@ -97,7 +98,9 @@ void read_problem(reader *r, workload *work)
     const yaml *instance = as_map(r, member(all, "instance"), "instance");
     const yaml *loops = as_list(r, required(r, shape, "dimensions"), "dimensions");
     const yaml *tensors = as_list(r, required(r, shape, "data_spaces"), "data_spaces");
-    problem p = {r, work, as_list(r, member(shape, "coefficients"), "coefficients"),
+    problem p = {r,
+                 work,
+                 as_list(r, member(shape, "coefficients"), "coefficients"),
                  {instance ? instance : all}};
     *work = (workload){0};
     refuse_keys(r, p.instance.names, "densities commonDensity");

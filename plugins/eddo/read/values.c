@@ -52,8 +52,8 @@ static bool is_null(const yaml *node)
 
 bool is_nothing(const yaml *node)
 {
-    return !node ||
-           (node->kind == SCALAR ? is_null(node) || is_among(node->text, falsehoods) : !node->first);
+    return !node || (node->kind == SCALAR ? is_null(node) || is_among(node->text, falsehoods)
+                                          : !node->first);
 }
 
 const yaml *member(const yaml *map, const char *keys)

@@ -57,8 +57,8 @@ static void store_result(const eddo_layer *layer, int32_t sum, k_rescale r, char
         *(int64_t *)to = result;
 }
 
-static void rescale(const eddo_layer *layer, int axis, const int32_t *sums, const k_rescale *rescales,
-                    char *to)
+static void rescale(const eddo_layer *layer, int axis, const int32_t *sums,
+                    const k_rescale *rescales, char *to)
 {
     const eddo_axis a = layer->result[axis];
     size_t step = elements_from(layer->result, axis + 1);

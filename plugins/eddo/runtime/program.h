@@ -1,8 +1,8 @@
 /* The language of the generated programs.
  *
  * An index counts from the oldest word of a buffet. `child`, `peer` and `parent` number the
- * instances of a buffer. Each action but the two that name a receiver may have to wait, so a program
- * keeps its variables in its engine, and no line holds two actions. */
+ * instances of a buffer. Each action but the two that name a receiver may have to wait, so a
+ * program keeps its variables in its engine, and no line holds two actions. */
 #ifndef EDDO_PROGRAM_H
 #define EDDO_PROGRAM_H
 

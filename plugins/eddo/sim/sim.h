@@ -71,7 +71,7 @@ struct sim_machine {
     sim_group *groups;
     sim_buffet **ready; /* a ring */
     size_t engine_count, first_ready, ready_count;
-    int shuffles;         /* otherwise engines run in turn, each as far as it can go */
+    int shuffles; /* otherwise engines run in turn, each as far as it can go */
     uint64_t seed;
     int64_t actions_left; /* to the running engine */
     int64_t macs;

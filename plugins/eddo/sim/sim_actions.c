@@ -142,7 +142,8 @@ int eddo_read_iu(eddo_engine *e, int32_t index)
     int32_t receivers = b->receiver_count;
     send(b, w, w->state == SIM_VALID);
     *w = (sim_word){0, 0, SIM_LOCKED, receivers, SIM_NO_WORD};
-    *(b->first_locked == SIM_NO_WORD ? &b->first_locked : &b->words[b->last_locked].next_locked) = slot;
+    *(b->first_locked == SIM_NO_WORD ? &b->first_locked : &b->words[b->last_locked].next_locked) =
+        slot;
     b->last_locked = slot;
     return 1;
 }

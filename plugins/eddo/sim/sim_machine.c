@@ -44,7 +44,8 @@ static int fits_level(sim_machine *m, int index)
     int64_t words = 0;
     double reads = 0;
     double writes = 0;
-    for (const eddo_buffer *b = m->plan->buffers; b < m->plan->buffers + m->plan->buffer_count; b++) {
+    for (const eddo_buffer *b = m->plan->buffers; b < m->plan->buffers + m->plan->buffer_count;
+         b++) {
         if (b->level != index)
             continue;
         if (instances_of(b) > level->copies)

@@ -39,7 +39,8 @@ int eddo_sim_fail(sim_machine *m, const sim_buffet *b, const char *format, ...)
 static void report_engine(const sim_buffet *b)
 {
     static const char *const actions[] = {"READ", "READ_IU", "UPDATE", "SHRINK", "COMPUTE"};
-    static const char *const reasons[] = {"data in", "an update of", "a credit from", "its turn at"};
+    static const char *const reasons[] = {"data in", "an update of", "a credit from",
+                                          "its turn at"};
     fputs("  ", stderr);
     name_buffet(b);
     fprintf(stderr, ", line %d: %s(%d) waits for %s ", b->engine.line, actions[b->wait.action],

@@ -227,7 +227,7 @@ int main(int argc, char **argv)
     block *blocks = NULL;
     reader r = {allocate, &blocks};
     design d;
-    onncc_found found;
+    onncc_found found = {0};
     for (int i = optind; i < argc; i++)
         load(&r, argv[i]);
     read_problem(&r, &d.work);

@@ -233,7 +233,9 @@ def check_against_timeloop(timeloop: Path, cases: list[Path]) -> bool:
         # Timeloop's model refuses constraints, even with the mappings that its mapper made of them.
         Path("input.yaml").write_text(f"{design}\n{problem}")
         how = ["--steps", "20000"] if seed < 2 * len(cases) else ["--random"]
-        ours = tool("map", flat if is_published else "input.yaml", "input.yaml", "--seed", seed, *how)
+        ours = tool(
+            "map", flat if is_published else "input.yaml", "input.yaml", "--seed", seed, *how
+        )
         command = [str(timeloop), "input.yaml", "eddo.map.yaml"]
         subprocess.run(command, capture_output=True, check=True)
         theirs = timeloops_score(Path("timeloop-model.stats.txt"))

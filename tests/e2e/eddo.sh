@@ -90,8 +90,8 @@ test_a_quantised_network_pads_rescales_and_leaves_the_rest_to_the_host() {
 test_each_objective_wins_by_its_own_measure() {
     window_model
     for goal in speed energy; do
-        exits 0 onncc submit model.ir -t eddo "${mesh[@]}" -X steps=30000 --optimize $goal --json
-        jq '.layers[0].mapping.executed' out >$goal.json
+        exits 0 onncc submit model.ir -t eddo "${mesh[@]}" -X steps=30000 --optimize $goal -o $goal
+        jq '.layers[0].mapping.executed' $goal/report.json >$goal.json
     done
     holds ".cycles < $(jq .cycles energy.json) and .picojoules > $(jq .picojoules energy.json)" speed.json
 }

@@ -79,6 +79,7 @@ finds() {
 
 test_the_search_is_as_good_as_the_best_known_mappings() {
     needs_corpus
+    [ -z "${SANITIZER_FLAGS:-}" ] || skip "long searches are slow under the sanitizers"
     finds eyeriss-vgg '.cycles <= 5505024 and .fj_per_mac <= 2024.22'
     finds eyeriss-conv-s2 '.cycles * .fj_per_mac <= 86016 * 5101.67'
     finds simba-conv-s2 '.cycles <= 112896 and .fj_per_mac <= 16740.62'
@@ -92,6 +93,16 @@ test_neighbours_pass_a_window_along() {
     exits 0 onncc-eddo model "$mesh" "$problem" mapping.yaml --json
     equal "$(counts | grep Inputs | LC_ALL=C sort | xargs)" "DRAM Inputs 7392 0 0 buffer Inputs 10368 7392 0 registers Inputs 7776 5184 0"
     holds '.cycles == 5184 and (.fj_per_mac - 71401.33 | fabs) <= 0.01'
+}
+
+test_a_port_that_is_too_narrow_sets_the_cycles_as_timeloop_rounds_them() {
+    sed 's/instance: .*/instance: {C: 14, M: 8, R: 3, S: 2, N: 2, P: 2, Q: 2}/' "$problem" >odd.yaml
+    mapping "DRAM:temporal:C7 P2 R3 M4:MRPC" DRAM:spatial:Q2:Q "buffer:spatial:C2 N2:NC" registers:temporal:S2:S registers:spatial:M2:M
+    sed -i 's/permutation: NC/&, split: 1/' mapping.yaml
+    echo '  - {target: buffer, type: datatype, bypass: [Weights, Outputs]}' >>mapping.yaml
+    echo '  - {target: registers, type: datatype, bypass: [Weights, Inputs, Outputs]}' >>mapping.yaml
+    exits 0 onncc-eddo model "$mesh" odd.yaml mapping.yaml --json
+    holds '.cycles == 917 and (.fj_per_mac - 89206.85 | fabs) <= 0.01'
 }
 
 test_annealing_equals_brute_force() {

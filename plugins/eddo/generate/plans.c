@@ -8,8 +8,8 @@
 #include "describe.h"
 #include "generate.h"
 
-/* For one shape: about a hundred times what the hardest that we know takes. */
-enum { MOST_ISL_OPERATIONS = 500000000 };
+/* For one shape, so that a mapping that is too hard for isl fails and does not hang. */
+enum { MOST_ISL_OPERATIONS = 200000000 };
 
 _Static_assert((int)MAX_PLACES == EDDO_MAX_PLACES && (int)MAX_RUNNING == EDDO_MAX_LOOPS &&
                    (int)ONNCC_MAX_AXES == EDDO_MAX_AXES,

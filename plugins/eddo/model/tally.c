@@ -6,24 +6,22 @@
 
 #include "buffets.h"
 
-typedef struct {
-    double reads, writes;
-} port_load;
-
-static port_load load_of(const level_tally *counted, int tensor_count)
+/* The divisions are in Timeloop's order, whose rounding at times adds a cycle. */
+static double busy_cycles(const schedule *s, const level *l, const level_tally *counted)
 {
-    port_load load = {0};
-    for (const accesses *a = counted->tensors; a < counted->tensors + tensor_count; a++) {
-        load.reads += a->reads;
-        load.writes += a->fills + a->updates;
+    double reads = 0;
+    double writes = 0;
+    for (int i = 0; i < s->d->work.nest.tensor_count; i++) {
+        reads += counted->tensors[i].reads / s->steps;
+        writes += (counted->tensors[i].fills + counted->tensors[i].updates) / s->steps;
     }
-    return load;
-}
-
-static double busy_cycles(const level *l, port_load load)
-{
-    return larger(larger(load.reads / l->read_bandwidth, load.writes / l->write_bandwidth),
-                  (load.reads + load.writes) / l->shared_bandwidth);
+    double pace = INFINITY;
+    const double demands[] = {reads, writes, reads + writes};
+    const double supplies[] = {l->read_bandwidth, l->write_bandwidth, l->shared_bandwidth};
+    for (size_t i = 0; i < COUNT_OF(demands); i++)
+        if (supplies[i] < INFINITY && demands[i] > 0 && supplies[i] / demands[i] < pace)
+            pace = supplies[i] / demands[i];
+    return ceil(s->steps / pace);
 }
 
 /* A cluster's instances share each row, and so the energy of reaching it. */
@@ -47,8 +45,7 @@ static void price(const schedule *s, tally *t)
     t->macs = s->steps * s->instances[d->level_count];
     t->cycles = t->rule == RULE_EXECUTED ? ceil(estimate_cycles(s, t)) : s->steps;
     for (int i = 0; i < d->level_count; i++) {
-        t->levels[i].cycles =
-            ceil(busy_cycles(&d->levels[i], load_of(&t->levels[i], tensor_count)));
+        t->levels[i].cycles = busy_cycles(s, &d->levels[i], &t->levels[i]);
         t->cycles = larger(t->cycles, t->levels[i].cycles);
         latency += d->levels[i].latency;
     }

@@ -62,6 +62,19 @@ static int ascending(const void *left, const void *right)
            (*(const int64_t *)left < *(const int64_t *)right);
 }
 
+/* Returns how many there are. */
+static int list_children(const family *f, int64_t *keys)
+{
+    int count = 1;
+    keys[0] = 0;
+    for (int i = f->loop_count - 1; i >= 0; i--) {
+        int64_t step = key_of(f, shift_of(f->tensor, &f->loops[i]));
+        for (int inner = count; count < inner * f->loops[i].count; count++)
+            keys[count] = keys[count - inner] + step;
+    }
+    return count;
+}
+
 /* Children are numbered in rows of the physical width, however few of a row are in use. */
 static bool has_neighbour_at(const int64_t *keys, int count, int row, int child, int64_t key)
 {
@@ -73,15 +86,9 @@ static bool has_neighbour_at(const int64_t *keys, int count, int row, int child,
 
 static flow link_one_by_one(const family *f, int64_t shift)
 {
-    int children = (int)f->plain.received;
     int64_t keys[MAX_UNITS];
     int64_t unlinked[MAX_UNITS];
-    keys[0] = 0;
-    for (int i = f->loop_count - 1, made = 1; i >= 0; made *= f->loops[i--].count) {
-        int64_t step = key_of(f, shift_of(f->tensor, &f->loops[i]));
-        for (int child = made; child < made * f->loops[i].count; child++)
-            keys[child] = keys[child - made] + step;
-    }
+    int children = list_children(f, keys);
     int left = 0;
     for (int child = 0; child < children; child++)
         if (!has_neighbour_at(keys, children, f->row_length, child, keys[child] + shift))

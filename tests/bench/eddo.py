@@ -106,6 +106,10 @@ def inputs_of(case: Path) -> list[Path]:
     return [path for name in [*names, "ert"] if (path := case / f"{name}.yaml").exists()]
 
 
+def problem_of(sizes: dict[str, int]) -> str:
+    return re.sub(r"instance: .*", f"instance: {sizes}", MESH[1].read_text())
+
+
 def check_published(cases: list[Path]) -> bool:
     agreed, worst = 0, 0.0
     for case in cases:
@@ -146,12 +150,13 @@ def check_searches(folder: Path) -> bool:
 
 def check_brute_force(folder: Path) -> bool:
     """With few steps, so that the spaces are annealed."""
+    Path("small.yaml").write_text(problem_of({"C": 2, "M": 2, "R": 3, "P": 4}))
     agreed = []
-    for name in ("conv1d-oc-2level", "conv1d-oc-3level", "conv1d-spatial-cp"):
+    for files in (inputs_of(folder / "conv1d-oc-3level"), [MESH[0], Path("small.yaml")]):
         for goal in ("delay", "energy", "edp"):
-            command = ["map", *inputs_of(folder / name), "--optimize", goal]
-            whole, part = (tool(*command, "--steps", steps) for steps in (0, 100000))
-            agreed.append(all(whole[key] == part[key] for key in ("cycles", "fj_per_mac")))
+            whole, part = (tool("map", *files, "--optimize", goal, "--steps", n) for n in (0, 40000))
+            is_equal = all(whole[key] == part[key] for key in ("cycles", "fj_per_mac"))
+            agreed.append(is_equal and not part["search"]["exhaustive"])
     print(f"\n{sum(agreed)} of {len(agreed)} searches equal brute force.\n")
     return all(agreed)
 
@@ -215,7 +220,7 @@ def random_problem(chance: random.Random) -> str:
     sizes = {name: chance.choice([1, 2, 3, 4, 6, 8, 12, 14]) for name in "CMPQ"}
     sizes |= {name: chance.choice([1, 2, 3, 3, 5]) for name in "RSN"}
     sizes |= {name: chance.choice([1, 1, 1, 2]) for name in ("Wstride", "Hstride", "Wdilation")}
-    return re.sub(r"instance: .*", f"instance: {sizes}", MESH[1].read_text())
+    return problem_of(sizes)
 
 
 def check_against_timeloop(timeloop: Path, cases: list[Path]) -> bool:
@@ -228,14 +233,13 @@ def check_against_timeloop(timeloop: Path, cases: list[Path]) -> bool:
         is_published = seed < 8 * len(cases)
         problem = sections(flat, "problem") if is_published else random_problem(random.Random(seed))
         design = sections(flat, "architecture") + sections(energy, "ERT")
+        limits = [flat] if is_published else [FILES / "sliding.yaml"] if seed % 4 == 1 else []
         if seed % 2 and not is_published:
             design = MESH[0].read_text()
         # Timeloop's model refuses constraints, even with the mappings that its mapper made of them.
         Path("input.yaml").write_text(f"{design}\n{problem}")
         how = ["--steps", "20000"] if seed < 2 * len(cases) else ["--random"]
-        ours = tool(
-            "map", flat if is_published else "input.yaml", "input.yaml", "--seed", seed, *how
-        )
+        ours = tool("map", *limits, "input.yaml", "--seed", seed, *how)
         command = [str(timeloop), "input.yaml", "eddo.map.yaml"]
         subprocess.run(command, capture_output=True, check=True)
         theirs = timeloops_score(Path("timeloop-model.stats.txt"))

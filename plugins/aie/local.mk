@@ -33,10 +33,13 @@ plugin_LTLIBRARIES += %D%/aie.la
 %C%_aie_la_LIBADD = libonncc.la $(LIBM)
 %C%_aie_la_SOURCES = $(AIE_MODEL) \
     %D%/bundle.c \
+    %D%/estimate.c \
     %D%/layer.h \
     %D%/op.c \
     %D%/pins.c \
     %D%/plugin.c \
+    %D%/prepare.c \
+    %D%/programs.c \
     %D%/read.c \
     %D%/rescale.c \
     %D%/schedule.c \

@@ -10,6 +10,8 @@ trap 'onncc daemon stop >/dev/null; chmod -R u+w "$scratch"; rm -rf "$scratch"' 
 
 export PATH=$build:$PATH
 export ONNCC_SOCKET=$scratch/socket ONNCC_CACHE_DIR=${ONNCC_TEST_CACHE:-$build/tests/cache}
+# Only the suites that test them use a configuration, or take results from the cache.
+export ONNCC_CONFIG=/dev/null ONNCC_RECOMPILE=1
 export ONNCC_PLUGIN_PATH=$build/tests/plugins/.libs
 # With the sanitizers, -O2 takes four times as long to compile.
 export CFLAGS="-O2 -Wall -Wextra -Werror ${SANITIZER_FLAGS:+-Og $SANITIZER_FLAGS}"
@@ -96,6 +98,10 @@ eventually() {
     fail "never came true: $*"
 }
 
+is_gone() {
+    ! grep -qsv '^[0-9]* ([^)]*) Z' "/proc/$1/stat"
+}
+
 count=0
 
 # run_test NAME COMMAND...
@@ -162,6 +168,15 @@ needs_corpus() {
     [ -n "${ONNCC_CORPUS:-}" ] || skip "ONNCC_CORPUS is not set"
     # shellcheck disable=SC2034 # for the scripts
     corpus=$(cd "$top" && realpath "$ONNCC_CORPUS")
+}
+
+# needs_python MODULES: sets $python to one that has them, as Debian's may, or skips the test.
+needs_python() {
+    export PYTHONPATH=$top/tests PYTHONDONTWRITEBYTECODE=1
+    for python in /usr/bin/python3 python3; do
+        "$python" -c "import $1" 2>/dev/null && return
+    done
+    skip "no Python has $1"
 }
 
 # Chooses PoCL, or skips the test. OPENCL_TEST_DEVICE=gpu runs the tests on a GPU instead.

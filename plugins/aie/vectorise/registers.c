@@ -109,6 +109,8 @@ static unsigned select_from(const side *s, const demand *d, const int32_t *parts
 static bool deal(int number, int load_count, int part_count, int *parts)
 {
     unsigned taken = 0;
+    if (load_count > part_count)
+        return false;
     for (int i = 0; i < load_count; i++) {
         int skipped = number % (part_count - i);
         number /= part_count - i;
@@ -147,6 +149,7 @@ bool is_selectable(const side *s, const demand *d, bool keeps_to_grid)
 
 typedef struct {
     int32_t addresses[AIE_AM0];
+    int32_t owed[AIE_AM0]; /* what the next trip could use, if this one left it there */
     int last_read[AIE_AM0];
     int now, next_landing;
     unsigned inherited, relied_on; /* registers as the trip found them, and those of them it read */
@@ -160,7 +163,7 @@ static bool is_allowed(const register_plan *p, const buffer *b)
 static bool find_resident(const register_plan *p, const cache *c, operand *o)
 {
     for (const buffer *b = p->side->is_z ? z_buffers : x_buffers; b->part_count; b++) {
-        int32_t parts[MAX_PARTS];
+        int32_t parts[MAX_PARTS] = {0};
         for (int part = 0; part < b->part_count; part++)
             parts[part] = c->addresses[b->units[part]];
         o->used = is_allowed(p, b)
@@ -187,6 +190,14 @@ static int eviction_cost(const register_plan *p, const cache *c, int number, int
                 return youth + RELOAD_COST + 2 * (HORIZON + number - i);
     }
     return youth;
+}
+
+static bool is_owed_elsewhere(const cache *c, int32_t address, int unit)
+{
+    for (int other = 0; other < AIE_AM0; other++)
+        if (c->owed[other] == address && c->relied_on >> other & 1)
+            return other != unit;
+    return false;
 }
 
 /* Lists the loads that this way takes, from the register that is free first. Returns when the last
@@ -222,13 +233,14 @@ static bool load_cheapest(const register_plan *p, cache *c, int number)
         evictions[unit] = p->units >> unit & 1 ? eviction_cost(p, c, number, unit) : 0;
     for (const buffer *b = p->side->is_z ? z_buffers : x_buffers; b->part_count; b++) {
         int dealt[MAX_PARTS];
-        for (int way = 0; is_allowed(p, b) && o.needed.count <= b->part_count &&
-                          deal(way, o.needed.count, b->part_count, dealt);
+        for (int way = 0; is_allowed(p, b) && deal(way, o.needed.count, b->part_count, dealt);
              way++) {
             int landed = list_loads(c, b, dealt, &o);
             int cost = landed > c->now ? STALL_COST * (landed - c->now) : 0;
             for (int i = 0; i < o.load_count; i++)
-                cost += LOAD_COST + evictions[o.loads[i].unit];
+                cost +=
+                    LOAD_COST * (1 + is_owed_elsewhere(c, o.loads[i].address, o.loads[i].unit)) +
+                    evictions[o.loads[i].unit];
             if (cost >= least || !(o.used = select_dealt(p->side, &o.wanted, &o.needed, dealt,
                                                          b->part_count, &o.selection)))
                 continue;
@@ -253,6 +265,9 @@ static bool run_trip(const register_plan *p, cache *c)
 {
     c->inherited = ~0U;
     c->relied_on = 0;
+    for (int unit = 0; unit < AIE_AM0; unit++)
+        c->owed[unit] =
+            c->addresses[unit] == NO_ADDRESS ? NO_ADDRESS : c->addresses[unit] + p->step;
     for (int number = 0; number < p->count; number++, c->now++) {
         operand *o = &p->operands[number];
         o->load_count = 0;
@@ -265,9 +280,10 @@ static bool run_trip(const register_plan *p, cache *c)
             }
         }
     }
+    /* The first trip could not load what begins before the buffer. */
     for (int unit = 0; unit < AIE_AM0; unit++)
-        if (c->addresses[unit] != NO_ADDRESS)
-            c->addresses[unit] = p->reuses ? c->addresses[unit] - p->step : NO_ADDRESS;
+        c->addresses[unit] =
+            p->reuses && c->addresses[unit] >= p->step ? c->addresses[unit] - p->step : NO_ADDRESS;
     return true;
 }
 

@@ -28,6 +28,10 @@ typedef struct {
     int64_t input_bytes, result_bytes;
 } layout;
 
+#define MISALIGNED_STEP \
+    "a loop steps through its input by a number of bytes that 16 does not divide"
+
+int32_t sampling_of(const layer_shape *l, int dim);
 /* If a buffer is absurdly large, only the sizes are right. */
 layout lay_out(const layer_shape *l, const schedule *s);
 /* From a result's first point to another result's, and from one point to another. */
@@ -133,6 +137,7 @@ typedef struct {
     int32_t biases, multipliers, remainders, bounds; /* each for the first of the jam */
     int32_t jam_step, first_body, body_bytes;
     int64_t step_bytes, bytes;
+    int64_t slots; /* the elements that one step takes of a matrix that is computed */
 } weight_layout;
 
 typedef struct {
@@ -149,8 +154,8 @@ typedef struct {
 weight_layout lay_out_weights(const layout *at, const grouping *g);
 const char *order_calls(const layout *at, const grouping *g, body *b);
 
-/* pack.c: the weights of one tile, into zeroed memory */
-void pack_weights(const layer *l, const body *b, int32_t group, int32_t first_filter, char *to);
+/* pack.c */
+value *pack_weights(onncc_builder *builder, const layer *l, const body *b);
 
 /* kernel.c. With a job, it also gives the kernel's C++, from its parameters on. */
 const char *build_kernel(body *b, aie_kernel *ops, onncc_job *job, const char **text);

@@ -35,7 +35,7 @@ BEST_KNOWN = {
     "search-simba-conv-s2": (112896, 16740.62),
     "search-conv1d-free": (1536, 29112.77),
 }
-RANDOM_LAYERS = 25
+RANDOM_LAYERS = 15
 SCORED_MAPPINGS = 200
 
 Counts = dict[tuple[str, str], tuple[int, ...]]

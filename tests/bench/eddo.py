@@ -154,7 +154,9 @@ def check_brute_force(folder: Path) -> bool:
     agreed = []
     for files in (inputs_of(folder / "conv1d-oc-3level"), [MESH[0], Path("small.yaml")]):
         for goal in ("delay", "energy", "edp"):
-            whole, part = (tool("map", *files, "--optimize", goal, "--steps", n) for n in (0, 40000))
+            whole, part = (
+                tool("map", *files, "--optimize", goal, "--steps", n) for n in (0, 40000)
+            )
             is_equal = all(whole[key] == part[key] for key in ("cycles", "fj_per_mac"))
             agreed.append(is_equal and not part["search"]["exhaustive"])
     print(f"\n{sum(agreed)} of {len(agreed)} searches equal brute force.\n")
@@ -223,6 +225,10 @@ def random_problem(chance: random.Random) -> str:
     return problem_of(sizes)
 
 
+def uses_links(result: Result) -> bool:
+    return any(t["forwards"] for level in result["levels"] for t in level["tensors"].values())
+
+
 def check_against_timeloop(timeloop: Path, cases: list[Path]) -> bool:
     """Best and random mappings of the published problems, and random ones of random problems."""
     cases = [case for case in cases if case.name.startswith(("search", "conv1d-spatial"))]
@@ -233,20 +239,24 @@ def check_against_timeloop(timeloop: Path, cases: list[Path]) -> bool:
         is_published = seed < 8 * len(cases)
         problem = sections(flat, "problem") if is_published else random_problem(random.Random(seed))
         design = sections(flat, "architecture") + sections(energy, "ERT")
-        limits = [flat] if is_published else [FILES / "sliding.yaml"] if seed % 4 == 1 else []
+        wants_links = seed % 4 == 1 and not is_published
+        limits = [flat] if is_published else [FILES / "sliding.yaml"] if wants_links else []
         if seed % 2 and not is_published:
             design = MESH[0].read_text()
         # Timeloop's model refuses constraints, even with the mappings that its mapper made of them.
         Path("input.yaml").write_text(f"{design}\n{problem}")
         how = ["--steps", "20000"] if seed < 2 * len(cases) else ["--random"]
-        ours = tool("map", *limits, "input.yaml", "--seed", seed, *how)
+        tries = range(seed, seed + (100 if wants_links else 1))
+        for ours in (tool("map", *limits, "input.yaml", "--seed", n, *how) for n in tries):
+            if uses_links(ours):
+                break
         command = [str(timeloop), "input.yaml", "eddo.map.yaml"]
         subprocess.run(command, capture_output=True, check=True)
         theirs = timeloops_score(Path("timeloop-model.stats.txt"))
         if not theirs.agrees_with(our_score(ours)):
             print(f"{seed}: {ours['loops']}\n  {theirs}\n  {our_score(ours)}", flush=True)
         agreed += theirs.agrees_with(our_score(ours))
-        linked += any(t["forwards"] for level in ours["levels"] for t in level["tensors"].values())
+        linked += uses_links(ours)
     print(f"Timeloop scores {agreed} of {SCORED_MAPPINGS} mappings as we do; {linked} use links.")
     return agreed == SCORED_MAPPINGS
 

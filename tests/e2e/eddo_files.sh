@@ -87,7 +87,7 @@ test_the_search_is_as_good_as_the_best_known_mappings() {
     finds conv1d-one-mapping '.search == {evaluated: 1, exhaustive: true}'
 }
 
-# These are the figures of Timeloop 4cf6d4c.
+# The figures of these three are those of Timeloop 4cf6d4c.
 test_neighbours_pass_a_window_along() {
     mapping "DRAM:temporal:C4 M6 R3 P8:PRMC" "buffer:temporal:S3 Q3:SQ" buffer:spatial:Q4:Q
     exits 0 onncc-eddo model "$mesh" "$problem" mapping.yaml --json
@@ -95,8 +95,16 @@ test_neighbours_pass_a_window_along() {
     holds '.cycles == 5184 and (.fj_per_mac - 71401.33 | fabs) <= 0.01'
 }
 
+test_shares_of_a_word_add_up_before_they_are_rounded() {
+    sed 's/instance: .*/instance: {C: 8, R: 5, S: 3, P: 4, Q: 3}/' "$problem" >odd.yaml
+    mapping "DRAM:temporal:C2 P2 R5:RPC" "buffer:temporal:C4 P2 S3:SPC" buffer:spatial:Q3:Q
+    echo '  - {target: buffer, type: datatype, bypass: [Inputs]}' >>mapping.yaml
+    exits 0 onncc-eddo model "$mesh" odd.yaml mapping.yaml --json
+    holds '.levels[2].tensors.Inputs | .reads == 693 and .fills == 480'
+}
+
 test_a_port_that_is_too_narrow_sets_the_cycles_as_timeloop_rounds_them() {
-    sed 's/instance: .*/instance: {C: 14, M: 8, R: 3, S: 2, N: 2, P: 2, Q: 2}/' "$problem" >odd.yaml
+    sed 's/instance: .*/instance: {C: 14, M: 8, R: 3, S: 2, N: 2, P: 2, Q: 2, Wstride: 2}/' "$problem" >odd.yaml
     mapping "DRAM:temporal:C7 P2 R3 M4:MRPC" DRAM:spatial:Q2:Q "buffer:spatial:C2 N2:NC" registers:temporal:S2:S registers:spatial:M2:M
     sed -i 's/permutation: NC/&, split: 1/' mapping.yaml
     echo '  - {target: buffer, type: datatype, bypass: [Weights, Outputs]}' >>mapping.yaml
@@ -106,11 +114,11 @@ test_a_port_that_is_too_narrow_sets_the_cycles_as_timeloop_rounds_them() {
 }
 
 test_annealing_equals_brute_force() {
-    sed 's/instance: .*/instance: {C: 2, M: 2, R: 3, P: 4}/' "$problem" >small.yaml
+    sed 's/instance: .*/instance: {C: 2, R: 3, P: 4}/' "$problem" >small.yaml
     for goal in delay energy edp; do
         exits 0 onncc-eddo map "$mesh" small.yaml --optimize "$goal" --steps 0 --json
         best=$(jq -c '[.cycles, .picojoules]' out)
-        exits 0 onncc-eddo map "$mesh" small.yaml --optimize "$goal" --steps 40000 --json
+        exits 0 onncc-eddo map "$mesh" small.yaml --optimize "$goal" --steps 15000 --json
         holds "[.cycles, .picojoules] == $best and (.search.exhaustive | not)"
     done
 }

@@ -236,7 +236,7 @@ static void count_level(const schedule *s, int tier, const flow *flows, double p
 {
     double fills = 0;
     if (tier > 0) {
-        a->forwards = floor(flows[tier - 1].linked / s->instances[tier]);
+        a->forwards = flows[tier - 1].linked / s->instances[tier];
         fills = flows[tier - 1].received * s->instances[tier - 1] / s->instances[tier] +
                 a->forwards - partition;
     }

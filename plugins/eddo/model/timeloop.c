@@ -78,10 +78,13 @@ static int list_children(const family *f, int64_t *keys)
 /* Children are numbered in rows of the physical width, however few of a row are in use. */
 static bool has_neighbour_at(const int64_t *keys, int count, int row, int child, int64_t key)
 {
-    return (child % row > 0 && keys[child - 1] == key) ||
-           (child % row < row - 1 && child + 1 < count && keys[child + 1] == key) ||
-           (child >= row && keys[child - row] == key) ||
-           (child + row < count && keys[child + row] == key);
+    int column = child % row;
+    const int neighbours[] = {column > 0 ? child - 1 : -1, column < row - 1 ? child + 1 : -1,
+                              child - row, child + row};
+    for (size_t i = 0; i < COUNT_OF(neighbours); i++)
+        if (neighbours[i] >= 0 && neighbours[i] < count && keys[neighbours[i]] == key)
+            return true;
+    return false;
 }
 
 static flow link_one_by_one(const family *f, int64_t shift)

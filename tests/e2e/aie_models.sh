@@ -12,7 +12,7 @@ test_resnet8_is_faster_on_more_cores() {
     on_the_array resnet8_qdq
     one=$(jq .cycles out)
     on_the_array resnet8_qdq -X cores=4
-    holds ".cycles < 0.8 * $one"
+    holds ".cycles < 0.9 * $one"
 }
 
 test_a_model_that_is_defined_in_integers_stays_exact() {

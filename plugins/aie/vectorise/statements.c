@@ -242,6 +242,7 @@ void narrow(writer *w, int to, int sum, sum_part part, const char *shift)
 void bound(writer *w, int number, int element)
 {
     const variable *v = &w->variables[number];
+    const char *own = names[number];
     const char *name = element == UPPER_BOUND ? "min" : "max";
     if (v->element == AIE_FLOAT) {
         selected x = {2, {BOUNDS, NO_VARIABLE}, {AIE_GENERAL, v->lanes, 1}, {.start = element}};
@@ -250,7 +251,7 @@ void bound(writer *w, int number, int element)
                         AIE_IN_FLOAT_SUM,
                         {sum_operand(w, number, WHOLE), buffer_operand(w, &x)},
                         .x = x.selection});
-        LINE(w, "%s = fp%s(%s, %s);", names[number], name, names[number], arguments(w, &x));
+        LINE(w, "%s = fp%s(%s, %s);", own, name, own, arguments(w, &x));
         return;
     }
     bool is_short = v->element == AIE_INT16;
@@ -263,6 +264,6 @@ void bound(writer *w, int number, int element)
     define(w, number, WHOLE,
            (aie_op){AIE_LANEWISE, AIE_IN_XC_OR_XD, .inputs[AIE_X] = buffer_operand(w, &x),
                     .x = x.selection, .z = limit});
-    LINE(w, "%s = ext_w(%s%d(%s, %s), 0);", names[number], name, 2 * v->lanes, arguments(w, &x),
+    LINE(w, "%s = ext_w(%s%d(%s, %s), 0);", own, name, 2 * v->lanes, arguments(w, &x),
          selection_text(w, x.selector, limit));
 }

@@ -125,6 +125,21 @@ static bool is_accounted_for(const char *name)
                          name);
 }
 
+/* A level's name may have any case, and its last budget wins. A key's members have no order. */
+static json_t *budgets_in_force(onncc_job *job, json_t *given)
+{
+    json_t *budgets = json_object();
+    const char *name = NULL;
+    json_t *bytes = NULL;
+    json_object_foreach (given, name, bytes) {
+        char *level = onncc_format(job, "%s", name);
+        for (char *letter = level; *letter; letter++)
+            *letter = (char)tolower((unsigned char)*letter);
+        json_object_set(budgets, level, bytes);
+    }
+    return budgets;
+}
+
 static json_t *make_key(onncc_job *job, const onncc_target *target, json_t *roots)
 {
     const char *plugin = job_setting(job, "plugin");
@@ -134,7 +149,9 @@ static json_t *make_key(onncc_job *job, const onncc_target *target, json_t *root
     json_t *given = NULL;
     json_object_foreach ((json_t *)job->request, name, given)
         if (!is_accounted_for(name) && !is_default(name, given))
-            json_object_set(key, onncc_format(job, "the setting %s", name), given);
+            json_object_set_new(key, onncc_format(job, "the setting %s", name),
+                                text_equal(name, "budgets") ? budgets_in_force(job, given)
+                                                            : json_incref(given));
     for (size_t i = 0; i < target->options.count; i++) {
         name = target->options.items[i]->name;
         if (onncc_option_text(job, name))

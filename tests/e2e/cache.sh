@@ -114,6 +114,13 @@ test_constants_options_and_plugins_count() {
     misses_for "the setting name, the option retries" "${job[@]}" -X retries=1 --name other
 }
 
+test_a_budget_that_is_given_twice_counts_as_the_last() {
+    serve
+    comes_from miss "$model" -t c --budget ARENA=1 --budget arena=1M
+    exits 1 onncc submit "$model" -t c --budget arena=1M --budget ARENA=1
+    comes_from hit "$model" -t c --budget Arena=1M
+}
+
 test_a_warning_never_quotes_another_jobs_path() {
     serve
     mkdir one

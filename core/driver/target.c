@@ -6,6 +6,7 @@
 
 #include "driver/pipeline.h"
 #include "emit/bundle.h"
+#include "emit/ceilings.h"
 #include "host/host.h"
 #include "mapping/platform.h"
 #include "memory/plan.h"
@@ -286,9 +287,11 @@ static void apply_budget(onncc_job *job, const char *name, size_t bytes)
             text_add(&names, ", %s", memories->levels.items[i].name);
         if (job->device)
             text_add(&names, ", %s", job->device->name);
+        list_ceilings(&names);
         const char *remedy = onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names));
         onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
-                     "--budget: the target %s has no memory \"%s\"", job->target_name, name);
+                     "--budget: the target %s has no memory or figure \"%s\"", job->target_name,
+                     name);
     }
 }
 

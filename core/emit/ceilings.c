@@ -71,6 +71,12 @@ static const struct {
     {"memory", "memory", "bytes of weights and arena", memory},
 };
 
+void list_ceilings(text *names)
+{
+    for (size_t row = 0; row < COUNT_OF(ceilings); row++)
+        text_add(names, ", %s", ceilings[row].flag);
+}
+
 static bool check_ceiling(onncc_job *job, const json_t *report, const char *key, json_int_t most)
 {
     size_t row = 0;

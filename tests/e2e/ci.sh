@@ -136,6 +136,7 @@ test_every_broken_budget_is_told_with_its_cause() {
     contains err 'round_to "/0/0.0/Conv": it rounds a float input'
     contains err "budget of 1024"
     refuses 2 usage.request "no cost model" submit "$model" -t x86 --budget cycles=1G
+    refuses 2 usage.request "arena, cycles, host-layers, weights, memory" submit "$model" -t x86 --budget cycle=3
     exits 2 onncc inspect "$model" --budget cycles=1
     for budget in cycles=1KB cycles=fast host-layers; do
         exits 2 onncc submit "$model" -t x86 --budget "$budget"

@@ -176,7 +176,7 @@ static json_t *run_job(worker *self)
     if (refusal)
         return refusal;
     if (is_method(self, "execute"))
-        return library_call(&self->host, self->method, self->params);
+        return cache_execute(self);
     if (!is_method(self, "targets"))
         return cache_translate(self);
     json_t *listing = list_targets(&self->host, self->params);

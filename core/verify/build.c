@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -125,12 +126,24 @@ static void find_reusable(const subject *s, const char *work, const char *part,
     }
 }
 
+/* Another job may remove it at any time to make room, and goes by the time of its last use. */
+static onncc_bytes read_entry(onncc_job *job, const char *path)
+{
+    onncc_bytes entry = {0};
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (descriptor < 0)
+        return entry;
+    futimens(descriptor, NULL);
+    onncc_file_read(job, onncc_format(job, "/proc/self/fd/%d", descriptor), &entry);
+    close(descriptor);
+    return entry;
+}
+
 /* A cache entry is the object followed by its hash. One that is damaged is a miss. */
 static bool restore(onncc_job *job, const reusable_object *object)
 {
-    onncc_bytes entry = {0};
-    if (access(object->cached, R_OK) != 0 || !onncc_file_read(job, object->cached, &entry) ||
-        entry.size < sizeof(sha256))
+    onncc_bytes entry = read_entry(job, object->cached);
+    if (entry.size < sizeof(sha256))
         return false;
     entry.size -= sizeof(sha256);
     sha256 hash = sha256_of(&entry, 1);

@@ -240,12 +240,17 @@ static json_t *search_and_report(lookup *search)
     return result;
 }
 
+static bool is_configured(const worker *self)
+{
+    const char *folder = rpc_field(self->params, "cache");
+    return self->config.cache.size_mb && folder && *folder;
+}
+
 /* Times and dumps are of the run that is asked for. */
 static bool wants_cache(const worker *self)
 {
     const json_t *params = self->params;
-    return self->config.cache.size_mb && rpc_field(params, "cache") &&
-           *rpc_field(params, "cache") && !json_is_true(json_object_get(params, "recompile")) &&
+    return is_configured(self) && !json_is_true(json_object_get(params, "recompile")) &&
            !json_object_get(params, "dump_after") &&
            json_integer_value(json_object_get(params, "verbosity")) < 2 &&
            (strcmp(self->method, "compile") != 0 || rpc_field(params, "output"));
@@ -290,6 +295,19 @@ json_t *cache_translate(worker *self)
         json_object_del(result, *key);
     json_decref(search.identity);
     json_decref(search.changed);
+    return result;
+}
+
+json_t *cache_execute(const worker *self)
+{
+    if (!is_configured(self))
+        json_object_del(self->params, "cache");
+    json_t *result = library_call(&self->host, self->method, self->params);
+    if (is_configured(self)) {
+        store local = store_open(rpc_field(self->params, "cache"), self->config.cache.size_mb);
+        store_settle(&local);
+        store_close(&local);
+    }
     return result;
 }
 

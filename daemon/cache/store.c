@@ -16,18 +16,22 @@
 
 enum { BLOCK_BYTES = 4096, LEDGER_LOCK = 0, CLAIM_DIGITS = 15 };
 
-#define LEDGER_MARK UINT64_C(0x317265676465636f)
+#define LEDGER_MARK UINT64_C(0x327265676465636f)
+/* From the store's folder. `run` puts what it has built there, and store_settle counts it. */
+#define OBJECTS "../objects/"
 
 typedef struct {
     uint64_t mark;
     /* It grows before an entry is written, and falls only when the folder has been counted. So a
      * process that is killed makes it too high, not too low. */
     uint64_t bytes;
+    uint64_t object_bytes; /* as last counted */
     uint64_t outcomes[OUTCOME_COUNT];
 } totals;
 
 typedef struct {
-    char name[NAME_MAX + 1];
+    char path[sizeof OBJECTS + NAME_MAX];
+    bool is_object;
     uint64_t bytes;
     struct timespec used;
 } listed_file;
@@ -35,7 +39,7 @@ typedef struct {
 typedef struct {
     listed_file *files;
     size_t count, capacity;
-    uint64_t bytes;
+    uint64_t bytes, object_bytes;
 } listing;
 
 /* `path` ends in a slash. Returns 0, or the errno of the first folder that could not be made. */
@@ -103,7 +107,12 @@ static uint64_t in_blocks(uint64_t bytes)
     return (bytes + BLOCK_BYTES - 1) / BLOCK_BYTES * BLOCK_BYTES;
 }
 
-static void add_file(listing *all, const char *name, const struct stat *status)
+static uint64_t *total_for(listing *all, bool is_object)
+{
+    return is_object ? &all->object_bytes : &all->bytes;
+}
+
+static void add_file(listing *all, bool is_object, const char *name, const struct stat *status)
 {
     if (all->count == all->capacity) {
         listed_file *grown = reallocarray(all->files, 2 * all->capacity + 64, sizeof *grown);
@@ -113,27 +122,34 @@ static void add_file(listing *all, const char *name, const struct stat *status)
         all->capacity = 2 * all->capacity + 64;
     }
     listed_file *file = &all->files[all->count++];
-    *file = (listed_file){"", in_blocks((uint64_t)status->st_size), status->st_mtim};
-    snprintf(file->name, sizeof file->name, "%s", name);
-    all->bytes += file->bytes;
+    *file = (listed_file){"", is_object, in_blocks((uint64_t)status->st_size), status->st_mtim};
+    snprintf(file->path, sizeof file->path, "%s%s", is_object ? OBJECTS : "", name);
+    *total_for(all, is_object) += file->bytes;
 }
 
 /* Only what onncc has named, so that nothing else is ever removed. */
-static listing list_files(int folder)
+static void add_folder(listing *all, const store *local, bool of_objects)
 {
-    listing all = {0};
-    int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *stream = copy < 0 ? NULL : fdopendir(copy);
+    int folder =
+        openat(local->folder, of_objects ? OBJECTS : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *stream = folder < 0 ? NULL : fdopendir(folder);
     if (!stream) {
-        descriptor_close(copy);
-        return all;
+        descriptor_close(folder);
+        return;
     }
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(stream));)
         if (starts_with_digest(entry->d_name) &&
             fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            add_file(&all, entry->d_name, &status);
+            add_file(all, of_objects, entry->d_name, &status);
     closedir(stream);
+}
+
+static listing list_files(const store *local)
+{
+    listing all = {0};
+    add_folder(&all, local, false);
+    add_folder(&all, local, true);
     return all;
 }
 
@@ -145,17 +161,18 @@ static int by_last_use(const void *left, const void *right)
                                   : (a->tv_nsec > b->tv_nsec) - (a->tv_nsec < b->tv_nsec);
 }
 
-/* Returns the bytes that are left. */
-static uint64_t shrink(int folder, uint64_t goal)
+/* Tells `sum` what is left. */
+static void shrink(const store *local, totals *sum, uint64_t goal)
 {
-    listing all = list_files(folder);
+    listing all = list_files(local);
     if (all.count)
         qsort(all.files, all.count, sizeof *all.files, by_last_use);
-    for (size_t i = 0; i < all.count && (all.bytes > goal || goal == 0); i++)
-        if (unlinkat(folder, all.files[i].name, 0) == 0 || errno == ENOENT)
-            all.bytes -= all.files[i].bytes;
+    for (size_t i = 0; i < all.count && (all.bytes + all.object_bytes > goal || goal == 0); i++)
+        if (unlinkat(local->folder, all.files[i].path, 0) == 0 || errno == ENOENT)
+            *total_for(&all, all.files[i].is_object) -= all.files[i].bytes;
     free(all.files);
-    return all.bytes;
+    sum->bytes = all.bytes;
+    sum->object_bytes = all.object_bytes;
 }
 
 static totals take_ledger(const store *local)
@@ -164,7 +181,9 @@ static totals take_ledger(const store *local)
     lock_byte(local, LEDGER_LOCK, F_WRLCK, true);
     if (descriptor_read(local->ledger, &found, sizeof found, 0) && found.mark == LEDGER_MARK)
         return found;
-    return (totals){LEDGER_MARK, shrink(local->folder, UINT64_MAX)};
+    found = (totals){LEDGER_MARK};
+    shrink(local, &found, UINT64_MAX);
+    return found;
 }
 
 static bool return_ledger(const store *local, const totals *updated)
@@ -186,14 +205,32 @@ void store_count(const store *local, outcome counted)
 }
 
 /* It frees a tenth more than it must, so that the folder is not counted for every entry. */
+static void make_room(const store *local, totals *all, uint64_t bytes)
+{
+    uint64_t room = local->limit - bytes;
+    if (all->bytes + all->object_bytes > room)
+        shrink(local, all, room - room / 10);
+}
+
 static bool reserve(const store *local, uint64_t bytes)
 {
     totals all = take_ledger(local);
-    uint64_t room = local->limit - bytes;
-    if (all.bytes > room)
-        all.bytes = shrink(local->folder, room - room / 10);
+    make_room(local, &all, bytes);
     all.bytes += bytes;
     return return_ledger(local, &all);
+}
+
+void store_settle(const store *local)
+{
+    if (local->refusal)
+        return;
+    totals all = take_ledger(local);
+    listing objects = {0};
+    add_folder(&objects, local, true);
+    free(objects.files);
+    all.object_bytes = objects.object_bytes;
+    make_room(local, &all, 0);
+    return_ledger(local, &all);
 }
 
 int store_get(const store *local, const entry_name *name)
@@ -251,12 +288,13 @@ json_t *store_stats(const store *local)
 {
     totals all = take_ledger(local);
     return_ledger(local, &all);
-    listing found = list_files(local->folder);
+    listing found = list_files(local);
     json_int_t results = 0;
     for (size_t i = 0; i < found.count; i++)
-        results += strcmp(found.files[i].name + DIGEST_DIGITS, RESULT_SUFFIX) == 0;
+        results += strcmp(found.files[i].path + DIGEST_DIGITS, RESULT_SUFFIX) == 0;
     free(found.files);
-    return json_pack("{sI sI sI sI sI sI}", "entries", results, "bytes", (json_int_t)found.bytes,
+    uint64_t bytes = found.bytes + found.object_bytes;
+    return json_pack("{sI sI sI sI sI sI}", "entries", results, "bytes", (json_int_t)bytes,
                      "limit_bytes", (json_int_t)local->limit, "hits", (json_int_t)all.outcomes[HIT],
                      "shared_hits", (json_int_t)all.outcomes[SHARED_HIT], "misses",
                      (json_int_t)all.outcomes[MISS]);
@@ -264,13 +302,11 @@ json_t *store_stats(const store *local)
 
 bool store_clear(const store *local)
 {
-    int objects = openat(local->folder, "../objects", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    shrink(objects, 0);
-    descriptor_close(objects);
     take_ledger(local);
-    totals fresh = {LEDGER_MARK, shrink(local->folder, 0)};
+    totals fresh = {LEDGER_MARK};
+    shrink(local, &fresh, 0);
     int cause = errno;
     return_ledger(local, &fresh);
     errno = cause;
-    return fresh.bytes == 0;
+    return fresh.bytes + fresh.object_bytes == 0;
 }

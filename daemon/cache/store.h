@@ -27,6 +27,8 @@ int store_draft(const store *local);
 /* Makes room by removing what was used longest ago. False with errno set. */
 bool store_put(const store *local, const entry_name *name, int descriptor);
 void store_remove(const store *local, const entry_name *name);
+/* Counts the objects that `run` has built, which share the limit, and makes room for them. */
+void store_settle(const store *local);
 
 /* One process at a time has a name, until it lets go or ends. Without `waits`, false if another
  * has. */
@@ -36,7 +38,7 @@ void store_let_go(const store *local, const entry_name *name);
 void store_count(const store *local, outcome counted);
 /* The result of `cache/stats`, without the folder. */
 json_t *store_stats(const store *local);
-/* Also removes the objects that `run` has built. False with errno set. */
+/* False with errno set. */
 bool store_clear(const store *local);
 
 #endif

@@ -156,7 +156,7 @@ test_built_kernels_are_reused_and_checked() {
     contains err "reused 0 of 9"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
     contains err "reused 9 of 9"
-    truncate -s 100 "$(find cache -type f | head -n 1)"
+    truncate -s 100 "$(find cache/objects -type f | head -n 1)"
     exits 0 onncc run "$digits/model.onnx" -t x86 -v
     contains err "reused 8 of 9"
     CC=false refuses 3 bundle.build "does not build" run "$digits/model.onnx" -t x86

@@ -223,6 +223,27 @@ test_the_least_recently_used_make_room() {
     comes_from hit "$model" -t faulty -X extra=extra --name a
 }
 
+test_what_run_builds_shares_the_limit() {
+    serve '{cache: {size_mb: 1}}'
+    local old
+    old=cache/objects/$(printf '%064d' 0)
+    graph relu.onnx 'node { op_type: "Relu" input: "x" output: "y" }'
+    exits 0 onncc submit relu.onnx -t c -o bundle --no-cache
+    mkdir -p cache/objects
+    head -c 1048576 /dev/zero >"$old"
+    export CFLAGS=-O0
+    exits 0 onncc run bundle
+    [ ! -e "$old" ]
+    answers cache '.entries == 0 and .bytes > 0'
+    head -c 900000 /dev/zero >"$old"
+    exits 0 onncc run bundle -v
+    grep -qE 'reused ([1-9][0-9]*) of \1 ' err
+    head -c 200000 /dev/zero >extra
+    comes_from miss "$model" -t faulty -X extra=extra
+    [ ! -e "$old" ]
+    answers cache '.entries == 1 and .bytes <= .limit_bytes'
+}
+
 test_a_cache_that_cannot_be_written_only_warns() {
     serve
     touch file

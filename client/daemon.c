@@ -31,6 +31,9 @@ json_t *control_daemon(const arguments *given)
     bool stops = strcmp(action, "stop") == 0 || strcmp(action, "restart") == 0;
     if (!starts && !stops && strcmp(action, "status") != 0)
         errx(EXIT_MISUSED, "daemon takes start, stop or restart, not \"%s\"", printable(action));
+    json_t *mistake = starts && stops ? service_check_configuration() : NULL;
+    if (mistake)
+        return mistake;
     if (stops)
         json_decref(service_call(RUNNING_DAEMON, "shutdown", given->params));
     return daemon_status(starts ? SHARED_DAEMON : RUNNING_DAEMON, given->params);

@@ -103,6 +103,13 @@ static int wait_for(pid_t child)
     return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
 }
 
+json_t *service_check_configuration(void)
+{
+    pid_t child = 0;
+    json_t *failure = spawn_onnccd("--check", -1, &child);
+    return failure ? failure : wait_for(child) == EXIT_MISUSED ? misconfigured() : NULL;
+}
+
 static int try_connecting(const struct sockaddr_un *address)
 {
     int descriptor = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);

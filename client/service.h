@@ -16,6 +16,8 @@ typedef enum {
  * running, or for a method with no result, that is JSON's null. A signal cancels the job. A
  * daemon that is busy is asked again, for up to ten minutes. */
 json_t *service_call(service_kind kind, const char *method, json_t *params);
+/* NULL if a new daemon would take its configuration, or else the result to give up with. */
+json_t *service_check_configuration(void);
 /* The result that a JSON-RPC response stands for, even if it is an error. */
 json_t *service_result(const json_t *response);
 

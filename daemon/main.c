@@ -32,6 +32,7 @@ static const char usage[] =
     "  --jobs N        run this many jobs at once (default: one for each core)\n"
     "  --idle SECONDS  leave after this long without work; 0 is never\n"
     "                  (default: $ONNCC_IDLE_SECONDS, or 600)\n"
+    "  --check         only look for mistakes in the configuration\n"
     "  --background    return once the socket is ready\n"
     "  --private       serve only the socket that is standard input\n"
     "  --remote-worker do one job for a launcher, on standard input and output\n";
@@ -108,10 +109,19 @@ typedef struct {
 static arguments parse_arguments(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"socket", 1, NULL, 's'},        {"config", 1, NULL, 'c'},  {"log", 1, NULL, 'l'},
-        {"jobs", 1, NULL, 'j'},          {"idle", 1, NULL, 'i'},    {"background", 0, NULL, 'b'},
-        {"private", 0, NULL, 'p'},       {"worker", 0, NULL, 'w'},  {"help", 0, NULL, 'h'},
-        {"remote-worker", 0, NULL, 'r'}, {"version", 0, NULL, 'V'}, {0},
+        {"socket", 1, NULL, 's'},
+        {"config", 1, NULL, 'c'},
+        {"log", 1, NULL, 'l'},
+        {"jobs", 1, NULL, 'j'},
+        {"idle", 1, NULL, 'i'},
+        {"background", 0, NULL, 'b'},
+        {"private", 0, NULL, 'p'},
+        {"worker", 0, NULL, 'w'},
+        {"help", 0, NULL, 'h'},
+        {"remote-worker", 0, NULL, 'r'},
+        {"version", 0, NULL, 'V'},
+        {"check", 0, NULL, 'k'},
+        {0},
     };
     arguments given = {.idle = getenv("ONNCC_IDLE_SECONDS")};
     for (int flag; (flag = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
@@ -175,6 +185,8 @@ int main(int argc, char **argv)
     keep_only_standard_streams();
     static supervisor_settings settings; /* what it holds lasts as long as the process */
     configure(&settings, &given);
+    if (given.mode == 'k')
+        return EXIT_DONE;
     if (given.mode == 'p')
         return supervise(settings);
     static struct sockaddr_un address;

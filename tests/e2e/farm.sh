@@ -28,6 +28,17 @@ END
     equal "$(grep -c hunter2 err)" 0
 }
 
+test_a_restart_with_a_mistake_leaves_the_daemon_running() {
+    serve
+    local pid
+    pid=$(onncc status --json | jq .pid)
+    exits 0 onnccd --check
+    ONNCC_IDLE_SECONDS=soon refuses 2 usage.config "the idle time" daemon restart
+    echo '{"job": 2}' >config.json
+    refuses 2 usage.config 'no setting "job"' daemon restart
+    answers status ".pid == $pid"
+}
+
 test_the_users_configuration_is_found_however_it_was_saved() {
     mkdir onncc
     printf '\xef\xbb\xbf{\r\n\t"jobs": 7,\r\n\t"limits": {"timeout_s": 0.3}\r\n}' >onncc/config.json

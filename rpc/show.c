@@ -65,7 +65,8 @@ static void show_diagnostic(const json_t *diagnostic)
     }
     /* Only these quote another program's lines. */
     bool quotes = rpc_field_is(diagnostic, "level", "fatal") ||
-                  rpc_field_is(diagnostic, "id", "bundle.device");
+                  rpc_field_is(diagnostic, "id", "bundle.device") ||
+                  rpc_field_is(diagnostic, "id", "launch.retried");
     fputs(escape(rpc_field(diagnostic, "message"), quotes), stderr);
     fprintf(stderr, rpc_is_chatter(diagnostic) ? "\n" : " [%s]\n",
             printable(rpc_field(diagnostic, "id")));

@@ -1,6 +1,7 @@
 #include "daemon/launch/command.h"
 
-#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -44,9 +45,9 @@ static void set_environment(json_t *variables)
 }
 
 /* Outside the worker's process group, which the supervisor kills, srun has the time to withdraw its
- * job. */
-static _Noreturn void become(const launcher_config *launcher, const char *lost_hosts, int stream,
-                             int errors, pid_t parent)
+ * job. Returns only on failure, with errno set. */
+static void become(const launcher_config *launcher, const char *lost_hosts, int stream, int errors,
+                   pid_t parent)
 {
     setpgid(0, 0);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
@@ -62,8 +63,30 @@ static _Noreturn void become(const launcher_config *launcher, const char *lost_h
         dup2(stream, STDIN_FILENO) >= 0 && dup2(stream, STDOUT_FILENO) >= 0 &&
         dup2(errors, STDERR_FILENO) >= 0)
         execvp(arguments[0], arguments);
-    warn("cannot start %s", json_string_value(json_array_get(launcher->command, 0)));
-    _exit(NOT_STARTED);
+}
+
+/* Returns its pid, or -1 with errno set. The pipe closes unused if the program starts. */
+static pid_t spawn(const launcher_config *launcher, const char *lost_hosts, int stream, int errors)
+{
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return -1;
+    pid_t self = getpid();
+    pid_t child = fork();
+    if (child == 0) {
+        become(launcher, lost_hosts, stream, errors, self);
+        descriptor_write(report[1], &errno, sizeof errno);
+        _exit(NOT_STARTED);
+    }
+    descriptor_close(report[1]);
+    int cause = 0;
+    if (child > 0 && read(report[0], &cause, sizeof cause) > 0) {
+        waitpid(child, NULL, 0);
+        errno = cause;
+        child = -1;
+    }
+    descriptor_close(report[0]);
+    return child;
 }
 
 bool command_start(command *started, const launcher_config *launcher, const char *lost_hosts)
@@ -72,11 +95,10 @@ bool command_start(command *started, const launcher_config *launcher, const char
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return false;
     signal(SIGPIPE, SIG_IGN);
-    pid_t self = getpid();
     *started = (command){.stream = fdopen(ends[0], "r"), .errors = descriptor_new()};
-    started->pid = started->stream && started->errors >= 0 ? fork() : -1;
-    if (started->pid == 0)
-        become(launcher, lost_hosts, ends[1], started->errors, self);
+    started->pid = started->stream && started->errors >= 0
+                       ? spawn(launcher, lost_hosts, ends[1], started->errors)
+                       : -1;
     descriptor_close(ends[1]);
     if (started->pid > 0)
         return true;

@@ -134,14 +134,36 @@ static void converse(attempt *trial, int archive)
     }
 }
 
+static json_t *refuse_program(const launcher_config *launcher)
+{
+    return rpc_failure("launch.failed",
+                       rpc_text("cannot start %s: %s",
+                                json_string_value(json_array_get(launcher->command, 0)),
+                                strerror(errno)),
+                       "give the program's whole path in launcher.command, or a PATH in "
+                       "launcher.environment");
+}
+
+/* Another try would start again at the back of the queue. */
+static json_t *stop_waiting(const char *printed)
+{
+    return rpc_failure("launch.failed",
+                       rpc_text("no worker answered through the launcher%s", printed),
+                       "check the cluster's queue and launcher.command, or raise launcher.wait_s");
+}
+
 /* Sets the attempt's result and returns NULL, or returns why another is needed. */
 static json_t *try_once(attempt *trial, int archive, const char *lost_hosts)
 {
     worker *self = trial->owner;
     worker_enter(self, JOB_LAUNCHING);
     self->host.progress(self, "launch", 0);
-    if (!command_start(&trial->command, &self->config.launcher, lost_hosts))
-        return rpc_text("cannot start the launcher: %s", strerror(errno));
+    if (!command_start(&trial->command, &self->config.launcher, lost_hosts)) {
+        if (errno == EAGAIN || errno == ENOMEM || errno == ENFILE)
+            return rpc_text("cannot start the launcher: %s", strerror(errno));
+        trial->result = refuse_program(&self->config.launcher);
+        return NULL;
+    }
     converse(trial, archive);
     bool has_closed = feof(trial->command.stream);
     worker_enter(self, JOB_LAUNCHING);
@@ -152,10 +174,12 @@ static json_t *try_once(attempt *trial, int archive, const char *lost_hosts)
                                     rpc_text("the job's worker on %s %s%s", trial->host,
                                              json_string_value(trial->death), tail),
                                     "report it to the authors of the target's plugin, or of onncc");
-    json_t *loss = trial->result  ? NULL
-                   : *trial->host ? rpc_text("the worker on %s was lost%s", trial->host, tail)
-                   : has_closed   ? rpc_text("the launcher ended without starting a worker%s", tail)
-                                  : rpc_text("no worker answered through the launcher%s", tail);
+    if (!*trial->host && !has_closed)
+        trial->result = stop_waiting(tail);
+    json_t *loss = trial->result ? NULL
+                   : *trial->host
+                       ? rpc_text("the worker on %s was lost%s", trial->host, tail)
+                       : rpc_text("the launcher ended without starting a worker%s", tail);
     json_decref(trial->death);
     json_decref(printed);
     return loss;

@@ -218,11 +218,14 @@ test_a_node_that_falls_silent_is_lost() {
 test_launchers_that_do_not_work() {
     serve_through "echo no such partition >&2" "retries: 1"
     refuses 3 launch.failed "no such partition" submit "$model" -t c
+    contains err "    no such partition [launch.retried]"
     answers status '.counters.retries == 1'
-    serve '{launcher: {command: ["/nowhere/srun"], retries: 0}}'
-    refuses 3 launch.failed "cannot start /nowhere/srun" submit "$model" -t c
-    serve_through "exec sleep 100" "retries: 0, wait_s: 0.1"
-    refuses 3 launch.failed "no worker answered" submit "$model" -t c
+    serve '{launcher: {command: ["/nowhere/srun"]}}'
+    refuses 3 launch.failed "cannot start /nowhere/srun: No such file" submit "$model" -t c
+    answers status '.counters.retries == 0'
+    serve_through "exec sleep 100" "wait_s: 0.1"
+    refuses 3 launch.failed "raise launcher.wait_s" submit "$model" -t c
+    answers status '.counters.retries == 0'
     serve_through "\"\$0\" --remote-worker | sed -u 's/\"build\":\"./\"build\":\"x/'"
     refuses 3 launch.version "build x" submit "$model" -t c
     serve_through "\"\$0\" --remote-worker | sed -u 's/#include/#inclood/'"

@@ -106,8 +106,10 @@ static bool store(void *member, setting_type type, const json_t *given)
     switch (type) {
     case WHOLE:
     case POSITIVE:
-        *(unsigned *)member = (unsigned)json_integer_value(given);
-        return json_is_integer(given) && number >= (type == POSITIVE) && number <= MAX_NUMBER;
+        if (!json_is_number(given) || number < (type == POSITIVE) || number > MAX_NUMBER)
+            return false;
+        *(unsigned *)member = (unsigned)number;
+        return *(unsigned *)member == number;
     case SECONDS:
         *(double *)member = number;
         return number >= 0.001 && number <= MAX_NUMBER;

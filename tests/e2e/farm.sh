@@ -19,6 +19,7 @@ test_a_mistake_in_the_configuration_is_named() {
 {"jobs": 2,}|config.json:1:
 {"job": 2}|there is no setting "job"
 {"jobs": 0}|"jobs" must be a whole number from 1 up
+{"jobs": 1.5}|"jobs" must be a whole number from 1 up
 {"limits": 3}|"limits" must be an object
 {"launcher": {"command": "srun"}}|"launcher.command" must be a list
 {"log": "/nowhere/log"}|cannot open the log
@@ -41,7 +42,7 @@ test_a_restart_with_a_mistake_leaves_the_daemon_running() {
 
 test_the_users_configuration_is_found_however_it_was_saved() {
     mkdir onncc
-    printf '\xef\xbb\xbf{\r\n\t"jobs": 7,\r\n\t"limits": {"timeout_s": 0.3}\r\n}' >onncc/config.json
+    printf '\xef\xbb\xbf{\r\n\t"jobs": 7.0,\r\n\t"limits": {"timeout_s": 0.3}\r\n}' >onncc/config.json
     serve
     ONNCC_CONFIG="" XDG_CONFIG_HOME=$PWD exits 0 onncc daemon restart --json
     holds ".workers == 7 and .config == \"$PWD/onncc/config.json\""

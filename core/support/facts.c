@@ -65,13 +65,17 @@ static bool stays_inside(onncc_job *job, const char *owner, const char *location
            (real_owner && is_below(job, real, path_folder(job, real_owner)));
 }
 
+/* A file that no job may read whole has no hash, so that its refusal does not wait for one. */
 static const char *hash_of(onncc_job *job, const fact *asked)
 {
     int descriptor = job->host->open_file(job->host->context, asked->path);
     if (descriptor < 0)
         return "";
-    sha256 hash = sha256_of_file(descriptor, asked->offset,
-                                 asked->ask == ASK_WHOLE ? WHOLE_FILE : asked->size);
+    bool is_whole = asked->ask == ASK_WHOLE;
+    struct stat status;
+    sha256 hash = {""};
+    if (fstat(descriptor, &status) == 0 && (!is_whole || (size_t)status.st_size <= MAX_FILE_BYTES))
+        hash = sha256_of_file(descriptor, asked->offset, is_whole ? WHOLE_FILE : asked->size);
     close(descriptor);
     return onncc_format(job, "%s", hash.hex);
 }

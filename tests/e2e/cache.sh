@@ -83,6 +83,20 @@ test_editing_adding_or_removing_a_sample_is_a_miss() {
     misses_for "the folder samples" "${job[@]}"
 }
 
+test_a_file_that_is_edited_in_mid_job_leaves_nothing_stale() {
+    serve
+    local job=("$model" -t faulty -X "gate=$PWD/gate" -X extra=extra -X copies=1)
+    echo before >extra
+    held bundle "${job[@]:5}"
+    eventually gate_reached 1
+    echo after >extra
+    touch gate
+    ends_with 0 "$client"
+    equal "$(cat bundle/copies/0)" after
+    echo before >extra
+    misses_for "the file extra" "${job[@]}"
+}
+
 test_a_file_that_was_looked_for_in_vain_counts() {
     serve
     mkdir net
@@ -147,6 +161,8 @@ test_what_is_not_kept() {
     [ ! -e cache ]
     refuses 3 service.crash Aborted submit "$model" -t faulty -X fault=crash
     refuses 1 quant.needed f32 submit "$model" -t gap9
+    truncate -s 500G huge.onnx # far more than can be hashed in time
+    refuses 1 file.too-large "the limit is 2 GiB" submit huge.onnx -t c --timeout 20
     answers cache '.entries == 0'
     comes_from miss "$model" -t c
     exits 0 onncc submit "$model" -t c --dump-after legalise

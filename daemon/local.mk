@@ -39,6 +39,8 @@ onnccd_SOURCES = $(HOST_FILES) \
     %D%/methods.c \
     %D%/process.c \
     %D%/queue.c \
+    %D%/spawn.c \
+    %D%/spawn.h \
     %D%/state.h \
     %D%/supervisor.c \
     %D%/supervisor.h \

@@ -1,10 +1,13 @@
 /* Each job runs in a worker process of its own. However that ends, the request gets an answer. */
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "daemon/job.h"
+#include "daemon/spawn.h"
 #include "rpc/message.h"
 
 enum {
@@ -16,7 +19,8 @@ enum {
 
 typedef struct worker_process {
     job *task;
-    uv_process_t process;
+    pid_t pid;
+    uv_signal_t child_signal;
     uv_pipe_t channel, output;
     uv_timer_t timer;
     int open_handles;
@@ -27,7 +31,7 @@ typedef struct worker_process {
 
 pid_t process_id(const job *task)
 {
-    return task->worker->process.pid;
+    return task->worker->pid;
 }
 
 static double timeout_s(const job *task)
@@ -43,12 +47,12 @@ static double timeout_s(const job *task)
 
 static void on_grace_over(uv_timer_t *timer)
 {
-    kill(-((worker_process *)timer->data)->process.pid, SIGKILL);
+    signal_worker(((worker_process *)timer->data)->pid, SIGKILL);
 }
 
 void process_terminate(job *task)
 {
-    kill(-process_id(task), SIGTERM);
+    signal_worker(process_id(task), SIGTERM);
     uv_timer_start(&task->worker->timer, on_grace_over, GRACE_MS, 0);
 }
 
@@ -118,7 +122,7 @@ static void drain(uv_pipe_t *pipe)
         on_read((uv_stream_t *)pipe, count, &buffer);
 }
 
-static json_t *final_response(const worker_process *worker, int64_t status, int signal_number)
+static json_t *final_response(const worker_process *worker, int status, int signal_number)
 {
     const job *task = worker->task;
     const char *printed = worker->printed;
@@ -139,7 +143,7 @@ static json_t *final_response(const worker_process *worker, int64_t status, int 
     json_t *cause =
         signal_number
             ? rpc_text("the job's worker died: %s%s%s", strsignal(signal_number), gap, printed)
-            : rpc_text("the job's worker exited with status %d%s%s", (int)status, gap, printed);
+            : rpc_text("the job's worker exited with status %d%s%s", status, gap, printed);
     const char *remedy = signal_number == SIGKILL
                              ? "try again; if nobody killed it, the machine is short of memory"
                              : "report it to the authors of the target's plugin, or of onncc";
@@ -159,40 +163,35 @@ static void on_closed(uv_handle_t *handle)
 static void finish(worker_process *worker, json_t *response)
 {
     job_finish(worker->task, response);
-    uv_handle_t *handles[] = {(uv_handle_t *)&worker->process, (uv_handle_t *)&worker->channel,
+    uv_handle_t *handles[] = {(uv_handle_t *)&worker->child_signal, (uv_handle_t *)&worker->channel,
                               (uv_handle_t *)&worker->output, (uv_handle_t *)&worker->timer};
     for (size_t i = 0; i < sizeof handles / sizeof *handles; i++, worker->open_handles++)
         uv_close(handles[i], on_closed);
 }
 
-static void on_exit_of_worker(uv_process_t *process, int64_t status, int signal_number)
+/* Every worker's handle hears of each child. It is reaped last, so that its group's id stays its
+ * own. */
+static void on_child_signal(uv_signal_t *handle, int number)
 {
-    worker_process *worker = process->data;
-    kill(-process->pid, SIGKILL); /* whatever it started and left behind */
+    (void)number;
+    worker_process *worker = handle->data;
+    siginfo_t end = {0};
+    if (waitid(P_PID, (id_t)worker->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || !end.si_pid)
+        return;
+    signal_worker(worker->pid, SIGKILL); /* whatever it started and left behind */
+    waitpid(worker->pid, NULL, 0);
     drain(&worker->channel);
     drain(&worker->output);
-    finish(worker, final_response(worker, status, signal_number));
-    queue_advance(process->loop->data);
+    bool has_exited = end.si_code == CLD_EXITED;
+    finish(worker,
+           final_response(worker, has_exited ? end.si_status : 0, has_exited ? 0 : end.si_status));
+    queue_advance(handle->loop->data);
 }
 
-static int spawn(worker_process *worker)
+static void listen_to(uv_pipe_t *pipe, int descriptor)
 {
-    uv_stdio_container_t stdio[] = {
-        {UV_CREATE_PIPE | UV_READABLE_PIPE | UV_WRITABLE_PIPE,
-         {.stream = (uv_stream_t *)&worker->channel}},
-        {UV_IGNORE, {.fd = -1}},
-        {UV_CREATE_PIPE | UV_WRITABLE_PIPE, {.stream = (uv_stream_t *)&worker->output}},
-    };
-    char *arguments[] = {"onnccd", "--worker", NULL};
-    /* This path is the running program even after an upgrade has replaced its file. Detached, the
-     * worker leads a process group, which is ended with it. */
-    uv_process_options_t options = {.exit_cb = on_exit_of_worker,
-                                    .file = "/proc/self/exe",
-                                    .args = arguments,
-                                    .flags = UV_PROCESS_DETACHED,
-                                    .stdio_count = 3,
-                                    .stdio = stdio};
-    return uv_spawn(&worker->task->daemon->loop, &worker->process, &options);
+    uv_pipe_open(pipe, descriptor);
+    uv_read_start((uv_stream_t *)pipe, lend_read_buffer, on_read);
 }
 
 /* The configuration stands beside the parameters, where no client can put one. */
@@ -214,17 +213,22 @@ void process_start(job *task)
     uv_pipe_init(loop, &worker->channel, 0);
     uv_pipe_init(loop, &worker->output, 0);
     uv_timer_init(loop, &worker->timer);
-    int refusal = spawn(worker);
-    worker->process.data = worker->channel.data = worker->output.data = worker->timer.data = worker;
-    if (refusal) {
-        json_t *cause = rpc_text("cannot start a worker: %s", uv_strerror(refusal));
+    uv_signal_init(loop, &worker->child_signal);
+    worker->child_signal.data = worker->channel.data = worker->output.data = worker->timer.data =
+        worker;
+    uv_signal_start(&worker->child_signal, on_child_signal, SIGCHLD);
+    int channel = -1;
+    int output = -1;
+    worker->pid = spawn_worker(&channel, &output);
+    if (worker->pid < 0) {
+        json_t *cause = rpc_text("cannot start a worker: %s", strerror(errno));
         finish(worker, rpc_response(task->address.id,
                                     rpc_failure("service.spawn", cause,
                                                 "check the limits on processes and open files")));
         return;
     }
-    uv_read_start((uv_stream_t *)&worker->channel, lend_read_buffer, on_read);
-    uv_read_start((uv_stream_t *)&worker->output, lend_read_buffer, on_read);
+    listen_to(&worker->channel, channel);
+    listen_to(&worker->output, output);
     send_message((uv_stream_t *)&worker->channel, request_for(task), NULL);
     reset_clock(task);
 }

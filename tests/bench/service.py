@@ -128,22 +128,28 @@ def sample(pid: int) -> Sample:
     return Sample(*times, resident_kb, len(os.listdir(f"/proc/{pid}/fd")))
 
 
-def watch(pid: int, stop: Path) -> list[Sample]:
-    """It runs in a process of its own, where the clients' threads cannot hold it up."""
+def watch(pid: int, stop: Path, *, apart: bool) -> list[Sample]:
+    """It runs in a process of its own, where the clients' threads cannot hold it up. Linux shares
+    the cores between sessions first, so in the clients' session it queues behind all of them."""
+    if apart:
+        os.setsid()
     samples = []
-    while not stop.exists():
+    while stop.parent.exists() and not stop.exists():
         samples.append(sample(pid))
         time.sleep(0.02)
     return samples
 
 
-def print_watch(before: Sample, during: list[Sample], after: Sample) -> None:
+def print_times(place: str, during: list[Sample]) -> None:
     for title, name in (("The request", "request_ms"), ("`onncc status`", "command_ms")):
         times = sorted(getattr(each, name) for each in during)
         print(
-            f"{title}, {len(times)} times: median {statistics.median(times):.1f} ms, "
+            f"{title}, {place}, {len(times)} times: median {statistics.median(times):.1f} ms, "
             f"99th percentile {times[len(times) * 99 // 100]:.1f}, worst {times[-1]:.1f}"
         )
+
+
+def print_footprint(before: Sample, during: list[Sample], after: Sample) -> None:
     print("\n| Supervisor | Before | Most in each quarter of the run | After |\n|---|--:|--:|--:|")
     quarters = [during[i * len(during) // 4 : (i + 1) * len(during) // 4] for i in range(4)]
     for title, name in (("Resident, kB", "resident_kb"), ("Descriptors", "descriptors")):
@@ -161,8 +167,9 @@ def crowd(clients: int, count: int, scratch: Path) -> None:
     pid = succeeded("daemon", "restart")["pid"]
     before = sample(pid)
     start = time.perf_counter()
-    with ProcessPoolExecutor(1) as watcher, ThreadPoolExecutor(clients) as pool:
-        watching = watcher.submit(watch, pid, scratch / "stop")
+    with ProcessPoolExecutor(2) as watchers, ThreadPoolExecutor(clients) as pool:
+        apart = watchers.submit(watch, pid, scratch / "stop", apart=True)
+        among = watchers.submit(watch, pid, scratch / "stop", apart=False)
         try:
             found = pool.map(outcome, jobs, (scratch / str(i) for i in range(count)))
             wrong = [job for job, each in zip(jobs, found, strict=True) if each != expected[job]]
@@ -173,7 +180,9 @@ def crowd(clients: int, count: int, scratch: Path) -> None:
     print(f"\n{clients} clients, {count} jobs of {len(expected)} kinds, {seconds:.1f} s")
     print(f"wrong: {len(wrong)}; expected: {json.dumps(statuses)}")
     print("counted:", {name: n for name, n in onncc("status")["counters"].items() if n})
-    print_watch(before, watching.result(), sample(pid))
+    print_times("from another session", apart.result())
+    print_times("from the clients' session", among.result())
+    print_footprint(before, apart.result(), sample(pid))
     if wrong:
         sys.exit(f"the first wrong job: {' '.join(wrong[0])}")
 

@@ -179,8 +179,9 @@ test_identical_jobs_run_once_even_in_two_daemons() {
         clients+=("$client")
     done
     eventually answers jobs '[.jobs[].state] | sort == ["duplicate", "duplicate", "duplicate", "running"]'
-    held bundle5 --no-daemon
+    ONNCC_SOCKET=$PWD/second held bundle5
     clients+=("$client")
+    ONNCC_SOCKET=$PWD/second eventually answers jobs '.jobs[0].state == "duplicate"'
     comes_from miss "$model" -t c # the duplicates take no core
     touch gate
     for client in "${clients[@]}"; do
@@ -188,6 +189,8 @@ test_identical_jobs_run_once_even_in_two_daemons() {
     done
     gate_reached 1
     answers status '.counters.deduplicated == 3'
+    holds '.cache.deduplicated' bundle5.json
+    ONNCC_SOCKET=$PWD/second onncc daemon stop >/dev/null
     for copy in 1 2 3 4 5; do
         diff -r bundle1 "bundle$copy"
     done

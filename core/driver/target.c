@@ -290,8 +290,7 @@ static void apply_budget(onncc_job *job, const char *name, size_t bytes)
         list_ceilings(&names);
         const char *remedy = onncc_format(job, "use one of: " MAIN_LEVEL "%s", text_string(&names));
         onncc_report(job, with_remedy(job, USAGE_REQUEST, remedy), NULL,
-                     "--budget: the target %s has no memory or figure \"%s\"", job->target_name,
-                     name);
+                     "--budget: the target %s has no memory \"%s\"", job->target_name, name);
     }
 }
 

@@ -83,6 +83,20 @@ test_editing_adding_or_removing_a_sample_is_a_miss() {
     misses_for "the folder samples" "${job[@]}"
 }
 
+test_a_file_that_is_edited_in_mid_job_leaves_nothing_stale() {
+    serve
+    local job=("$model" -t faulty -X "gate=$PWD/gate" -X extra=extra -X copies=1)
+    echo before >extra
+    held bundle "${job[@]:5}"
+    eventually gate_reached 1
+    echo after >extra
+    touch gate
+    ends_with 0 "$client"
+    equal "$(cat bundle/copies/0)" after
+    echo before >extra
+    misses_for "the file extra" "${job[@]}"
+}
+
 test_a_file_that_was_looked_for_in_vain_counts() {
     serve
     mkdir net
@@ -114,6 +128,13 @@ test_constants_options_and_plugins_count() {
     misses_for "the setting name, the option retries" "${job[@]}" -X retries=1 --name other
 }
 
+test_a_budget_that_is_given_twice_counts_as_the_last() {
+    serve
+    comes_from miss "$model" -t c --budget ARENA=1 --budget arena=1M
+    exits 1 onncc submit "$model" -t c --budget arena=1M --budget ARENA=1
+    comes_from hit "$model" -t c --budget Arena=1M
+}
+
 test_a_warning_never_quotes_another_jobs_path() {
     serve
     mkdir one
@@ -140,6 +161,8 @@ test_what_is_not_kept() {
     [ ! -e cache ]
     refuses 3 service.crash Aborted submit "$model" -t faulty -X fault=crash
     refuses 1 quant.needed f32 submit "$model" -t gap9
+    truncate -s 500G huge.onnx # far more than can be hashed in time
+    refuses 1 file.too-large "the limit is 2 GiB" submit huge.onnx -t c --timeout 20
     answers cache '.entries == 0'
     comes_from miss "$model" -t c
     exits 0 onncc submit "$model" -t c --dump-after legalise
@@ -156,8 +179,9 @@ test_identical_jobs_run_once_even_in_two_daemons() {
         clients+=("$client")
     done
     eventually answers jobs '[.jobs[].state] | sort == ["duplicate", "duplicate", "duplicate", "running"]'
-    held bundle5 --no-daemon
+    ONNCC_SOCKET=$PWD/second held bundle5
     clients+=("$client")
+    ONNCC_SOCKET=$PWD/second eventually answers jobs '.jobs[0].state == "duplicate"'
     comes_from miss "$model" -t c # the duplicates take no core
     touch gate
     for client in "${clients[@]}"; do
@@ -165,6 +189,8 @@ test_identical_jobs_run_once_even_in_two_daemons() {
     done
     gate_reached 1
     answers status '.counters.deduplicated == 3'
+    holds '.cache.deduplicated' bundle5.json
+    ONNCC_SOCKET=$PWD/second onncc daemon stop >/dev/null
     for copy in 1 2 3 4 5; do
         diff -r bundle1 "bundle$copy"
     done
@@ -214,6 +240,27 @@ test_the_least_recently_used_make_room() {
     comes_from miss "$model" -t faulty -X extra=extra -X copies=9
     warnings_are cache.local
     comes_from hit "$model" -t faulty -X extra=extra --name a
+}
+
+test_what_run_builds_shares_the_limit() {
+    serve '{cache: {size_mb: 1}}'
+    local old
+    old=cache/objects/$(printf '%064d' 0)
+    graph relu.onnx 'node { op_type: "Relu" input: "x" output: "y" }'
+    exits 0 onncc submit relu.onnx -t c -o bundle --no-cache
+    mkdir -p cache/objects
+    head -c 1048576 /dev/zero >"$old"
+    export CFLAGS=-O0
+    exits 0 onncc run bundle
+    [ ! -e "$old" ]
+    answers cache '.entries == 0 and .bytes > 0'
+    head -c 900000 /dev/zero >"$old"
+    exits 0 onncc run bundle -v
+    grep -qE 'reused ([1-9][0-9]*) of \1 ' err
+    head -c 200000 /dev/zero >extra
+    comes_from miss "$model" -t faulty -X extra=extra
+    [ ! -e "$old" ]
+    answers cache '.entries == 1 and .bytes <= .limit_bytes'
 }
 
 test_a_cache_that_cannot_be_written_only_warns() {

@@ -19,6 +19,7 @@ test_a_mistake_in_the_configuration_is_named() {
 {"jobs": 2,}|config.json:1:
 {"job": 2}|there is no setting "job"
 {"jobs": 0}|"jobs" must be a whole number from 1 up
+{"jobs": 1.5}|"jobs" must be a whole number from 1 up
 {"limits": 3}|"limits" must be an object
 {"launcher": {"command": "srun"}}|"launcher.command" must be a list
 {"log": "/nowhere/log"}|cannot open the log
@@ -28,9 +29,20 @@ END
     equal "$(grep -c hunter2 err)" 0
 }
 
+test_a_restart_with_a_mistake_leaves_the_daemon_running() {
+    serve
+    local pid
+    pid=$(onncc status --json | jq .pid)
+    exits 0 onnccd --check
+    ONNCC_IDLE_SECONDS=soon refuses 2 usage.config "the idle time" daemon restart
+    echo '{"job": 2}' >config.json
+    refuses 2 usage.config 'no setting "job"' daemon restart
+    answers status ".pid == $pid"
+}
+
 test_the_users_configuration_is_found_however_it_was_saved() {
     mkdir onncc
-    printf '\xef\xbb\xbf{\r\n\t"jobs": 7,\r\n\t"limits": {"timeout_s": 0.3}\r\n}' >onncc/config.json
+    printf '\xef\xbb\xbf{\r\n\t"jobs": 7.0,\r\n\t"limits": {"timeout_s": 0.3}\r\n}' >onncc/config.json
     serve
     ONNCC_CONFIG="" XDG_CONFIG_HOME=$PWD exits 0 onncc daemon restart --json
     holds ".workers == 7 and .config == \"$PWD/onncc/config.json\""
@@ -207,11 +219,14 @@ test_a_node_that_falls_silent_is_lost() {
 test_launchers_that_do_not_work() {
     serve_through "echo no such partition >&2" "retries: 1"
     refuses 3 launch.failed "no such partition" submit "$model" -t c
+    contains err "    no such partition [launch.retried]"
     answers status '.counters.retries == 1'
-    serve '{launcher: {command: ["/nowhere/srun"], retries: 0}}'
-    refuses 3 launch.failed "cannot start /nowhere/srun" submit "$model" -t c
-    serve_through "exec sleep 100" "retries: 0, wait_s: 0.1"
-    refuses 3 launch.failed "no worker answered" submit "$model" -t c
+    serve '{launcher: {command: ["/nowhere/srun"]}}'
+    refuses 3 launch.failed "cannot start /nowhere/srun: No such file" submit "$model" -t c
+    answers status '.counters.retries == 0'
+    serve_through "exec sleep 100" "wait_s: 0.1"
+    refuses 3 launch.failed "raise launcher.wait_s" submit "$model" -t c
+    answers status '.counters.retries == 0'
     serve_through "\"\$0\" --remote-worker | sed -u 's/\"build\":\"./\"build\":\"x/'"
     refuses 3 launch.version "build x" submit "$model" -t c
     serve_through "\"\$0\" --remote-worker | sed -u 's/#include/#inclood/'"

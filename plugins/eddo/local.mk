@@ -28,6 +28,7 @@ noinst_LTLIBRARIES += %D%/libdesign.la
     %D%/model/executed.c \
     %D%/model/explore.c \
     %D%/model/explore.h \
+    %D%/model/obstacles.c \
     %D%/model/schedule.c \
     %D%/model/schedule.h \
     %D%/model/tally.c \

@@ -24,7 +24,8 @@ static const char *map(onncc_job *job, mapped_shape *shape)
         if (onncc_tile_elements(&d->work.nest.tensors[i], d->work.nest.lengths) > MAX_AXIS)
             return "with its padding, a tensor has more than 2^28 elements";
     if (!explore(d, how, &found))
-        return "no mapping was found that meets the architecture's constraints and fits";
+        return onncc_format(job, "no mapping was found that meets the constraints and fits%s",
+                            find_obstacle(d).text);
     shape->mapping = found.mapping;
     schedule_mapping(d, &shape->mapping, &shape->s);
     tally_mapping(&shape->s, RULE_EXECUTED, &shape->executed);

@@ -11,6 +11,10 @@ enum { CALL_CYCLES = 600, INPUT_CYCLES = 8, RESULT_CYCLES = 30 };
 /* Sums of so many products of bytes fit 32 bits. */
 enum { MAX_DEPTH = INT32_MAX / (255 * 128) };
 
+static const onncc_diagnostic left_on_host = {
+    "eddo.no-mapping", ONNCC_WARNING,
+    "loosen the architecture's constraints, or enlarge its buffers"};
+
 typedef struct placed_layer {
     const struct placed_layer *previous;
     int number;
@@ -217,7 +221,9 @@ onncc_outcome select_layers(onncc_job *job, onncc_node *node)
     if (!problem) {
         workload work = convolution_of(&product.layer);
         const mapped_shape *shape = map_shape(job, &work);
-        if (!(problem = shape->problem))
+        if ((problem = shape->problem))
+            onncc_report(job, &left_on_host, node, "it runs on the host, since %s", problem);
+        else
             replace_layer(node, &product, shape);
     }
     if (problem)

@@ -137,8 +137,9 @@ static void search(reader *r, design *d, const request *asked, onncc_found *foun
     if (!d->has_energy && (d->metrics[0] == ENERGY || d->metrics[0] == ENERGY_DELAY))
         refuse(r, &no_energy, NULL, "the objective needs energies, and no file has an `ERT`");
     else if (!explore(d, asked->how, found))
-        refuse(r, &no_mapping, NULL, "%s meets the constraints and fits",
-               found->is_optimal ? "no mapping" : "the search found no mapping that");
+        refuse(r, &no_mapping, NULL, "%s meets the constraints and fits%s",
+               found->is_optimal ? "no mapping" : "the search found no mapping that",
+               find_obstacle(d).text);
 }
 
 /* Output */

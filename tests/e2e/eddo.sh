@@ -98,8 +98,9 @@ test_each_objective_wins_by_its_own_measure() {
 
 test_a_layer_with_no_mapping_stays_on_the_host() {
     window_model
-    echo 'constraints: [{target: PE, type: spatial, factors: M=5}]' >limits.yaml
+    echo 'constraints: [{target: PE, type: spatial, factors: M=6 C=4}]' >limits.yaml
     exits 0 onncc submit model.ir -t eddo -X constraints=limits.yaml -o bundle
+    contains err 'PE fans out to 12, and its spatial factors make at least 24 [eddo.no-mapping]'
     holds 'any(.layers[]; .module == "host" and (.reason | test("no mapping")))' bundle/report.json
 }
 

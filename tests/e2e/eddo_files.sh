@@ -210,6 +210,14 @@ test_mistakes_are_named() {
     exits 2 onncc-eddo model "$eyeriss" --rule 2023
 }
 
+test_the_limit_that_leaves_no_mapping_is_named() {
+    rejects_edit eddo.no-mapping 'input_pad has room for 0 words, and must keep 1' 's/depth: 12,/depth: 0,/'
+    rejects_edit eddo.no-mapping 'DRAM has room for 800 words, and must keep 1352' 's/{width: 64/{depth: 100, width: 64/'
+    rejects_edit eddo.no-mapping 'Q is 12, and its factors must make a multiple of 5' '17s/N=1/Q=5/'
+    rejects_edit eddo.no-mapping 'Q is 12, and its factors must make at least 13' '17s/N=1/Q>=13/'
+    rejects_edit eddo.no-mapping 'column fans out to 14, and its spatial factors make at least 24' '17s/N=1/Q=0 M=2/'
+}
+
 test_a_mapping_must_cover_its_problem_and_fit() {
     eyeriss_mapping
     sed 's/P8/P4/' mapping.yaml >short.yaml

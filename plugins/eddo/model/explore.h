@@ -17,4 +17,11 @@ typedef struct {
 /* By the design's metrics. False if it finds none that fits. */
 bool explore(const design *d, exploration how, onncc_found *found);
 
+typedef struct {
+    char text[200];
+} obstacle;
+
+/* A colon and the limit that rules out every mapping, or "" if no single one does. */
+obstacle find_obstacle(const design *d);
+
 #endif

@@ -48,7 +48,7 @@ static void describe(onncc_job *job, onncc_platform *platform)
     if (!read_option(job, &r, "arch") || !read_option(job, &r, "constraints") ||
         !read_option(job, &r, "energy"))
         return;
-    d->work = convolution_of(&(onncc_layer){.batch = 1, 1, 1, point, point});
+    d->work = convolution_of(d, &(onncc_layer){.batch = 1, 1, 1, point, point});
     read_design(&r, d);
     d->most_tiles = (int)onncc_option_int(job, "tiles");
     d->metrics[0] = metrics[onncc_job_goal(job)];

@@ -219,7 +219,7 @@ onncc_outcome select_layers(onncc_job *job, onncc_node *node)
     const char *problem = onncc_product_read(node, &product);
     problem = problem ? problem : out_of_reach(&product.layer);
     if (!problem) {
-        workload work = convolution_of(&product.layer);
+        workload work = convolution_of(&state_of(job)->d, &product.layer);
         const mapped_shape *shape = map_shape(job, &work);
         if ((problem = shape->problem))
             onncc_report(job, &left_on_host, node, "it runs on the host, since %s", problem);

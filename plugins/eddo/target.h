@@ -41,8 +41,9 @@ static inline target_state *state_of(onncc_job *job)
 
 enum { LOOP_C, LOOP_M, LOOP_R, LOOP_S, LOOP_N, LOOP_P, LOOP_Q, LOOP_G, LOOP_COUNT };
 
-/* Timeloop's convolution. A loop whose length has a large prime factor is padded. */
-workload convolution_of(const onncc_layer *layer);
+/* Timeloop's convolution. A loop is padded if its length has a large prime factor, or is no
+ * multiple of the design's fixed spatial factors. */
+workload convolution_of(const design *d, const onncc_layer *layer);
 /* The layer's weights in that workload's shape. `padded` starts zeroed. */
 void pad_weights(const onncc_layer *layer, const workload *work, int8_t *padded);
 

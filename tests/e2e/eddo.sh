@@ -96,6 +96,19 @@ test_each_objective_wins_by_its_own_measure() {
     holds ".cycles < $(jq .cycles energy.json) and .picojoules > $(jq .picojoules energy.json)" speed.json
 }
 
+test_layers_are_padded_to_fill_fixed_spatial_factors() {
+    ir_model '%x: u8[1,3,6,5]' <<'END'
+  %w = const i8[5,3,2,2] WEIGHTS(60, 127)
+  %v = const i8[3,1,2,2] WEIGHTS(12, 127)
+  %dense = onnx.ConvInteger:17 %x, %w
+  %depthwise = onnx.ConvInteger:17 %x, %v {group = 3}
+  %y = onnx.Concat:17 %dense, %depthwise {axis = 1}
+END
+    echo 'constraints: [{target: PE, type: spatial, factors: C=2 S=3}, {target: column, type: spatial, factors: M=4 Q=3}]' >limits.yaml
+    emulates -X constraints=limits.yaml -X steps=3000
+    holds '[.layers[] | select(.module == "eddo") | [.macs, .mapping.executed.macs]] | sort == [[240, 3456], [1200, 4608]]' bundle/report.json
+}
+
 test_a_layer_with_no_mapping_stays_on_the_host() {
     window_model
     echo 'constraints: [{target: PE, type: spatial, factors: M=6 C=4}]' >limits.yaml

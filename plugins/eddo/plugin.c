@@ -57,6 +57,8 @@ static void describe(onncc_job *job, onncc_platform *platform)
         refuse(&r, &no_energy, NULL, "energies are asked for, and no file has an `ERT`");
     if (r.mistake)
         onncc_report(job, r.mistake, NULL, "%s", r.cause);
+    else if (r.sizeless)
+        onncc_report(job, &no_size, NULL, "%s", r.sizeless);
 }
 
 static const onncc_option options[] = {

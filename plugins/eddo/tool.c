@@ -166,6 +166,12 @@ static bool write_mapping(const char *path, const json_t *directives)
     return fclose(file) == 0 && !failed;
 }
 
+static void print_diagnostic(const onncc_diagnostic *kind, const char *cause)
+{
+    fprintf(stderr, "%s: %s [%s]\n  remedy: %s\n",
+            kind->level == ONNCC_WARNING ? "warning" : "error", cause, kind->id, kind->remedy);
+}
+
 static double number_at(const json_t *object, const char *key)
 {
     return json_number_value(json_object_get(object, key));
@@ -240,8 +246,9 @@ int main(int argc, char **argv)
     if (!r.mistake)
         show(&r, &d, &asked, &found);
     if (r.mistake)
-        fprintf(stderr, "error: %s [%s]\n  remedy: %s\n", r.cause, r.mistake->id,
-                r.mistake->remedy);
+        print_diagnostic(r.mistake, r.cause);
+    else if (r.sizeless)
+        print_diagnostic(&no_size, r.sizeless);
     for (block *next; blocks; blocks = next) {
         next = blocks->next;
         free(blocks);

@@ -124,6 +124,10 @@ test_architecture_files_are_checked_and_their_names_stay_text() {
     refuses 1 eddo.no-energy ERT submit model.ir -t eddo -X arch=bare.yaml --optimize energy
     sed 's/entries: 20/entries: {{ N }}/' bare.yaml >template.yaml
     refuses 1 eddo.unsupported 'template.yaml:21: a Jinja' submit model.ir -t eddo -X arch=template.yaml
+    sed 's/entries: 20/entires: 20/' bare.yaml >misspelt.yaml
+    exits 0 onncc submit model.ir -t eddo -X arch=misspelt.yaml -X steps=1000 -o unbounded
+    contains err 'misspelt.yaml:19: registers has no size'
+    rm -r unbounded
     refuses 1 file.unreadable absent.yaml submit model.ir -t eddo -X arch=absent.yaml
     sed -i 's|name: \(.*\)buffer$|name: \1b*/"%s\\é|' bare.yaml energy.yaml
     exits 0 onncc verify model.ir -t eddo -X arch=bare.yaml -X energy=energy.yaml -X steps=1000 -o bundle

@@ -210,6 +210,20 @@ test_mistakes_are_named() {
     exits 2 onncc-eddo model "$eyeriss" --rule 2023
 }
 
+test_misspelt_sizes_do_not_pass_in_silence() {
+    sed 's/depth: 192/dpeth: 192/' "$eyeriss" >arch.yaml
+    exits 0 onncc-eddo map arch.yaml "$problem" --steps 1000
+    contains err 'warning: arch.yaml:30: weight_pad has no size'
+    exits 0 onncc-eddo map "$eyeriss" "$problem" --steps 1000
+    equal "$(cat err)" ""
+    sed 's/{C: 4/{c: 4/' "$problem" >lower.yaml
+    rejects eddo.design "lower.yaml:17: the key \`c\` gives \`C\` no value" map "$eyeriss" lower.yaml
+    sed 's/{C: 4/&, HStride: 2/' "$problem" >upper.yaml
+    rejects eddo.design "gives \`Hstride\` no value" map "$eyeriss" upper.yaml
+    sed 's/{C: 4/{C: /' "$problem" >blank.yaml
+    rejects eddo.design "gives \`C\` no value" map "$eyeriss" blank.yaml
+}
+
 test_the_limit_that_leaves_no_mapping_is_named() {
     rejects_edit eddo.no-mapping 'input_pad has room for 0 words, and must keep 1' 's/depth: 12,/depth: 0,/'
     rejects_edit eddo.no-mapping 'DRAM has room for 800 words, and must keep 1352' 's/{width: 64/{depth: 100, width: 64/'

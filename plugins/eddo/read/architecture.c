@@ -145,6 +145,15 @@ static const char *fan_out_of(reader *r, const char *name)
     return matches ? copy_text(r, name + before, length - before - after) : NULL;
 }
 
+/* It is unbounded, as in Timeloop, but more likely its size is misspelt. */
+static void note_sizeless(reader *r, const yaml *node, const char *name)
+{
+    char text[sizeof r->cause];
+    snprintf(text, sizeof text, "%.200s:%d: %.60s has no size, so any tile fits it", node->file,
+             node->line, name);
+    r->sizeless = copy_text(r, text, strlen(text));
+}
+
 /* Returns its level, or -1 for the compute unit. Classes are told apart as Timeloop does. */
 static int add_component(builder *b, const yaml *node, const char *name, const scope *names)
 {
@@ -158,6 +167,8 @@ static int add_component(builder *b, const yaml *node, const char *name, const s
         l.is_empty = strcmp(class, "dummy_storage") == 0;
         l.fan_out = l.is_empty ? fan_out_of(b->r, name) : NULL;
         read_size(b->r, node, names, &l);
+        if (isinf(l.words) && b->d->level_count && !l.is_empty && !strcasestr(class, "DRAM"))
+            note_sizeless(b->r, node, name);
         read_ports(b->r, names, &l);
         read_sharing(b, member(names->names, "shared_by"), &l);
         return add_level(b, node, l);

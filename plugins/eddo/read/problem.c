@@ -13,6 +13,21 @@ typedef struct {
 
 static const bounds size_bounds = {1, 1, MAX_AXIS, true};
 
+/* An instance may hold keys that the shape does not use, so `c` for `C` would pass as a size of 1.
+ */
+static void refuse_near_miss(problem *p, const char *name)
+{
+    if (member(p->instance.names, name))
+        return;
+    EACH_ENTRY (e, p->instance.names) {
+        bool is_other_loop =
+            *e->key != *name && strlen(e->key) == 1 && strchr(p->work->loop_names, *e->key);
+        if (!is_other_loop && strcasecmp(e->key, name) == 0)
+            refuse(p->r, &bad_design, e->at, "the key `%.60s` gives `%.60s` no value", e->key,
+                   name);
+    }
+}
+
 static void add_loop(problem *p, const yaml *node)
 {
     onncc_loop_nest *nest = &p->work->nest;
@@ -31,6 +46,7 @@ static int32_t coefficient(problem *p, const yaml *node)
 {
     const char *name = as_text(p->r, node, "a coefficient");
     const yaml *value = member(p->instance.names, name);
+    refuse_near_miss(p, name);
     EACH_ENTRY (e, p->coefficients)
         if (!value && strcmp(as_text(p->r, member(e->value, "name"), "name"), name) == 0)
             value = required(p->r, e->value, "default");
@@ -108,8 +124,10 @@ void read_problem(reader *r, workload *work)
     double macs = 1;
     EACH_ENTRY (e, loops)
         add_loop(&p, e->value);
-    for (int loop = 0; loop < work->nest.loop_count; loop++)
+    for (int loop = 0; loop < work->nest.loop_count; loop++) {
+        refuse_near_miss(&p, (char[]){work->loop_names[loop], '\0'});
         macs *= work->nest.lengths[loop];
+    }
     EACH_ENTRY (e, tensors)
         add_tensor(&p, e->value);
     if (!work->nest.loop_count || !work->nest.tensor_count)

@@ -41,6 +41,7 @@ typedef struct {
     int section_count, evaluations;
     const onncc_diagnostic *mistake; /* NULL while all is well */
     char cause[512];
+    const char *sizeless; /* for the warning `no_size`, or NULL */
 } reader;
 
 /* design.c: what callers use */
@@ -63,7 +64,7 @@ void parse_yaml(reader *r, const char *name, onncc_bytes content,
 
 /* values.c */
 
-extern const onncc_diagnostic bad_syntax, not_supported, bad_design;
+extern const onncc_diagnostic bad_syntax, not_supported, bad_design, no_size;
 
 /* `at` may be NULL. */
 void refuse(reader *r, const onncc_diagnostic *kind, const yaml *at, const char *cause, ...)

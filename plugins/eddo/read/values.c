@@ -13,6 +13,8 @@ const onncc_diagnostic not_supported = {
     "front end writes"};
 const onncc_diagnostic bad_design = {"eddo.design", ONNCC_ERROR,
                                      "correct the file; docs/eddo.md lists what it may hold"};
+const onncc_diagnostic no_size = {"eddo.no-size", ONNCC_WARNING,
+                                  "give it a `depth`, `entries` or `sizeKB`"};
 
 void refuse(reader *r, const onncc_diagnostic *kind, const yaml *at, const char *cause, ...)
 {

@@ -13,8 +13,7 @@ typedef struct {
 
 static const bounds size_bounds = {1, 1, MAX_AXIS, true};
 
-/* An instance may hold keys that the shape does not use, so `c` for `C` would pass as a size of 1.
- */
+/* An instance may hold unused keys, so a blank, or `c` for `C`, would pass as a size of 1. */
 static void refuse_near_miss(problem *p, const char *name)
 {
     if (member(p->instance.names, name))

@@ -53,7 +53,10 @@ static void describe(onncc_job *job, onncc_platform *platform)
     d->most_tiles = (int)onncc_option_int(job, "tiles");
     d->metrics[0] = metrics[onncc_job_goal(job)];
     d->metrics[1] = NO_METRIC;
-    if (!d->has_energy && (d->metrics[0] != MOSTLY_DELAY || onncc_option_text(job, "energy")))
+    const char *energy_file = onncc_option_text(job, "energy");
+    if (energy_file && (!d->has_energy || strcmp(section(&r, "ERT")->file, energy_file) != 0))
+        refuse(&r, &no_energy, NULL, "%.200s has no `ERT`", energy_file);
+    if (!d->has_energy && d->metrics[0] != MOSTLY_DELAY)
         refuse(&r, &no_energy, NULL, "energies are asked for, and no file has an `ERT`");
     if (r.mistake)
         onncc_report(job, r.mistake, NULL, "%s", r.cause);

@@ -122,6 +122,8 @@ test_architecture_files_are_checked_and_their_names_stay_text() {
     sed '/^ERT:/,$d' "$files/mesh.yaml" >bare.yaml
     sed -n '/^ERT:/,$p' "$files/mesh.yaml" >energy.yaml
     refuses 1 eddo.no-energy ERT submit model.ir -t eddo -X arch=bare.yaml --optimize energy
+    echo 'ART: {tables: []}' >areas.yaml
+    refuses 1 eddo.no-energy 'areas.yaml has no' submit model.ir -t eddo -X energy=areas.yaml
     sed 's/entries: 20/entries: {{ N }}/' bare.yaml >template.yaml
     refuses 1 eddo.unsupported 'template.yaml:21: a Jinja' submit model.ir -t eddo -X arch=template.yaml
     sed 's/entries: 20/entires: 20/' bare.yaml >misspelt.yaml

@@ -48,15 +48,20 @@ static void describe(onncc_job *job, onncc_platform *platform)
     if (!read_option(job, &r, "arch") || !read_option(job, &r, "constraints") ||
         !read_option(job, &r, "energy"))
         return;
-    d->work = convolution_of(&(onncc_layer){.batch = 1, 1, 1, point, point});
+    d->work = convolution_of(d, &(onncc_layer){.batch = 1, 1, 1, point, point});
     read_design(&r, d);
     d->most_tiles = (int)onncc_option_int(job, "tiles");
     d->metrics[0] = metrics[onncc_job_goal(job)];
     d->metrics[1] = NO_METRIC;
-    if (!d->has_energy && (d->metrics[0] != MOSTLY_DELAY || onncc_option_text(job, "energy")))
+    const char *energy_file = onncc_option_text(job, "energy");
+    if (energy_file && (!d->has_energy || strcmp(section(&r, "ERT")->file, energy_file) != 0))
+        refuse(&r, &no_energy, NULL, "%.200s has no `ERT`", energy_file);
+    if (!d->has_energy && d->metrics[0] != MOSTLY_DELAY)
         refuse(&r, &no_energy, NULL, "energies are asked for, and no file has an `ERT`");
     if (r.mistake)
         onncc_report(job, r.mistake, NULL, "%s", r.cause);
+    else if (r.sizeless)
+        onncc_report(job, &no_size, NULL, "%s", r.sizeless);
 }
 
 static const onncc_option options[] = {

@@ -137,8 +137,9 @@ static void search(reader *r, design *d, const request *asked, onncc_found *foun
     if (!d->has_energy && (d->metrics[0] == ENERGY || d->metrics[0] == ENERGY_DELAY))
         refuse(r, &no_energy, NULL, "the objective needs energies, and no file has an `ERT`");
     else if (!explore(d, asked->how, found))
-        refuse(r, &no_mapping, NULL, "%s meets the constraints and fits",
-               found->is_optimal ? "no mapping" : "the search found no mapping that");
+        refuse(r, &no_mapping, NULL, "%s meets the constraints and fits%s",
+               found->is_optimal ? "no mapping" : "the search found no mapping that",
+               find_obstacle(d).text);
 }
 
 /* Output */
@@ -163,6 +164,12 @@ static bool write_mapping(const char *path, const json_t *directives)
     }
     bool failed = ferror(file);
     return fclose(file) == 0 && !failed;
+}
+
+static void print_diagnostic(const onncc_diagnostic *kind, const char *cause)
+{
+    fprintf(stderr, "%s: %s [%s]\n  remedy: %s\n",
+            kind->level == ONNCC_WARNING ? "warning" : "error", cause, kind->id, kind->remedy);
 }
 
 static double number_at(const json_t *object, const char *key)
@@ -239,8 +246,9 @@ int main(int argc, char **argv)
     if (!r.mistake)
         show(&r, &d, &asked, &found);
     if (r.mistake)
-        fprintf(stderr, "error: %s [%s]\n  remedy: %s\n", r.cause, r.mistake->id,
-                r.mistake->remedy);
+        print_diagnostic(r.mistake, r.cause);
+    else if (r.sizeless)
+        print_diagnostic(&no_size, r.sizeless);
     for (block *next; blocks; blocks = next) {
         next = blocks->next;
         free(blocks);

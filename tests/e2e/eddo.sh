@@ -96,10 +96,24 @@ test_each_objective_wins_by_its_own_measure() {
     holds ".cycles < $(jq .cycles energy.json) and .picojoules > $(jq .picojoules energy.json)" speed.json
 }
 
+test_layers_are_padded_to_fill_fixed_spatial_factors() {
+    ir_model '%x: u8[1,3,6,5]' <<'END'
+  %w = const i8[5,3,2,2] WEIGHTS(60, 127)
+  %v = const i8[3,1,2,2] WEIGHTS(12, 127)
+  %dense = onnx.ConvInteger:17 %x, %w
+  %depthwise = onnx.ConvInteger:17 %x, %v {group = 3}
+  %y = onnx.Concat:17 %dense, %depthwise {axis = 1}
+END
+    echo 'constraints: [{target: PE, type: spatial, factors: C=2 S=3}, {target: column, type: spatial, factors: M=4 Q=3}]' >limits.yaml
+    emulates -X constraints=limits.yaml -X steps=3000
+    holds '[.layers[] | select(.module == "eddo") | [.macs, .mapping.executed.macs]] | sort == [[240, 3456], [1200, 4608]]' bundle/report.json
+}
+
 test_a_layer_with_no_mapping_stays_on_the_host() {
     window_model
-    echo 'constraints: [{target: PE, type: spatial, factors: M=5}]' >limits.yaml
+    echo 'constraints: [{target: PE, type: spatial, factors: M=6 C=4}]' >limits.yaml
     exits 0 onncc submit model.ir -t eddo -X constraints=limits.yaml -o bundle
+    contains err 'PE fans out to 12, and its spatial factors make at least 24 [eddo.no-mapping]'
     holds 'any(.layers[]; .module == "host" and (.reason | test("no mapping")))' bundle/report.json
 }
 
@@ -108,8 +122,14 @@ test_architecture_files_are_checked_and_their_names_stay_text() {
     sed '/^ERT:/,$d' "$files/mesh.yaml" >bare.yaml
     sed -n '/^ERT:/,$p' "$files/mesh.yaml" >energy.yaml
     refuses 1 eddo.no-energy ERT submit model.ir -t eddo -X arch=bare.yaml --optimize energy
+    echo 'ART: {tables: []}' >areas.yaml
+    refuses 1 eddo.no-energy 'areas.yaml has no' submit model.ir -t eddo -X energy=areas.yaml
     sed 's/entries: 20/entries: {{ N }}/' bare.yaml >template.yaml
     refuses 1 eddo.unsupported 'template.yaml:21: a Jinja' submit model.ir -t eddo -X arch=template.yaml
+    sed 's/entries: 20/entires: 20/' bare.yaml >misspelt.yaml
+    exits 0 onncc submit model.ir -t eddo -X arch=misspelt.yaml -X steps=1000 -o unbounded
+    contains err 'misspelt.yaml:19: registers has no size'
+    rm -r unbounded
     refuses 1 file.unreadable absent.yaml submit model.ir -t eddo -X arch=absent.yaml
     sed -i 's|name: \(.*\)buffer$|name: \1b*/"%s\\é|' bare.yaml energy.yaml
     exits 0 onncc verify model.ir -t eddo -X arch=bare.yaml -X energy=energy.yaml -X steps=1000 -o bundle

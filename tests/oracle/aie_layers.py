@@ -45,7 +45,9 @@ JAMS = [(f, y, x) for f in (1, 2, 4) for y in (1, 2, 3) for x in (1, 2, 4) if f 
 def random_rescaling(r: random.Random, case: Case) -> Rescaling:
     """Its shift leaves most results within their type."""
     to = r.choice(["i8", "i8", "u8", "i16", "u16", "i32"])
-    multiplier = r.choice([1, 200, 32767, 2**31 - 1] if case.types[0] in ("i8", "u8") else [1, 1, 9])
+    multiplier = r.choice(
+        [1, 200, 32767, 2**31 - 1] if case.types[0] in ("i8", "u8") else [1, 1, 9]
+    )
     rounding = r.choice(["down", "half_up", "half_even", "half_away"])
     depth = case.channels // case.groups * math.prod(case.window or ())
     bits = [int(name[1:]) for name in (case.types[0], to)]

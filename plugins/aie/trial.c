@@ -150,6 +150,10 @@ const char *bound_trial(workshop *w, const schedule *given, trial *t)
     w->effort += 4;
     if (wrong || w->grouping_problem)
         return wrong ? wrong : w->grouping_problem;
+    if (s->weight_buffers == 2 &&
+        s->jam[AIE_FILTER] * w->grouping.group_count * w->grouping.block_bytes <=
+            AIE_REGISTER_BYTES)
+        return "its body has one load of weights, and so nothing for a second buffer";
     if (!s->tile[AIE_PLANE])
         guess_tile(w, s);
     if (!tile_fits(w, s))

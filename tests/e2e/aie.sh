@@ -248,6 +248,7 @@ s/c,z,y,x/c,z,y,y/|layout must be
 s/c,z,y,x/c,z,x,y/|no selection
 s/i16/i8/g|do not hold
 s/y3,x3/y3,x4/|more taps
+s/buffers=1/buffers=2/|nothing for a second buffer
 s/$/ tile=f1,y4,x48/|not a multiple
 s/$/ tile=f1,y1048576,x1048576/|does not fit
 END

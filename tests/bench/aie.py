@@ -61,8 +61,15 @@ def verified(model: Path, data: Path, *flags: object) -> Result:
     return found
 
 
+def kernel_cycles(found: Result) -> int:
+    """Of one run, although `verify` makes two of a quantised model."""
+    each = {k["kernel"]: k["cycles"] for k in found["kernels"]}
+    mappings = [x["mapping"] for x in found["report"]["layers"] if "mapping" in x]
+    return int(sum(each[m["kernel"]] * m["tiles"] for m in mappings))
+
+
 def macs_per_cycle(found: Result) -> float:
-    return float(found["report"]["macs"] / sum(k["cycles"] * k["calls"] for k in found["kernels"]))
+    return float(found["report"]["macs"] / kernel_cycles(found))
 
 
 def measure(case: Case, *variants: list[str]) -> tuple[list[float], float]:
@@ -98,7 +105,7 @@ def race_vyasa() -> bool:
 
 def run_networks(tiny: Path) -> None:
     headings = [f"{n} core{'s' * (n > 1)}" for n in CORES]
-    print(f"\n| Model | {' | '.join(headings)} | In kernels | On the host | Compile, s |")
+    print(f"\n| Model | {' | '.join(headings)} | One core in kernels | Host layers | Compile, s |")
     print(f"|---|{'--:|' * (len(CORES) + 3)}")
     for name in TINY:
         model, data = (tiny / f"{name}_qdq" / x for x in ("model.onnx", "test_data_set_0"))
@@ -106,7 +113,7 @@ def run_networks(tiny: Path) -> None:
         _, seconds = timed_submit(model, "-t", "aie", "--integer-io")
         layers = runs[0]["report"]["layers"]
         counts = [run["cycles"] for run in runs]
-        counts.append(sum(k["cycles"] * k["calls"] for k in runs[0]["kernels"]))
+        counts.append(kernel_cycles(runs[0]))
         counts.append(sum(x["cycles"] for x in layers if x["module"] == "host"))
         print_row(name, [*(f"{count:,}" for count in counts), f"{seconds:.1f}"])
     keywords = tiny / "dscnn_qdq"

@@ -1,11 +1,11 @@
 AC_PREREQ([2.69])
-AC_INIT([onncc], [0.1.0])
+AC_INIT([onncc], [1.0.0])
 ONNCC_SPARE_CORE
 AC_CONFIG_SRCDIR([core/driver/pipeline.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIRS([m4])
 AC_REQUIRE_AUX_FILE([tap-driver.sh])
-AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Wno-portability tar-ustar])
+AM_INIT_AUTOMAKE([1.15 foreign subdir-objects -Wall -Wno-portability tar-ustar std-options])
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
@@ -36,5 +36,5 @@ AS_IF([test -z "$PROTOC"], [AC_MSG_ERROR([protoc-c is missing: install protobuf-
 
 ONNCC_FLAGS
 
-AC_CONFIG_FILES([Makefile plugin-sdk/onncc.pc])
+AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "client/commands.h"
+#include "client/interruption.h"
 #include "client/service.h"
 #include "rpc/message.h"
 
@@ -65,13 +65,11 @@ static bool relay(int daemon)
 json_t *bridge(const arguments *given)
 {
     channel open;
-    json_t *failure = channel_open(&open, given->no_daemon);
+    json_t *failure = service_open(&open, given->service);
     if (failure)
         return failure;
     /* There is nothing to tidy: the daemon cancels the jobs of a client that dies. */
-    signal(SIGINT, SIG_DFL);
-    signal(SIGTERM, SIG_DFL);
-    signal(SIGHUP, SIG_DFL);
+    interruption_release();
     bool was_meant = relay(open.descriptor);
     channel_close(&open);
     return was_meant ? json_pack("{ss}", "status", "done")

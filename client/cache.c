@@ -1,20 +1,17 @@
-/* cache. */
-#include <err.h>
-#include <string.h>
-
+/* cache. In a private supervisor, it does not wait behind a farm's jobs. */
 #include "client/commands.h"
 #include "client/print.h"
 #include "client/service.h"
 #include "rpc/show.h"
 
-/* In a private supervisor, it does not wait behind a farm's jobs. */
-json_t *manage_cache(const arguments *given)
+json_t *report_cache(const arguments *given)
 {
-    const char *action = given->operands[0] ? given->operands[0] : "stats";
-    bool clears = strcmp(action, "clear") == 0;
-    if (!clears && strcmp(action, "stats") != 0)
-        errx(EXIT_MISUSED, "cache takes stats or clear, not \"%s\"", printable(action));
-    return service_call(PRIVATE_SUPERVISOR, clears ? "cache/clear" : "cache/stats", given->params);
+    return service_call(PRIVATE_SUPERVISOR, "cache/stats", given->params);
+}
+
+json_t *clear_cache(const arguments *given)
+{
+    return service_call(PRIVATE_SUPERVISOR, "cache/clear", given->params);
 }
 
 void print_cache(const json_t *result)

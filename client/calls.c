@@ -1,20 +1,18 @@
 #include "client/calls.h"
 
-#include <err.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "client/interruption.h"
 #include "client/progress.h"
 #include "rpc/frame.h"
 #include "rpc/message.h"
-#include "rpc/show.h"
 
 /* The window is enough to fill a cluster. When the daemon's queue is full it narrows to the jobs
- * in flight, and each answer widens it again. If it closes, a pause opens it, for ten minutes. */
-enum { WIDEST_WINDOW = 256, PAUSE_NS = 250000000, MOST_PAUSES = 2400 };
+ * in flight, and each answer widens it again. If it closes, a pause opens it. */
+enum { WIDEST_WINDOW = 256 };
 
 typedef struct {
     enum { UNSENT, QUEUED, STARTED, ANSWERED } state;
@@ -65,11 +63,6 @@ static call *find_call(const exchange *x, const json_t *id)
     return found && (found->state == QUEUED || found->state == STARTED) ? found : NULL;
 }
 
-static json_t *cancellation(void)
-{
-    return rpc_failure("service.cancelled", json_string("the job was cancelled"), NULL);
-}
-
 static void show_count(const exchange *x)
 {
     json_t *value =
@@ -81,9 +74,8 @@ static void show_count(const exchange *x)
 
 static void take_response(exchange *x, call *asked, const json_t *response)
 {
-    const json_t *error = json_object_get(response, "error");
     x->in_flight--;
-    if (json_integer_value(json_object_get(error, "code")) == RPC_BUSY && x->pauses < MOST_PAUSES) {
+    if (service_is_busy(response) && x->pauses < MOST_BUSY_PAUSES) {
         asked->state = UNSENT;
         x->window = x->in_flight;
         x->next = 0;
@@ -94,7 +86,7 @@ static void take_response(exchange *x, call *asked, const json_t *response)
     json_object_set_new(asked->result, "seconds", json_real(clock_seconds() - asked->since));
     x->answered++;
     x->window += x->window < WIDEST_WINDOW;
-    x->pauses = error ? x->pauses : 0;
+    x->pauses = json_object_get(response, "error") ? x->pauses : 0;
     show_count(x);
 }
 
@@ -130,18 +122,16 @@ static bool receive_some(exchange *x)
  * none goes unnoticed. Reading comes first, since the daemon pauses a client that does not read. */
 static json_t *converse(exchange *x, const sigset_t *while_waiting)
 {
-    static const struct timespec pause = {0, PAUSE_NS};
+    static const struct timespec pause = {0, BUSY_PAUSE_MS * 1000000L};
     while (x->answered < x->count) {
         struct pollfd ready = {x->descriptor, may_send(x) ? POLLIN | POLLOUT : POLLIN, 0};
         if (ppoll(&ready, 1, x->window ? NULL : &pause, while_waiting) < 0)
-            return cancellation();
+            return service_cancelled();
         if (!ready.revents) {
             x->pauses++;
             x->window = 1;
         } else if (!(ready.revents == POLLOUT ? send_next(x) : receive_some(x))) {
-            return rpc_failure("service.lost",
-                               json_string("the daemon went away before it answered"),
-                               "try again, or add --no-daemon");
+            return service_lost();
         }
     }
     return NULL;
@@ -157,14 +147,7 @@ json_t *call_each(const channel *open, const char *method, const json_t *request
                   count,
                   .window = WIDEST_WINDOW,
                   .reader = {.limit = MAX_RESPONSE_BYTES}};
-    if (!x.calls)
-        errx(EXIT_FAILED, "there is no memory for %zu jobs", count);
-    sigset_t held;
-    sigset_t before;
-    sigemptyset(&held);
-    for (const int *number = (const int[]){SIGINT, SIGTERM, SIGHUP, 0}; *number; number++)
-        sigaddset(&held, *number);
-    sigprocmask(SIG_BLOCK, &held, &before);
+    sigset_t before = interruption_hold();
     json_t *fate = converse(&x, &before);
     sigprocmask(SIG_SETMASK, &before, NULL);
     progress_clear();

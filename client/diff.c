@@ -3,95 +3,12 @@
  * Layers are matched by the source node that they are named after. One node may become a change of
  * layout and a convolution in one bundle, and 32 bands in the other, so all of its layers count as
  * one, and the changes of the layers add up to that of the total. */
-#include <errno.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "client/commands.h"
 #include "client/print.h"
+#include "client/report.h"
 #include "rpc/message.h"
-#include "rpc/show.h"
-
-enum { NEWEST_SCHEMA = 1, HASH_DIGITS = 64, FILES_NAMED = 8 };
-
-static FILE *open_in(const char *folder, const char *name)
-{
-    char *path = NULL;
-    FILE *file = asprintf(&path, "%s/%s", folder, name) < 0 ? NULL : fopen(path, "re");
-    free(path);
-    return file;
-}
-
-static json_t *misuse(json_t *cause, const char *remedy)
-{
-    return json_pack("{ss s[o]}", "status", "misused", "diagnostics",
-                     rpc_diagnostic("error", "usage.bundle", cause, remedy));
-}
-
-static bool is_report(json_t *report)
-{
-    const char *text = NULL;
-    json_t *layers = NULL;
-    json_int_t whole = 0;
-    bool valid =
-        json_unpack(report, "{sI ss s{sI sI} so}", "schema", &whole, "target", &text, "memory",
-                    "weight_bytes", &whole, "arena_bytes", &whole, "layers", &layers) == 0 &&
-        json_is_array(layers);
-    for (size_t i = 0; valid && i < json_array_size(layers); i++)
-        valid = json_unpack(json_array_get(layers, i), "{ss ss ss}", "name", &text, "op", &text,
-                            "module", &text) == 0;
-    return valid;
-}
-
-static json_t *parse_past_byte_order_mark(FILE *file, json_error_t *error)
-{
-    int first = getc(file);
-    if (first != 0xef || getc(file) != 0xbb || getc(file) != 0xbf)
-        ungetc(first, file);
-    return json_loadf(file, 0, error);
-}
-
-/* `path` is a bundle or its report. Returns NULL, or the result to give up with. */
-static json_t *read_report(const char *path, json_t **report)
-{
-    static const char remedy[] = "give a folder that `onncc submit` wrote, or its report.json";
-    struct stat status;
-    bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-    const char *within = is_folder ? "/report.json" : "";
-    FILE *file = is_folder ? open_in(path, "report.json") : fopen(path, "re");
-    if (!file)
-        return misuse(rpc_text("cannot read %s%s: %s", path, within, strerror(errno)), remedy);
-    json_error_t error;
-    *report = parse_past_byte_order_mark(file, &error);
-    fclose(file);
-    if (!*report)
-        return misuse(
-            rpc_text("%s%s is not JSON, at line %d: %s", path, within, error.line, error.text),
-            remedy);
-    if (number(*report, "schema") > NEWEST_SCHEMA)
-        return misuse(rpc_text("%s%s was written by a newer onncc", path, within), "upgrade onncc");
-    return is_report(*report)
-               ? NULL
-               : misuse(rpc_text("%s%s is damaged, or is not a bundle's report", path, within),
-                        remedy);
-}
-
-/* Name -> hash, from a bundle's manifest. NULL without one. */
-static json_t *read_hashes(const char *folder)
-{
-    FILE *file = open_in(folder, ".onncc-files");
-    if (!file)
-        return NULL;
-    json_t *hashes = json_object();
-    for (char line[8192]; fgets(line, sizeof line, file);) {
-        line[strcspn(line, "\r\n")] = 0;
-        if (strlen(line) > HASH_DIGITS + 2)
-            json_object_set_new(hashes, line + HASH_DIGITS + 2, json_stringn(line, HASH_DIGITS));
-    }
-    fclose(file);
-    return hashes;
-}
 
 /* {name, old, new} for each key whose values differ, in the new order and then the old. */
 static json_t *pair_up(json_t *old, json_t *new, bool even_if_equal)
@@ -102,7 +19,8 @@ static json_t *pair_up(json_t *old, json_t *new, bool even_if_equal)
     const char *key = NULL;
     const json_t *unused = NULL;
     json_object_foreach (keys, key, unused)
-        if (even_if_equal || !json_equal(json_object_get(old, key), json_object_get(new, key)))
+        if (even_if_equal ||
+            !report_parts_agree(json_object_get(old, key), json_object_get(new, key)))
             json_array_append_new(pairs, json_pack("{ss sO? sO?}", "name", key, "old",
                                                    json_object_get(old, key), "new",
                                                    json_object_get(new, key)));
@@ -114,8 +32,8 @@ static json_t *pair_up(json_t *old, json_t *new, bool even_if_equal)
 
 static json_t *changed_files(const char *old_folder, const char *new_folder)
 {
-    json_t *old = read_hashes(old_folder);
-    json_t *new = read_hashes(new_folder);
+    json_t *old = report_read_hashes(old_folder);
+    json_t *new = report_read_hashes(new_folder);
     json_t *names = old && new ? json_array() : json_null();
     json_t *pairs = pair_up(old, new, false);
     for (size_t i = 0; i < json_array_size(pairs); i++)
@@ -209,7 +127,7 @@ static bool has_changed(const json_t *pair)
     return !json_equal(json_object_get(pair, "old"), json_object_get(pair, "new"));
 }
 
-static bool has_both(const json_t *pair)
+bool has_both_sides(const json_t *pair)
 {
     return !json_is_null(json_object_get(pair, "old")) &&
            !json_is_null(json_object_get(pair, "new"));
@@ -232,7 +150,7 @@ static void report_growth(const json_t *totals, double percent, json_t *diagnost
 {
     for (size_t i = 0; i < json_array_size(totals); i++) {
         const json_t *total = json_array_get(totals, i);
-        if (has_both(total) &&
+        if (has_both_sides(total) &&
             100 * (number(total, "new") - number(total, "old")) > percent * number(total, "old"))
             json_array_append_new(
                 diagnostics,
@@ -269,147 +187,10 @@ json_t *diff(const arguments *given)
 {
     json_t *old = NULL;
     json_t *new = NULL;
-    json_t *result = read_report(given->operands[0], &old);
-    result = result ? result : read_report(given->operands[1], &new);
+    json_t *result = report_read(given->operands[0], &old);
+    result = result ? result : report_read(given->operands[1], &new);
     result = result ? result : compare_reports(given, old, new);
     json_decref(old);
     json_decref(new);
     return result;
-}
-
-/* The tables */
-
-/* A name, the old and the new figure, and the change. */
-static json_t *figures_row(const json_t *pair, const json_t *old, const json_t *new)
-{
-    json_t *row = json_pack("[s]", rpc_field(pair, "name"));
-    for (int side = 0; side < 2; side++) {
-        const json_t *figure = side ? new : old;
-        json_array_append_new(row, json_is_number(figure)
-                                       ? rpc_text("%.0f", json_number_value(figure))
-                                       : json_string("-"));
-    }
-    double before = json_number_value(old);
-    double change = json_number_value(new) - before;
-    bool comparable = json_is_number(old) && json_is_number(new) && change != 0;
-    json_array_append_new(row, !comparable ? json_string("")
-                               : before    ? rpc_text("%+.1f%%", 100 * change / before)
-                                           : rpc_text("%+.0f", change));
-    return row;
-}
-
-static void append_list(json_t *cell, const char *before, const json_t *list)
-{
-    for (size_t i = 0; i < json_array_size(list); i++)
-        append_text(cell, "%s%s", i ? "+" : before,
-                    printable(json_string_value(json_array_get(list, i))));
-}
-
-static bool differ_in(const json_t *old, const json_t *new, const char *key)
-{
-    return !json_equal(json_object_get(old, key), json_object_get(new, key));
-}
-
-static const char *gap_after(const json_t *cell)
-{
-    return json_string_length(cell) ? "; " : "";
-}
-
-static json_t *what_changed(const json_t *old, const json_t *new)
-{
-    json_t *cell = json_string("");
-    if (json_is_null(old) || json_is_null(new)) {
-        const json_t *only = json_is_null(old) ? new : old;
-        append_list(cell, only == new ? "added: " : "removed: ", json_object_get(only, "ops"));
-        append_list(cell, " on ", json_object_get(only, "modules"));
-        return cell;
-    }
-    for (const char *const *key = (const char *[]){"modules", "ops", NULL}; *key; key++) {
-        if (differ_in(old, new, *key)) {
-            append_list(cell, gap_after(cell), json_object_get(old, *key));
-            append_list(cell, " -> ", json_object_get(new, *key));
-        }
-    }
-    if (differ_in(old, new, "count"))
-        append_text(cell, "%s%.0f -> %.0f layers", gap_after(cell), number(old, "count"),
-                    number(new, "count"));
-    if (differ_in(old, new, "macs") && json_is_integer(json_object_get(new, "cycles")))
-        append_text(cell, "%s%.0f -> %.0f MACs", gap_after(cell), number(old, "macs"),
-                    number(new, "macs"));
-    if (rpc_field(new, "host_reason") && differ_in(old, new, "host_reason"))
-        append_text(cell, "%son the host: %s", gap_after(cell), field(new, "host_reason"));
-    if (!json_string_length(cell) && differ_in(old, new, "mappings"))
-        append_text(cell, "other tiles or memories");
-    if (differ_in(old, new, "nodes"))
-        append_text(cell, "%sother source nodes", gap_after(cell));
-    return cell;
-}
-
-static void print_layers(const json_t *layers, bool in_cycles)
-{
-    const char *key = in_cycles ? "cycles" : "macs";
-    json_t *rows = json_pack("[[ss+s+ss]]", "layer", "old ", in_cycles ? "cycles" : "MACs", "new ",
-                             in_cycles ? "cycles" : "MACs", "change", "");
-    for (size_t i = 0; i < json_array_size(layers); i++) {
-        const json_t *pair = json_array_get(layers, i);
-        const json_t *old = json_object_get(pair, "old");
-        const json_t *new = json_object_get(pair, "new");
-        json_t *row = figures_row(pair, json_object_get(old, key), json_object_get(new, key));
-        json_array_append_new(row, what_changed(old, new));
-        json_array_append_new(rows, row);
-    }
-    fputs(json_array_size(layers) ? "\n" : "", stdout);
-    print_table(rows, "lrrrl");
-}
-
-static void print_ports(const json_t *ports)
-{
-    for (size_t i = 0; i < json_array_size(ports); i++) {
-        printf("\n%s has changed\n", field(json_array_get(ports, i), "name"));
-        for (const char *const *side = (const char *[]){"old", "new", NULL}; *side; side++) {
-            const json_t *tensor = json_object_get(json_array_get(ports, i), *side);
-            if (!json_is_null(tensor))
-                print_tensor(*side, tensor);
-            if (json_object_get(tensor, "scale"))
-                printf("%-10s scale %.9g, zero point %.0f\n", "", number(tensor, "scale"),
-                       number(tensor, "zero_point"));
-        }
-    }
-}
-
-static void print_files(const json_t *files)
-{
-    size_t count = json_array_size(files);
-    for (size_t i = 0; i < count && i < FILES_NAMED; i++)
-        printf("%s%s", i ? ", " : "\nfiles that differ: ",
-               printable(json_string_value(json_array_get(files, i))));
-    if (count > FILES_NAMED)
-        printf(" and %zu more", count - FILES_NAMED);
-    fputs(count ? "\n" : "", stdout);
-}
-
-void print_diff(const json_t *result)
-{
-    const json_t *totals = json_object_get(result, "totals");
-    if (!totals)
-        return;
-    if (json_is_false(json_object_get(result, "differs"))) {
-        printf("the %s are the same\n",
-               json_is_null(json_object_get(result, "files")) ? "reports" : "bundles");
-        return;
-    }
-    json_t *rows = json_pack("[[ssss][ssss]]", "", "old", "new", "change", "target",
-                             rpc_field(json_object_get(result, "old"), "target"),
-                             rpc_field(json_object_get(result, "new"), "target"), "");
-    bool in_cycles = false;
-    for (size_t i = 0; i < json_array_size(totals); i++) {
-        const json_t *total = json_array_get(totals, i);
-        in_cycles |= rpc_field_is(total, "name", "cycles") && has_both(total);
-        json_array_append_new(
-            rows, figures_row(total, json_object_get(total, "old"), json_object_get(total, "new")));
-    }
-    print_table(rows, "lrrr");
-    print_layers(json_object_get(result, "layers"), in_cycles);
-    print_ports(json_object_get(result, "ports"));
-    print_files(json_object_get(result, "files"));
 }

@@ -2,11 +2,11 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "cli/values.h"
 #include "client/commands.h"
 #include "client/print.h"
 #include "client/service.h"
 #include "rpc/message.h"
-#include "rpc/request.h"
 
 /* Takes over `params`, and `fallback`, which is the answer if no daemon is running. */
 static json_t *ask_daemon(const char *method, json_t *params, json_t *fallback)
@@ -48,11 +48,9 @@ json_t *cancel_jobs(const arguments *given)
                          : json_pack("{sI}", "job", whole_argument("cancel", which, 1, INT64_MAX));
     json_t *result = ask_daemon("cancel", params, json_pack("{si}", "cancelled", 0));
     if (!all && rpc_field_is(result, "status", "done") && number(result, "cancelled") == 0)
-        json_object_update_new(
-            result,
-            json_pack("{ss s[o]}", "status", "misused", "diagnostics",
-                      rpc_diagnostic("error", "usage.job", rpc_text("there is no job %s", which),
-                                     "it may have finished; `onncc jobs` lists the others")));
+        json_object_update_new(result,
+                               rpc_misuse("usage.job", rpc_text("there is no job %s", which),
+                                          "it may have finished; `onncc jobs` lists the others"));
     return result;
 }
 

@@ -1,29 +1,48 @@
 bin_PROGRAMS += onncc
-onncc_LDADD = librpc.la
-onncc_SOURCES = \
+onncc_LDADD = libcli.la librpc.la
+onncc_SOURCES = $(PROGRAM_FILES) \
     %D%/arguments.c \
     %D%/arguments.h \
     %D%/bridge.c \
+    %D%/budget.c \
+    %D%/budget.h \
     %D%/cache.c \
     %D%/calls.c \
     %D%/calls.h \
+    %D%/channel.c \
+    %D%/channel.h \
     %D%/commands.c \
     %D%/commands.h \
     %D%/compile.c \
+    %D%/compile_print.c \
+    %D%/complete.c \
+    %D%/complete.h \
     %D%/daemon.c \
     %D%/diff.c \
+    %D%/diff_print.c \
     %D%/folders.c \
     %D%/folders.h \
+    %D%/help.c \
+    %D%/help.h \
+    %D%/interruption.c \
+    %D%/interruption.h \
     %D%/jobs.c \
     %D%/junit.c \
     %D%/junit.h \
     %D%/main.c \
     %D%/matrix.c \
+    %D%/matrix_print.c \
+    %D%/options.c \
+    %D%/options.h \
+    %D%/plugin.c \
     %D%/print.c \
     %D%/print.h \
     %D%/progress.c \
     %D%/progress.h \
+    %D%/report.c \
+    %D%/report.h \
     %D%/run.c \
+    %D%/run_print.c \
     %D%/scope.c \
     %D%/scope.h \
     %D%/service.c \

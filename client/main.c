@@ -1,11 +1,13 @@
 /* onncc: each command is a few calls to a supervisor. It links none of the compiler. */
 #include <err.h>
 #include <errno.h>
+#include <string.h>
 
 #include "client/calls.h"
 #include "client/commands.h"
+#include "client/complete.h"
+#include "client/interruption.h"
 #include "client/junit.h"
-#include "client/service.h"
 #include "rpc/show.h"
 
 static void print_result(const arguments *given, const json_t *result)
@@ -21,9 +23,11 @@ static void print_result(const arguments *given, const json_t *result)
 int main(int argc, char **argv)
 {
     static arguments given; /* still reachable if a mistake ends the program early */
+    if (argc > 2 && strcmp(argv[1], "--complete") == 0)
+        return complete(argv + 2, (size_t)argc - 2);
     given = parse_arguments(argc, argv);
     FILE *junit = junit_open(&given);
-    catch_interruptions();
+    interruption_catch();
     double started = clock_seconds();
     json_t *result = given.command->perform(&given);
     show_diagnostics(result);
@@ -35,6 +39,6 @@ int main(int argc, char **argv)
     json_decref(result);
     if (fflush(stdout) != 0 && errno != EPIPE)
         err(EXIT_FAILED, "cannot write the result");
-    raise_interruption();
+    interruption_raise();
     return status;
 }

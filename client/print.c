@@ -35,6 +35,14 @@ const json_t *first_error(const json_t *result)
     return NULL;
 }
 
+size_t count_with_status(const json_t *results, int status)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(results); i++)
+        count += exit_status(json_array_get(results, i)) == status;
+    return count;
+}
+
 static amount_text scaled(double amount, double step, const char *const units[4])
 {
     amount_text text;

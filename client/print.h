@@ -13,6 +13,8 @@ double number(const json_t *object, const char *key);
 void add_distinct(json_t *list, json_t *item);
 /* A result's first diagnostic that is an error or worse, or NULL. */
 const json_t *first_error(const json_t *result);
+/* `status` is an exit status. */
+size_t count_with_status(const json_t *results, int status);
 
 typedef struct {
     char chars[32];

@@ -25,6 +25,8 @@ KERNEL_FILES = \
     %D%/kernels/walk.h
 BUNDLE_FILES = \
     %D%/emit/harness/board.c \
+    %D%/emit/harness/guard.c \
+    %D%/emit/harness/guard.h \
     %D%/emit/harness/harness.c \
     %D%/emit/harness/harness.h \
     %D%/emit/harness/once.c \
@@ -35,6 +37,7 @@ BUNDLE_FILES = \
     %D%/emit/templates/board.mk.in \
     %D%/emit/templates/bundle.mk.in \
     %D%/emit/templates/describe.c.in \
+    %D%/emit/templates/guarded.c.in \
     %D%/emit/templates/model.c.in \
     %D%/emit/templates/model.h.in \
     %D%/emit/templates/model.mk.in \
@@ -54,6 +57,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/kernels/symbols.h \
     %D%/support/diagnostics.c \
     %D%/support/diagnostics.h \
+    %D%/support/disk.c \
+    %D%/support/disk.h \
     %D%/support/facts.c \
     %D%/support/facts.h \
     %D%/support/files.c \
@@ -69,14 +74,20 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/ir/attribute.c \
     %D%/ir/composites.c \
     %D%/ir/composites.h \
+    %D%/ir/control_shapes.c \
     %D%/ir/copy.c \
+    %D%/ir/effort.c \
+    %D%/ir/effort.h \
     %D%/ir/graph.c \
     %D%/ir/ir.h \
+    %D%/ir/moving_shapes.c \
     %D%/ir/op.h \
     %D%/ir/ops.c \
+    %D%/ir/origin.c \
     %D%/ir/print.c \
     %D%/ir/print.h \
     %D%/ir/quantised_shapes.c \
+    %D%/ir/shape_checks.h \
     %D%/ir/shapes.c \
     %D%/ir/shapes.h \
     %D%/ir/shorthand.c \
@@ -86,12 +97,14 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/ir/verify.c \
     %D%/ir/verify.h \
     %D%/ir/view.c \
+    %D%/ir/window_shapes.c \
     %D%/eval/builder.c \
     %D%/eval/builder.h \
     %D%/eval/call.c \
     %D%/eval/call.h \
     %D%/eval/interpret.c \
     %D%/eval/interpret.h \
+    %D%/eval/limits.h \
     %D%/eval/tensor.c \
     %D%/eval/tensor.h \
     %D%/import/bindings.c \
@@ -156,6 +169,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/onnx/model.c \
     %D%/import/onnx/ngram.c \
     %D%/import/onnx/normalise.c \
+    %D%/import/onnx/pad.c \
     %D%/import/onnx/quantise.c \
     %D%/import/onnx/recurrent.c \
     %D%/import/onnx/reduce.c \
@@ -171,16 +185,22 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/import/onnx/tensor.h \
     %D%/import/onnx/window.c \
     %D%/passes/cleanup.c \
+    %D%/passes/excerpt.c \
+    %D%/passes/excerpt.h \
     %D%/passes/fold.c \
     %D%/passes/liveness.c \
     %D%/passes/liveness.h \
     %D%/passes/manager.c \
     %D%/passes/manager.h \
     %D%/passes/passes.h \
+    %D%/passes/recipe.c \
+    %D%/passes/recipe.h \
     %D%/passes/sink.c \
     %D%/quant/adapt.c \
     %D%/quant/adapt.h \
     %D%/quant/channels.c \
+    %D%/quant/constants.c \
+    %D%/quant/constants.h \
     %D%/quant/delicate.c \
     %D%/quant/delicate.h \
     %D%/quant/dialect.c \
@@ -266,6 +286,8 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/code.c \
     %D%/mapping/device.h \
     %D%/mapping/far.c \
+    %D%/mapping/favour.c \
+    %D%/mapping/favour.h \
     %D%/mapping/generator.c \
     %D%/mapping/host.c \
     %D%/mapping/layer.c \
@@ -289,6 +311,7 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/mapping/schedule.c \
     %D%/mapping/schedule.h \
     %D%/mapping/stages.c \
+    %D%/mapping/tiling.c \
     %D%/mapping/ungroup.c \
     %D%/mapping/work.h \
     %D%/mapping/write.c \
@@ -298,9 +321,12 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/emit/ceilings.h \
     %D%/emit/folder.c \
     %D%/emit/folder.h \
+    %D%/emit/hooks.c \
+    %D%/emit/hooks.h \
     %D%/emit/layers.c \
     %D%/emit/layers.h \
     %D%/emit/report.c \
+    %D%/emit/report.h \
     %D%/emit/template.c \
     %D%/emit/template.h \
     %D%/verify/accuracy.c \
@@ -312,27 +338,44 @@ libcore_la_SOURCES = $(KERNEL_FILES) \
     %D%/verify/diverge.h \
     %D%/verify/fidelity.c \
     %D%/verify/fidelity.h \
+    %D%/verify/harness.c \
+    %D%/verify/interpreted.c \
     %D%/verify/samples.c \
     %D%/verify/samples.h \
     %D%/verify/subject.c \
     %D%/verify/subject.h \
+    %D%/kit/shapes.c \
+    %D%/kit/shapes.h \
+    %D%/kit/specimen.c \
+    %D%/kit/specimen.h \
     %D%/driver/archive.c \
     %D%/driver/archive.h \
+    %D%/driver/code.c \
+    %D%/driver/code.h \
     %D%/driver/compile.c \
     %D%/driver/execute.c \
+    %D%/driver/guard.c \
     %D%/driver/host.c \
     %D%/driver/identity.c \
     %D%/driver/identity.h \
     %D%/driver/judge.c \
     %D%/driver/judge.h \
+    %D%/driver/load.c \
+    %D%/driver/load.h \
     %D%/driver/methods.h \
     %D%/driver/pipeline.c \
     %D%/driver/pipeline.h \
+    %D%/driver/summary.c \
+    %D%/driver/summary.h \
+    %D%/driver/precision.c \
+    %D%/driver/precision.h \
+    %D%/driver/starter.c \
+    %D%/driver/survey.c \
     %D%/driver/target.c \
     %D%/driver/target.h
 nodist_libcore_la_SOURCES = \
     schemas/onnx.pb-c.c schemas/onnx.pb-c.h %D%/kernel_sources.c %D%/bundle_sources.c \
-    %D%/nnef_sources.c
+    %D%/nnef_sources.c %D%/starter_sources.c
 BUILT_SOURCES += $(nodist_libcore_la_SOURCES)
 
 lib_LTLIBRARIES += libonncc.la
@@ -354,3 +397,7 @@ EXTRA_libonncc_la_DEPENDENCIES = plugin-sdk/libonncc.map
 
 %D%/nnef_sources.c: $(NNEF_LIBRARY)
 	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) nnef_sources $^ >$@.tmp && mv $@.tmp $@
+
+%D%/starter_sources.c: $(STARTER_FILES)
+	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) -C $(top_srcdir)/plugin-sdk/template starter_sources \
+	    $(STARTER_FILES:plugin-sdk/template/%=%) >$@.tmp && mv $@.tmp $@

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/stream.h"
 #include "daemon/supervisor.h"
 #include "rpc/message.h"
 #include "rpc/socket.h"
@@ -106,7 +107,7 @@ static void on_timer(uv_timer_t *timer)
     if (has_hung_up(client)) {
         close_now(client);
     } else if (has_stalled(client)) {
-        supervisor_count(client->daemon, "dropped", 1);
+        record_count(client->daemon, "dropped", 1);
         note_trouble(client, "client.dropped", "it does not read");
         close_now(client);
     } else if (client->state == READING && unread_bytes(client) == 0) {
@@ -138,7 +139,7 @@ static void close_when_flushed(connection *client)
         uv_timer_start(&client->timer, on_broken, 0, 0);
 }
 
-void connections_close_all(supervisor *daemon)
+void connection_close_all(supervisor *daemon)
 {
     connection *client = NULL;
     LIST_FOREACH (client, &daemon->connections, link)
@@ -156,7 +157,7 @@ static void on_sent(uv_stream_t *stream)
         return;
     client->account.is_congested = false;
     if (client->state == READING)
-        uv_read_start(stream, lend_read_buffer, on_read);
+        uv_read_start(stream, stream_lend_buffer, on_read);
     serve_frames(client);
     queue_advance(client->daemon);
 }
@@ -167,7 +168,7 @@ void connection_notify(connection *client, json_t *message)
         json_decref(message);
         return;
     }
-    size_t size = send_message((uv_stream_t *)&client->pipe, message, on_sent);
+    size_t size = stream_send((uv_stream_t *)&client->pipe, message, on_sent);
     client->queued_bytes += size;
     if (size == 0)
         close_when_flushed(client);
@@ -224,7 +225,7 @@ static void handle_request(connection *client, const json_t *request, batch *gro
     if (group)
         group->unanswered++;
     json_t *response =
-        valid ? method_respond(client->daemon, &address, rpc_field(request, "method"), params)
+        valid ? methods_respond(client->daemon, &address, rpc_field(request, "method"), params)
               : rpc_error(address.id, RPC_INVALID_REQUEST, "this is not a JSON-RPC 2.0 request");
     if (response)
         connection_answer(&address, response);
@@ -247,7 +248,7 @@ static void handle_message(connection *client, const json_t *message)
     } else if (count == 0) {
         handle_request(client, message, NULL);
     } else {
-        batch *group = must_allocate(sizeof *group);
+        batch *group = malloc(sizeof *group);
         *group = (batch){json_array(), 1}; /* this function's own count keeps it alive */
         /* NOLINTBEGIN(clang-analyzer-unix.Malloc) */
         for (size_t i = 0; i < count; i++) {
@@ -284,7 +285,7 @@ static void serve_frames(connection *client)
     }
     if (status != FRAME_BROKEN)
         return;
-    supervisor_count(client->daemon, "dropped", 1);
+    record_count(client->daemon, "dropped", 1);
     note_trouble(client, "client.dropped", "it sent a bad header");
     connection_notify(client, rpc_error(NULL, RPC_PARSE_ERROR,
                                         "a message needs a Content-Length header of at most %zu",
@@ -303,7 +304,7 @@ static void on_read(uv_stream_t *stream, ssize_t count, const uv_buf_t *buffer)
 
 static void turn_away(connection *client, int code, const char *reason)
 {
-    supervisor_count(client->daemon, "turned_away", 1);
+    record_count(client->daemon, "turned_away", 1);
     note_trouble(client, "client.turned-away", reason);
     connection_notify(client, rpc_error(NULL, code, "%s", reason));
     close_when_flushed(client);
@@ -311,7 +312,7 @@ static void turn_away(connection *client, int code, const char *reason)
 
 void connection_open(supervisor *daemon, int descriptor)
 {
-    connection *client = must_allocate(sizeof *client);
+    connection *client = malloc(sizeof *client);
     *client =
         (connection){.daemon = daemon, .reader = {.limit = MAX_REQUEST_BYTES}, .open_handles = 2};
     uv_pipe_init(&daemon->loop, &client->pipe, 0);
@@ -323,7 +324,7 @@ void connection_open(supervisor *daemon, int descriptor)
     bool opened = descriptor >= 0 ? uv_pipe_open(&client->pipe, descriptor) == 0
                                   : uv_accept((uv_stream_t *)&daemon->listener, stream) == 0 &&
                                         uv_fileno((uv_handle_t *)stream, &descriptor) == 0;
-    if (!opened || uv_read_start(stream, lend_read_buffer, on_read) != 0)
+    if (!opened || uv_read_start(stream, stream_lend_buffer, on_read) != 0)
         close_now(client);
     else if (!socket_peer_is_us(descriptor, &client->account.pid))
         turn_away(client, RPC_FORBIDDEN, "this daemon serves only its own user");

@@ -22,13 +22,21 @@ struct job {
 /* Takes over `value`. */
 void job_tell_progress(const job *task, json_t *value);
 void job_set_state(job *task, job_state state);
-/* Answers the request with `response`, and frees the job. */
+/* Answers the request with `response`, which it takes over, and frees the job. */
 void job_finish(job *task, json_t *response);
+
+/* record.c */
+
+/* A new object with the job's number, method, model, target and client. */
+json_t *record_describe(const job *task);
+/* Counts and logs a job that ends with `response`, which it borrows. */
+void record_end(const job *task, const json_t *response);
 
 /* process.c */
 
 /* However the worker ends, and even if it never starts, job_finish is called once. */
 void process_start(job *task);
+/* Asks the worker to stop, and kills it if it does not. */
 void process_terminate(job *task);
 pid_t process_id(const job *task);
 

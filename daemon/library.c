@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdlib.h>
 
+#include "rpc/exhaustion.h"
+
 /* Without O_NONBLOCK, opening a named pipe would wait for a writer. */
 static int open_local_file(void *context, const char *path)
 {
@@ -10,10 +12,11 @@ static int open_local_file(void *context, const char *path)
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
 
-onncc_host local_host(void (*out_of_memory)(void *context))
+onncc_host local_host(void)
 {
-    return (onncc_host){
-        .size = sizeof(onncc_host), .open_file = open_local_file, .out_of_memory = out_of_memory};
+    return (onncc_host){.size = sizeof(onncc_host),
+                        .open_file = open_local_file,
+                        .out_of_memory = exhaustion_leave};
 }
 
 json_t *library_call(const onncc_host *host, const char *method, const json_t *params)

@@ -1,12 +1,14 @@
 bin_PROGRAMS += onnccd onncc-opt
-HOST_FILES = %D%/library.c %D%/library.h %D%/plugins.c
+HOST_FILES = $(PROGRAM_FILES) %D%/library.c %D%/library.h %D%/plugins.c
 
-onncc_opt_LDADD = librpc.la libonncc.la
+onncc_opt_LDADD = libcli.la librpc.la libonncc.la
 onncc_opt_SOURCES = $(HOST_FILES) %D%/opt.c
 
 onnccd_CPPFLAGS = $(AM_CPPFLAGS) -I$(top_builddir) $(NETTLE_CFLAGS) $(PROTOBUF_C_CFLAGS) $(CURL_CFLAGS)
-onnccd_LDADD = librpc.la libonncc.la $(UV_LIBS) $(NETTLE_LIBS) $(PROTOBUF_C_LIBS)
+onnccd_LDADD = librpc.la libonncc.la $(UV_LIBS) $(NETTLE_LIBS) $(PROTOBUF_C_LIBS) $(LIBM)
 onnccd_SOURCES = $(HOST_FILES) \
+    %D%/budget.c \
+    %D%/budget.h \
     %D%/cache/cache.c \
     %D%/cache/cache.h \
     %D%/cache/entry.c \
@@ -25,6 +27,14 @@ onnccd_SOURCES = $(HOST_FILES) \
     %D%/descriptor.c \
     %D%/descriptor.h \
     %D%/job.h \
+    %D%/kit/claims.c \
+    %D%/kit/evidence.c \
+    %D%/kit/exam.c \
+    %D%/kit/exam.h \
+    %D%/kit/kit.c \
+    %D%/kit/kit.h \
+    %D%/kit/step.c \
+    %D%/kit/step.h \
     %D%/launch/command.c \
     %D%/launch/command.h \
     %D%/launch/launcher.c \
@@ -33,15 +43,22 @@ onnccd_SOURCES = $(HOST_FILES) \
     %D%/launch/node.h \
     %D%/launch/wire.c \
     %D%/launch/wire.h \
+    %D%/listener.c \
+    %D%/listener.h \
     %D%/log.c \
     %D%/log.h \
     %D%/main.c \
     %D%/methods.c \
+    %D%/params.c \
+    %D%/params.h \
     %D%/process.c \
     %D%/queue.c \
+    %D%/record.c \
     %D%/spawn.c \
     %D%/spawn.h \
     %D%/state.h \
+    %D%/stream.c \
+    %D%/stream.h \
     %D%/supervisor.c \
     %D%/supervisor.h \
     %D%/translate.c \

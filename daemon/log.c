@@ -11,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "daemon/descriptor.h"
 #include "rpc/message.h"
 
 enum { MAX_LOG_BYTES = 16 << 20 };
@@ -20,11 +21,22 @@ static int open_for_appending(const char *path)
     return open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0600);
 }
 
+static bool ends_in_a_line(const char *path, int appending)
+{
+    uint64_t size = descriptor_size(appending);
+    int reading = size ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    char last = '\n';
+    descriptor_read(reading, &last, 1, size - 1);
+    descriptor_close(reading);
+    return last != '\n';
+}
+
 bool log_open(event_log *log, const char *path)
 {
     bool is_file = strcmp(path, "-") != 0;
     log->descriptor = is_file ? open_for_appending(path) : fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
     log->is_open = log->descriptor >= 0;
+    log->is_in_line = is_file && log->is_open && ends_in_a_line(path, log->descriptor);
     log->path = is_file && log->is_open ? realpath(path, NULL) : NULL;
     return log->is_open;
 }
@@ -66,12 +78,17 @@ static json_t *timestamp(void)
     return rpc_text("%s.%03ldZ", seconds, now.tv_nsec / 1000000);
 }
 
-/* A pipe that nobody reads loses lines, and does not hold up the loop. */
-static bool write_line(int descriptor, char *line)
+/* A pipe that nobody reads loses lines, and does not hold up the loop. A line that a full disk has
+ * cut short is ended before the next begins. */
+static void write_line(event_log *log, char *line)
 {
-    struct iovec parts[] = {{line, strlen(line)}, {"\n", 1}};
-    return poll(&(struct pollfd){descriptor, POLLOUT, 0}, 1, 0) > 0 &&
-           writev(descriptor, parts, 2) > 0;
+    struct iovec parts[] = {{"\n", log->is_in_line}, {line, strlen(line)}, {"\n", 1}};
+    ssize_t written = poll(&(struct pollfd){log->descriptor, POLLOUT, 0}, 1, 0) > 0
+                          ? writev(log->descriptor, parts, 3)
+                          : 0;
+    if (written > 0)
+        log->is_in_line = (size_t)written > parts[0].iov_len &&
+                          (size_t)written <= parts[0].iov_len + parts[1].iov_len;
 }
 
 void log_event(event_log *log, const char *event, json_t *details)
@@ -83,7 +100,7 @@ void log_event(event_log *log, const char *event, json_t *details)
         char *line = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(9));
         turn_over(log);
         if (line)
-            write_line(log->descriptor, line);
+            write_line(log, line);
         free(line);
         json_decref(entry);
     }

@@ -8,7 +8,7 @@
 typedef struct {
     char *path; /* NULL for standard error */
     int descriptor;
-    bool is_open;
+    bool is_open, is_in_line;
 } event_log;
 
 /* "-" is standard error. False with errno set. */

@@ -1,22 +1,16 @@
-/* onnccd: its arguments, and taking hold of the socket.
- *
- * Whoever holds the lock file beside the socket is the daemon, and only the holder removes or binds
- * the socket. So any number may start at once, and one that was killed leaves nothing in the way.
- */
+/* onnccd: its arguments and its surroundings. */
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/exact.h"
 #include "daemon/launch/node.h"
+#include "daemon/listener.h"
 #include "daemon/supervisor.h"
 #include "daemon/worker.h"
 #include "rpc/request.h"
@@ -35,7 +29,9 @@ static const char usage[] =
     "  --check         only look for mistakes in the configuration\n"
     "  --background    return once the socket is ready\n"
     "  --private       serve only the socket that is standard input\n"
-    "  --remote-worker do one job for a launcher, on standard input and output\n";
+    "  --remote-worker\n"
+    "                  do one job for a launcher, on standard input and output\n"
+    "  --help, --version\n";
 
 static unsigned whole_number(const char *what, const char *text, unsigned least)
 {
@@ -44,33 +40,6 @@ static unsigned whole_number(const char *what, const char *text, unsigned least)
     if (end == text || *end || number < least || number > 1000000000)
         errx(EXIT_MISUSED, "%s must be a whole number from %u up, not \"%s\"", what, least, text);
     return (unsigned)number;
-}
-
-static void take_socket(const struct sockaddr_un *address, supervisor_settings *settings,
-                        bool quietly)
-{
-    const char *path = address->sun_path;
-    char lock_path[sizeof address->sun_path + 8];
-    snprintf(lock_path, sizeof lock_path, "%s.lock", path);
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
-        errx(EXIT_FAILED, "%s exists and is not a socket", path);
-    umask(077);
-    settings->lock = open(lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
-    if (settings->lock < 0)
-        err(EXIT_FAILED, "cannot open %s", lock_path);
-    if (flock(settings->lock, LOCK_EX | LOCK_NB) != 0) {
-        if (!quietly || errno != EWOULDBLOCK)
-            warn("another daemon seems to serve %s", path);
-        exit(DAEMON_ALREADY_RUNNING);
-    }
-    unlink(path);
-    settings->listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (settings->listener < 0 ||
-        bind(settings->listener, (const struct sockaddr *)address, sizeof *address) != 0 ||
-        listen(settings->listener, SOMAXCONN) != 0)
-        err(EXIT_FAILED, "cannot listen on %s", path);
-    settings->socket_path = path;
 }
 
 /* An inherited pipe would keep its reader, such as a CI runner, waiting until the daemon leaves. */
@@ -124,7 +93,7 @@ static arguments parse_arguments(int argc, char **argv)
         {0},
     };
     arguments given = {.idle = getenv("ONNCC_IDLE_SECONDS")};
-    for (int flag; (flag = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+    for (int flag; (flag = getopt_exact(argc, argv, "h", options)) != -1;) {
         if (flag == '?')
             errx(EXIT_MISUSED, "see `onnccd --help`");
         if (flag == 's')
@@ -169,8 +138,12 @@ static void configure(supervisor_settings *settings, const arguments *given)
     if (given->idle && *given->idle && given->mode != 'p')
         settings->config.idle_s = whole_number("the idle time", given->idle, 0);
     const char *log = given->log ? given->log : settings->config.log;
-    if (log && !log_open(&settings->log, log))
-        err(EXIT_MISUSED, "cannot open the log %s", log);
+    if (!log || log_open(&settings->log, log))
+        return;
+    bool is_disks_fault = errno == ENOSPC || errno == EDQUOT || errno == EIO;
+    warn("cannot open the log %s", log);
+    if (!is_disks_fault)
+        exit(EXIT_MISUSED);
 }
 
 int main(int argc, char **argv)
@@ -179,23 +152,23 @@ int main(int argc, char **argv)
     if (given.mode == 'h' || given.mode == 'V')
         return fputs(given.mode == 'h' ? usage : "onnccd " PACKAGE_VERSION "\n", stdout) < 0;
     if (given.mode == 'w')
-        return work();
+        return worker_main();
     if (given.mode == 'r')
-        return work_remotely();
+        return node_main();
     keep_only_standard_streams();
     static supervisor_settings settings; /* what it holds lasts as long as the process */
     configure(&settings, &given);
     if (given.mode == 'k')
         return EXIT_DONE;
     if (given.mode == 'p')
-        return supervise(settings);
+        return supervisor_main(settings);
     static struct sockaddr_un address;
     const char *wrong = socket_address(given.socket, &address);
     if (wrong)
         errx(EXIT_FAILED, "%s", wrong);
-    take_socket(&address, &settings, given.mode == 'b');
+    listener_open(&address, &settings, given.mode == 'b');
     if (given.mode == 'b' && daemon(0, 0) != 0)
         err(EXIT_FAILED, "cannot go into the background");
     shed_surroundings();
-    return supervise(settings);
+    return supervisor_main(settings);
 }

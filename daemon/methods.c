@@ -2,11 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/params.h"
 #include "daemon/supervisor.h"
 #include "rpc/message.h"
-
-/* With the length of the queue, this bounds its memory. */
-enum { MAX_PARAMS_BYTES = 256 << 10 };
 
 /* Returns a whole response. */
 typedef json_t *responder(supervisor *daemon, const return_address *address, const json_t *params);
@@ -16,12 +14,17 @@ static responder initialize, status, list_jobs, cancel_job, cancel_request, ackn
 static const struct {
     const char *name;
     responder *respond; /* NULL for a job */
+    /* It builds and runs code, so only a private supervisor, in its client's environment, serves
+     * it. It is no part of the protocol. */
+    bool is_private;
 } methods[] = {
     {"initialize", initialize},
     {"compile", NULL},
     {"inspect", NULL},
     {"targets", NULL},
-    {"execute", NULL},
+    {"execute", NULL, .is_private = true},
+    {"plugin/new", NULL, .is_private = true},
+    {"plugin/check", NULL, .is_private = true},
     {"cache/stats", NULL},
     {"cache/clear", NULL},
     {"status", status},
@@ -32,13 +35,6 @@ static const struct {
 };
 
 enum { METHOD_COUNT = sizeof methods / sizeof *methods };
-
-/* `execute` builds and runs code, so only a private supervisor, in its client's environment, has
- * it. */
-static bool is_served(const supervisor *daemon, const char *method)
-{
-    return strcmp(method, "execute") != 0 || !daemon->settings.socket_path;
-}
 
 static json_t *describe_limits(const supervisor *daemon)
 {
@@ -58,13 +54,13 @@ static json_t *initialize(supervisor *daemon, const return_address *address, con
     const config *given = &daemon->settings.config;
     json_t *names = json_array();
     for (size_t i = 0; i < METHOD_COUNT; i++)
-        if (is_served(daemon, methods[i].name))
+        if (!methods[i].is_private)
             json_array_append_new(names, json_string(methods[i].name));
     bool caches = given->cache.size_mb > 0;
     json_t *capabilities =
-        json_pack("{so sb sb sb sb sb sb}", "methods", names, "batches", true, "progress", true,
-                  "cancellation", true, "cache", caches, "shared_cache",
-                  caches && given->shared_cache.url, "launcher", given->launcher.command != NULL);
+        json_pack("{so so sb sb sb}", "methods", names, "parameters", params_names(), "cache",
+                  caches, "shared_cache", caches && given->shared_cache.url, "launcher",
+                  given->launcher.command != NULL);
     return rpc_response(address->id,
                         json_pack("{s{ss ss} si so so}", "serverInfo", "name", "onnccd", "version",
                                   PACKAGE_VERSION, "protocol", RPC_PROTOCOL, "capabilities",
@@ -82,14 +78,14 @@ static json_t *status(supervisor *daemon, const return_address *address, const j
     const supervisor_settings *settings = &daemon->settings;
     json_t *jobs =
         json_pack("{sI sI sI sI}", "waiting", (json_int_t)daemon->waiting_count, "running",
-                  (json_int_t)daemon->running_count, "parked", (json_int_t)daemon->parked_count,
-                  "finished", (json_int_t)daemon->finished_count);
+                  (json_int_t)(daemon->running_count - daemon->parked_count), "parked",
+                  (json_int_t)daemon->parked_count, "finished", (json_int_t)daemon->finished_count);
     return rpc_response(
         address->id,
         json_pack("{ss si si so so sI si si sI so so so}", "version", PACKAGE_VERSION, "protocol",
                   RPC_PROTOCOL, "pid", (int)getpid(), "socket", path_or_null(settings->socket_path),
                   "config", path_or_null(settings->config_path), "uptime_s",
-                  (json_int_t)(uv_now(&daemon->loop) - daemon->started_ms) / 1000, "idle_exit_s",
+                  (json_int_t)(uv_now(&daemon->loop) - daemon->started_ms) / 1000, "idle_s",
                   (int)settings->config.idle_s, "workers", (int)settings->config.jobs,
                   "connections", (json_int_t)daemon->connection_count, "jobs", jobs, "counters",
                   json_deep_copy(daemon->counters), "limits", describe_limits(daemon)));
@@ -131,15 +127,17 @@ static json_t *enqueue(supervisor *daemon, const return_address *address, const 
                        json_t *params)
 {
     const config *given = &daemon->settings.config;
-    if (json_is_array(params))
-        return rpc_error(address->id, RPC_INVALID_PARAMS, "params must be an object");
-    if (params && json_dumpb(params, NULL, 0, JSON_COMPACT) > MAX_PARAMS_BYTES)
-        return rpc_error(address->id, RPC_INVALID_PARAMS, "a job's params may have %d bytes",
-                         MAX_PARAMS_BYTES);
+    json_t *mistake = params_check(method, params);
+    if (mistake) {
+        json_t *error =
+            rpc_error(address->id, RPC_INVALID_PARAMS, "%s", json_string_value(mistake));
+        json_decref(mistake);
+        return error;
+    }
     bool is_full = daemon->waiting_count >= given->limits.queue;
     if (is_full ||
         connection_account(address->to)->waiting_count >= given->limits.queue_per_client) {
-        supervisor_count(daemon, "busy", 1);
+        record_count(daemon, "busy", 1);
         return rpc_error(address->id, RPC_BUSY, "%u jobs%s are waiting already; try again later",
                          is_full ? given->limits.queue : given->limits.queue_per_client,
                          is_full ? "" : " of this client");
@@ -148,11 +146,12 @@ static json_t *enqueue(supervisor *daemon, const return_address *address, const 
     return NULL;
 }
 
-json_t *method_respond(supervisor *daemon, const return_address *address, const char *method,
-                       json_t *params)
+json_t *methods_respond(supervisor *daemon, const return_address *address, const char *method,
+                        json_t *params)
 {
     for (size_t i = 0; i < METHOD_COUNT; i++)
-        if (strcmp(methods[i].name, method) == 0 && is_served(daemon, method))
+        if (strcmp(methods[i].name, method) == 0 &&
+            !(methods[i].is_private && daemon->settings.socket_path))
             return methods[i].respond ? methods[i].respond(daemon, address, params)
                                       : enqueue(daemon, address, methods[i].name, params);
     return rpc_error(address->id, RPC_NO_SUCH_METHOD, "there is no method \"%.100s\"", method);

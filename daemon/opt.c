@@ -2,50 +2,62 @@
 #include <err.h>
 #include <getopt.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "cli/values.h"
 #include "daemon/library.h"
 #include "rpc/message.h"
 #include "rpc/request.h"
 #include "rpc/show.h"
 
-static const char usage[] =
-    "usage: onncc-opt MODEL [PASS...] [OPTION...]\n"
-    "Reads ONNX, NNEF or IR text, runs the passes in order, and prints the IR.\n\n"
-    "  --list             name the passes\n"
-    "  --target T         add a target's passes and operators\n"
-    "  -X KEY=VALUE       set one of its options\n"
-    "  --dim NAME=N, --shape INPUT=1x3, --const INPUT=FILE   as for onncc\n"
-    "  --dump-after PASS  also print the IR after this pass, or after `all`\n"
-    "  --origins          show the source nodes of each node\n"
-    "  --brief            leave out large constants\n"
-    "  -v                 say more; twice gives each pass's time\n";
+enum { FOR_JOB = 1, FOR_PROGRAM = 2 };
 
-static void on_out_of_memory(void *context)
+/* clang-format off */
+static const option_row options[] = {
+    {"Options"},
+    {"--list", NULL, "name the passes", take_switch, "list", FOR_PROGRAM},
+    {"--target", "T", "add a target's passes and operators", take_text, "target", FOR_JOB, 't'},
+    {"-X", "KEY=VALUE", "set one of its options", take_named_text, "options", FOR_JOB},
+    SHAPE_OPTIONS(FOR_JOB),
+    DUMP_OPTION(FOR_JOB),
+    {"--origins", NULL, "show the source nodes of each node", take_switch, "origins", FOR_JOB},
+    {"--brief", NULL, "leave out large constants", take_switch, "brief", FOR_JOB},
+    {"--verbose", NULL, "say more; twice gives each pass's time",
+     take_count, "verbosity", FOR_JOB, 'v'},
+    HELP_OPTIONS(FOR_PROGRAM),
+    {NULL},
+};
+/* clang-format on */
+
+static _Noreturn void exit_with_help(void)
 {
-    (void)context;
-    errx(EXIT_FAILED, "out of memory");
+    puts("usage: onncc-opt MODEL [PASS...] [OPTION...]\n\n"
+         "Reads ONNX, NNEF or IR text, runs the passes in order, and prints the IR.");
+    options_print(stdout, options, FOR_JOB | FOR_PROGRAM);
+    exit_having_printed();
+}
+
+static void add_pass(json_t *params, const char *name)
+{
+    const char *before = rpc_field(params, "passes");
+    json_object_set_new(params, "passes", rpc_text("%s %s", before ? before : "", name));
 }
 
 /* Returns whether --list was given. */
 static bool parse_arguments(int argc, char **argv, json_t *params)
 {
-    static const struct option options[] = {
-        MODEL_OPTIONS,           {"list", 0, NULL, 'l'}, {"origins", 0, NULL, 'r'},
-        {"brief", 0, NULL, 'b'}, {"help", 0, NULL, 'h'}, {0},
-    };
     bool list = false;
-    for (int flag;
-         (flag = getopt_long(argc, argv, MODEL_SHORT_OPTIONS "h", options, NULL)) != -1;) {
-        if (flag == 'h')
-            exit(fputs(usage, stdout) < 0);
-        if (flag == 'r' || flag == 'b')
-            json_object_set_new(params, flag == 'r' ? "origins" : "brief", json_true());
-        else if (flag == 'l')
+    for (option_use use; (use = options_next(options, argc, argv)).row;) {
+        if (use.row->groups == FOR_JOB) {
+            use.row->take(params, use.row, use.text);
+        } else if (strcmp(use.row->key, "list") == 0) {
             list = true;
-        else if (!request_take_option(params, flag, optarg))
-            errx(EXIT_MISUSED, "see `onncc-opt --help`");
+        } else if (strcmp(use.row->key, "help") == 0) {
+            exit_with_help();
+        } else {
+            puts("onncc-opt " PACKAGE_VERSION);
+            exit_having_printed();
+        }
     }
     if (!list && optind == argc)
         errx(EXIT_MISUSED, "no model is named; see `onncc-opt --help`");
@@ -53,7 +65,7 @@ static bool parse_arguments(int argc, char **argv, json_t *params)
         if (i == optind)
             request_set_text(params, "model", argv[i]);
         else
-            request_add_word(params, "passes", argv[i]);
+            add_pass(params, argv[i]);
     return list;
 }
 
@@ -61,8 +73,8 @@ int main(int argc, char **argv)
 {
     json_t *params = request_new();
     bool list = parse_arguments(argc, argv, params);
-    onncc_host host = local_host(on_out_of_memory);
-    json_t *result = resolve_target(&host, params);
+    onncc_host host = local_host();
+    json_t *result = resolve_target(&host, params, NULL);
     result = result ? result : library_call(&host, "transform", params);
     show_diagnostics(result);
     size_t index = 0;

@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/budget.h"
 #include "daemon/job.h"
 #include "daemon/spawn.h"
+#include "daemon/stream.h"
 #include "rpc/message.h"
 
 enum {
@@ -39,20 +41,22 @@ static double timeout_s(const job *task)
     const json_t *given = json_object_get(task->params, "timeout_s");
     double usual = task->daemon->settings.config.limits.timeout_s;
     bool calibrates = json_object_get(task->params, "calibration") != NULL;
+    if (strcmp(task->method, "plugin/check") == 0) /* it limits each of its own jobs */
+        return 0;
     return given                                         ? json_number_value(given)
-           : strcmp(task->method, "execute") == 0        ? 0
+           : budget_is_waived(task->method)              ? 0
            : calibrates && usual < CALIBRATING_TIMEOUT_S ? CALIBRATING_TIMEOUT_S
                                                          : usual;
 }
 
 static void on_grace_over(uv_timer_t *timer)
 {
-    signal_worker(((worker_process *)timer->data)->pid, SIGKILL);
+    spawn_signal(((worker_process *)timer->data)->pid, SIGKILL);
 }
 
 void process_terminate(job *task)
 {
-    signal_worker(process_id(task), SIGTERM);
+    spawn_signal(process_id(task), SIGTERM);
     uv_timer_start(&task->worker->timer, on_grace_over, GRACE_MS, 0);
 }
 
@@ -116,7 +120,7 @@ static void drain(uv_pipe_t *pipe)
 {
     uv_os_fd_t descriptor = -1;
     uv_buf_t buffer;
-    lend_read_buffer(NULL, 0, &buffer);
+    stream_lend_buffer(NULL, 0, &buffer);
     uv_fileno((uv_handle_t *)pipe, &descriptor);
     for (ssize_t count; (count = read(descriptor, buffer.base, buffer.len)) > 0;)
         on_read((uv_stream_t *)pipe, count, &buffer);
@@ -140,6 +144,8 @@ static json_t *final_response(const worker_process *worker, int status, int sign
                 "service.timeout",
                 rpc_text("the job was stopped after %g s%s%s", timeout_s(task), gap, printed),
                 "raise --timeout; if the target's plugin hangs, report it to its authors"));
+    if (status == EXIT_EXHAUSTED)
+        return rpc_response(task->address.id, budget_failure(task->method, task->params));
     json_t *cause =
         signal_number
             ? rpc_text("the job's worker died: %s%s%s", strsignal(signal_number), gap, printed)
@@ -178,7 +184,7 @@ static void on_child_signal(uv_signal_t *handle, int number)
     siginfo_t end = {0};
     if (waitid(P_PID, (id_t)worker->pid, &end, WEXITED | WNOHANG | WNOWAIT) != 0 || !end.si_pid)
         return;
-    signal_worker(worker->pid, SIGKILL); /* whatever it started and left behind */
+    spawn_signal(worker->pid, SIGKILL); /* whatever it started and left behind */
     waitpid(worker->pid, NULL, 0);
     drain(&worker->channel);
     drain(&worker->output);
@@ -191,15 +197,19 @@ static void on_child_signal(uv_signal_t *handle, int number)
 static void listen_to(uv_pipe_t *pipe, int descriptor)
 {
     uv_pipe_open(pipe, descriptor);
-    uv_read_start((uv_stream_t *)pipe, lend_read_buffer, on_read);
+    uv_read_start((uv_stream_t *)pipe, stream_lend_buffer, on_read);
 }
 
 /* The configuration stands beside the parameters, where no client can put one. */
 static json_t *request_for(const job *task)
 {
     const supervisor_settings *settings = &task->daemon->settings;
-    if (!json_object_get(task->params, "cache") && strcmp(task->method, "execute") != 0)
+    bool takes_defaults = !budget_is_waived(task->method);
+    unsigned memory_mb = settings->config.limits.memory_mb;
+    if (takes_defaults && !json_object_get(task->params, "cache"))
         json_object_set(task->params, "cache", settings->cache_folder);
+    if (takes_defaults && memory_mb && !json_object_get(task->params, "memory_mb"))
+        json_object_set_new(task->params, "memory_mb", json_integer(memory_mb));
     json_t *request = rpc_request(1, task->method, json_incref(task->params));
     json_object_set(request, "config", settings->config.source);
     return request;
@@ -208,7 +218,7 @@ static json_t *request_for(const job *task)
 void process_start(job *task)
 {
     uv_loop_t *loop = &task->daemon->loop;
-    worker_process *worker = task->worker = must_allocate(sizeof *worker);
+    worker_process *worker = task->worker = malloc(sizeof *worker);
     *worker = (worker_process){.task = task, .reader = {.limit = MAX_RESPONSE_BYTES}};
     uv_pipe_init(loop, &worker->channel, 0);
     uv_pipe_init(loop, &worker->output, 0);
@@ -229,6 +239,6 @@ void process_start(job *task)
     }
     listen_to(&worker->channel, channel);
     listen_to(&worker->output, output);
-    send_message((uv_stream_t *)&worker->channel, request_for(task), NULL);
+    stream_send((uv_stream_t *)&worker->channel, request_for(task), NULL);
     reset_clock(task);
 }

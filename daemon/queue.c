@@ -42,80 +42,12 @@ static void take_off_list(job *task)
     job_set_state(task, JOB_RUNNING);
 }
 
-static json_t *describe(const job *task)
-{
-    return json_pack("{sI ss ss* ss* si}", "job", (json_int_t)task->number, "method", task->method,
-                     "model", rpc_field(task->params, "model"), "target",
-                     rpc_field(task->params, "target"), "client_pid",
-                     (int)connection_account(task->address.to)->pid);
-}
-
-/* Of the warnings, the errors and what is fatal, each once. */
-static json_t *diagnostic_ids(const json_t *result)
-{
-    json_t *seen = json_object();
-    json_t *ids = json_array();
-    size_t index = 0;
-    const json_t *diagnostic = NULL;
-    json_array_foreach (json_object_get(result, "diagnostics"), index, diagnostic) {
-        const char *id = rpc_field(diagnostic, "id");
-        if (!id || rpc_is_chatter(diagnostic) || json_object_get(seen, id))
-            continue;
-        json_object_set_new(seen, id, json_true());
-        json_array_append_new(ids, json_string(id));
-    }
-    json_decref(seen);
-    return ids;
-}
-
-static void count_outcome(supervisor *daemon, const char *outcome, const json_t *result,
-                          const json_t *ids)
-{
-    const json_t *cache = json_object_get(result, "cache");
-    const json_t *launch = json_object_get(result, "launch");
-    supervisor_count(daemon, outcome, 1);
-    supervisor_count(daemon, "cache_hits", rpc_field_is(cache, "outcome", "hit"));
-    supervisor_count(daemon, "shared_hits", rpc_field_is(cache, "outcome", "shared-hit"));
-    supervisor_count(daemon, "cache_misses", rpc_field_is(cache, "outcome", "miss"));
-    supervisor_count(daemon, "deduplicated", json_is_true(json_object_get(cache, "deduplicated")));
-    supervisor_count(daemon, "launched", launch != NULL);
-    supervisor_count(daemon, "retries", json_integer_value(json_object_get(launch, "retries")));
-    static const char *const watched[][2] = {{"service.crash", "crashes"},
-                                             {"service.timeout", "timeouts"},
-                                             {"cache.shared", "shared_errors"}};
-    for (size_t i = 0; i < json_array_size(ids); i++)
-        for (size_t row = 0; row < sizeof watched / sizeof *watched; row++)
-            supervisor_count(daemon, watched[row][1],
-                             rpc_text_is(json_array_get(ids, i), watched[row][0]));
-}
-
-static void record(const job *task, const json_t *response)
-{
-    supervisor *daemon = task->daemon;
-    const json_t *result = json_object_get(response, "result");
-    const char *outcome = rpc_field(result, "status") ? rpc_field(result, "status")
-                          : task->fate == CANCELLED   ? "cancelled"
-                                                      : "misused";
-    json_t *ids = diagnostic_ids(result);
-    count_outcome(daemon, outcome, result, ids);
-    uint64_t now = uv_now(&daemon->loop);
-    uint64_t started = task->started_ms ? task->started_ms : now;
-    json_t *details = describe(task);
-    json_object_update_new(details,
-                           json_pack("{ss sI sI so sO* sO*}", "outcome", outcome, "waited_ms",
-                                     (json_int_t)(started - task->accepted_ms), "ran_ms",
-                                     (json_int_t)(now - started), "diagnostics", ids, "cache",
-                                     json_object_get(result, "cache"), "launch",
-                                     json_object_get(result, "launch")));
-    log_event(&daemon->settings.log, "job.finished", details);
-}
-
 void job_finish(job *task, json_t *response)
 {
     supervisor *daemon = task->daemon;
     take_off_list(task);
     daemon->finished_count++;
-    record(task, response);
+    record_end(task, response);
     job_tell_progress(task, json_pack("{ss}", "kind", "end"));
     connection_answer(&task->address, response);
     json_decref(task->params);
@@ -151,7 +83,7 @@ void queue_advance(supervisor *daemon)
         daemon->current_turn =
             task->turn > daemon->current_turn ? task->turn : daemon->current_turn;
         task->started_ms = uv_now(&daemon->loop);
-        log_event(&daemon->settings.log, "job.started", describe(task));
+        log_event(&daemon->settings.log, "job.started", record_describe(task));
         process_start(task);
     }
 }
@@ -161,7 +93,7 @@ void queue_add(supervisor *daemon, return_address address, const char *method, j
     account *client = connection_account(address.to);
     client->last_turn =
         (client->last_turn > daemon->current_turn ? client->last_turn : daemon->current_turn) + 1;
-    job *task = must_allocate(sizeof *task);
+    job *task = malloc(sizeof *task);
     *task = (job){.daemon = daemon,
                   .address = address,
                   .method = method,
@@ -211,7 +143,7 @@ json_t *queue_list(supervisor *daemon)
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         const job *task = NULL;
         TAILQ_FOREACH (task, lists[i], link) {
-            json_t *entry = describe(task);
+            json_t *entry = record_describe(task);
             json_object_set_new(entry, "state", json_string(job_state_name(task->state)));
             json_object_set_new(
                 entry, "age_ms",

@@ -59,7 +59,7 @@ pid_t spawn_worker(int *channel, int *output)
 }
 
 /* One that has not yet made its process group has started nothing. */
-void signal_worker(pid_t worker, int number)
+void spawn_signal(pid_t worker, int number)
 {
     if (kill(-worker, number) != 0)
         kill(worker, number);

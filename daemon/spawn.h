@@ -9,6 +9,6 @@
  * to its standard error. */
 pid_t spawn_worker(int *channel, int *output);
 /* To the worker, and to whatever it has started. */
-void signal_worker(pid_t worker, int number);
+void spawn_signal(pid_t worker, int number);
 
 #endif

@@ -1,75 +1,12 @@
 #include "daemon/supervisor.h"
 
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "rpc/show.h"
+
 enum { TICK_MS = 500 };
-
-void *must_allocate(size_t size)
-{
-    void *memory = calloc(1, size);
-    if (!memory)
-        abort();
-    return memory;
-}
-
-/* Every read is used up before the next, so one buffer serves all streams. */
-void lend_read_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer)
-{
-    (void)handle, (void)suggested;
-    static char shared[1 << 16];
-    *buffer = uv_buf_init(shared, sizeof shared);
-}
-
-typedef struct {
-    uv_write_t request;
-    char *frame;
-    void (*on_sent)(uv_stream_t *);
-} outgoing;
-
-static void on_written(uv_write_t *request, int status)
-{
-    (void)status;
-    outgoing *sent = request->data;
-    if (sent->on_sent)
-        sent->on_sent(request->handle);
-    free(sent->frame);
-    free(sent);
-}
-
-size_t send_message(uv_stream_t *stream, json_t *message, void (*on_sent)(uv_stream_t *))
-{
-    size_t size = 0;
-    outgoing *sending = must_allocate(sizeof *sending);
-    *sending = (outgoing){{.data = sending}, frame_encode(message, &size), on_sent};
-    json_decref(message);
-    uv_buf_t buffer = uv_buf_init(sending->frame, (unsigned)size);
-    if (sending->frame && uv_write(&sending->request, stream, &buffer, 1, on_written) == 0)
-        return size;
-    free(sending->frame);
-    free(sending);
-    return 0;
-}
-
-static json_t *new_counters(void)
-{
-    static const char *const names[] = {
-        "done",     "refused",    "misused",     "failed",       "cancelled",    "crashes",
-        "timeouts", "cache_hits", "shared_hits", "cache_misses", "deduplicated", "shared_errors",
-        "launched", "retries",    "busy",        "turned_away",  "dropped"};
-    json_t *counters = json_object();
-    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
-        json_object_set_new(counters, names[i], json_integer(0));
-    return counters;
-}
-
-void supervisor_count(supervisor *daemon, const char *counter, json_int_t amount)
-{
-    json_t *total = json_object_get(daemon->counters, counter);
-    json_integer_set(total, json_integer_value(total) + amount);
-}
 
 static ino_t inode_of(const char *path)
 {
@@ -99,7 +36,7 @@ void supervisor_note_activity(supervisor *daemon)
 {
     daemon->last_active_ms = uv_now(&daemon->loop);
     if (daemon->stopping && !has_jobs(daemon))
-        connections_close_all(daemon);
+        connection_close_all(daemon);
 }
 
 /* A daemon whose socket has been deleted can never be reached again. */
@@ -144,15 +81,15 @@ static void close_handle(uv_handle_t *handle, void *unused)
         uv_close(handle, NULL);
 }
 
-int supervise(supervisor_settings settings)
+int supervisor_main(supervisor_settings settings)
 {
     static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
-    supervisor daemon = {.settings = settings, .counters = new_counters()};
+    supervisor daemon = {.settings = settings, .counters = record_new_counters()};
     TAILQ_INIT(&daemon.waiting);
     TAILQ_INIT(&daemon.running);
     signal(SIGPIPE, SIG_IGN);
     if (uv_loop_init(&daemon.loop) != 0)
-        return 3;
+        return EXIT_FAILED;
     daemon.loop.data = &daemon;
     daemon.started_ms = daemon.last_active_ms = uv_now(&daemon.loop);
     for (size_t i = 0; i < sizeof stop_signals / sizeof *stop_signals; i++) {
@@ -173,5 +110,5 @@ int supervise(supervisor_settings settings)
     log_event(&daemon.settings.log, "daemon.stopped",
               json_pack("{so}", "counters", daemon.counters));
     log_close(&daemon.settings.log);
-    return serving ? 0 : 3;
+    return serving ? EXIT_DONE : EXIT_FAILED;
 }

@@ -45,20 +45,18 @@ typedef struct {
 /* supervisor.c */
 
 /* Returns the exit status. */
-int supervise(supervisor_settings settings);
+int supervisor_main(supervisor_settings settings);
 /* Takes no more connections, lets the accepted jobs finish, and then leaves the loop. */
 void supervisor_stop(supervisor *daemon);
 /* Call it when a job or a connection has ended. */
 void supervisor_note_activity(supervisor *daemon);
-/* Adds to one of the counters that `status` shows. Any other name is ignored. */
-void supervisor_count(supervisor *daemon, const char *counter, json_int_t amount);
 
-/* Memory for the supervisor's own small records. Without it there is no way to go on. */
-void *must_allocate(size_t size) __attribute__((returns_nonnull));
-void lend_read_buffer(uv_handle_t *handle, size_t suggested, uv_buf_t *buffer);
-/* Takes over `message`. Returns the bytes that it queued, or 0 if the peer is gone. `on_sent` may
- * be NULL. */
-size_t send_message(uv_stream_t *stream, json_t *message, void (*on_sent)(uv_stream_t *));
+/* record.c */
+
+/* A new object, with each counter at zero. */
+json_t *record_new_counters(void);
+/* Adds to one of them. Any other name is ignored. */
+void record_count(supervisor *daemon, const char *counter, json_int_t amount);
 
 /* connection.c */
 
@@ -79,7 +77,9 @@ typedef struct {
 
 /* Serves the next connection on the listener, or the descriptor if that is not negative. */
 void connection_open(supervisor *daemon, int descriptor);
-void connections_close_all(supervisor *daemon);
+/* Each closes once it has sent what it has queued. */
+void connection_close_all(supervisor *daemon);
+/* It lasts until the client is gone and all its requests are answered. */
 account *connection_account(connection *client);
 /* Both take over `message`. Each address is answered exactly once. */
 void connection_notify(connection *client, json_t *message);
@@ -87,9 +87,10 @@ void connection_answer(return_address *address, json_t *message);
 
 /* methods.c */
 
-/* Returns the response, or NULL if the request has become a job. `params` may be NULL. */
-json_t *method_respond(supervisor *daemon, const return_address *address, const char *method,
-                       json_t *params);
+/* Returns a new response, or NULL if the request has become a job, which then owns the address.
+ * It borrows `params`, which may be NULL. */
+json_t *methods_respond(supervisor *daemon, const return_address *address, const char *method,
+                        json_t *params);
 
 /* queue.c */
 
@@ -100,12 +101,13 @@ typedef struct {
     uint64_t number;
 } job_filter;
 
-/* Takes over `params`. */
+/* Takes over `address` and `params`. `method` must outlast the job. */
 void queue_add(supervisor *daemon, return_address address, const char *method, json_t *params);
 /* Starts as many jobs as there is room for. */
 void queue_advance(supervisor *daemon);
 /* Returns how many it cancelled. */
 size_t queue_cancel(supervisor *daemon, job_filter filter);
+/* A new array, of the running jobs and then the waiting ones. */
 json_t *queue_list(supervisor *daemon);
 
 #endif

@@ -12,7 +12,7 @@ static bool writes_bundle(const worker *self)
     return strcmp(self->method, "compile") == 0;
 }
 
-json_t *deliver(worker *self, const json_t *made, int archive)
+json_t *translate_deliver(worker *self, const json_t *made, int archive)
 {
     if (!rpc_field_is(made, "status", "done") ||
         !json_is_array(json_object_get(made, "diagnostics")))
@@ -33,7 +33,7 @@ json_t *deliver(worker *self, const json_t *made, int archive)
 }
 
 /* A request that names too little is refused here, not after a wait in some queue. */
-bool translates_elsewhere(const worker *self)
+bool translate_is_remote(const worker *self)
 {
     return self->config.launcher.command && rpc_field(self->params, "target") &&
            (!writes_bundle(self) || rpc_field(self->params, "output"));
@@ -41,10 +41,10 @@ bool translates_elsewhere(const worker *self)
 
 static json_t *translate_elsewhere(worker *self, int archive)
 {
-    json_t *made = launch(self, archive);
+    json_t *made = launcher_run(self, archive);
     if (!rpc_field_is(made, "status", "done"))
         return made;
-    json_t *result = deliver(self, made, archive);
+    json_t *result = translate_deliver(self, made, archive);
     if (!result)
         result =
             rpc_failure("launch.damaged", json_string("the bundle was damaged on its way here"),
@@ -64,9 +64,9 @@ static json_t *translate_here(worker *self, int archive)
     return result;
 }
 
-json_t *translate(worker *self, int archive)
+json_t *translate_job(worker *self, int archive)
 {
-    if (!translates_elsewhere(self))
+    if (!translate_is_remote(self))
         return translate_here(self, archive);
     int own = archive < 0 ? descriptor_new() : -1;
     json_t *result = translate_elsewhere(self, archive < 0 ? own : archive);

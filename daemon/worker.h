@@ -15,26 +15,18 @@ typedef struct {
     const char *method;
     json_t *params;
     json_t *remarks; /* the service's own diagnostics, which follow the job's */
-    /* Encoded ahead of time, because there is no memory to do it when it is needed. */
-    char *out_of_memory;
-    size_t out_of_memory_size;
 } worker;
 
 /* Returns the exit status. */
-int work(void);
+int worker_main(void);
 
+/* Tells the supervisor. */
 void worker_enter(const worker *self, job_state state);
-/* Takes over `message`. */
+/* Adds a diagnostic to the result. Takes over `message`; `remedy` may be NULL. */
 void worker_remark(worker *self, const char *level, const char *id, json_t *message,
                    const char *remedy);
 
-/* These serve a worker on another machine too. */
-
-/* Returns a descriptor for what was `stream`. */
+/* Moves a standard stream out of plugins' reach, and returns its new descriptor. */
 int worker_hide_stream(int stream);
-/* Sets the limit, and returns the result of a job that goes past it. */
-json_t *worker_limit_memory(const json_t *params);
-/* For onncc_host. */
-void worker_out_of_memory(void *context);
 
 #endif

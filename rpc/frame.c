@@ -35,8 +35,7 @@ static bool find_length(const char *header, size_t limit, size_t *length)
 {
     static const char name[] = "Content-Length:";
     int found = 0;
-    for (const char *line = header; line && *line;
-         line = strstr(line, "\r\n"), line += line ? 2 : 0) {
+    for (const char *line = header, *end; (end = strstr(line, "\r\n")); line = end + 2) {
         if (strncasecmp(line, name, strlen(name)) != 0)
             continue;
         const char *digits = line + strlen(name) + strspn(line + strlen(name), " \t");
@@ -49,6 +48,12 @@ static bool find_length(const char *header, size_t limit, size_t *length)
     return found == 1 && *length <= limit;
 }
 
+/* JSON without a header, or a header without carriage returns, would otherwise wait for ever. */
+static bool is_no_header(const char *start, size_t size)
+{
+    return *start == '{' || *start == '[' || *start == '\0' || memmem(start, size, "\n\n", 2);
+}
+
 frame_status frame_next(frame_reader *reader, json_t **message)
 {
     size_t available = reader->end - reader->start;
@@ -57,18 +62,15 @@ frame_status frame_next(frame_reader *reader, json_t **message)
     const char *start = reader->bytes + reader->start;
     const char *gap =
         memmem(start, available < MAX_HEADER_BYTES ? available : MAX_HEADER_BYTES, "\r\n\r\n", 4);
-    /* JSON without a header, or a header without carriage returns, would otherwise wait for ever.
-     */
+    size_t header_bytes = gap ? (size_t)(gap - start) + 4 : available;
+    if (is_no_header(start, header_bytes))
+        return FRAME_BROKEN;
     if (!gap)
-        return available >= MAX_HEADER_BYTES || strchr("{[", *start) ||
-                       memmem(start, available, "\n\n", 2)
-                   ? FRAME_BROKEN
-                   : FRAME_INCOMPLETE;
+        return available >= MAX_HEADER_BYTES ? FRAME_BROKEN : FRAME_INCOMPLETE;
     char header[MAX_HEADER_BYTES] = "";
-    size_t header_bytes = (size_t)(gap - start) + 4;
     size_t length = 0;
     memcpy(header, start, header_bytes - 2);
-    if (!find_length(header, reader->limit, &length))
+    if (strlen(header) != header_bytes - 2 || !find_length(header, reader->limit, &length))
         return FRAME_BROKEN;
     if (available - header_bytes < length)
         return FRAME_INCOMPLETE;

@@ -1,3 +1,6 @@
+# Every program has these, and nothing else may.
+PROGRAM_FILES = %D%/exhaustion.c %D%/exhaustion.h
+
 noinst_LTLIBRARIES += librpc.la
 librpc_la_LIBADD = $(JANSSON_LIBS)
 librpc_la_SOURCES = \

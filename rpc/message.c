@@ -98,3 +98,9 @@ json_t *rpc_failure(const char *id, json_t *message, const char *remedy)
     return json_pack("{ss s[o]}", "status", "failed", "diagnostics",
                      rpc_diagnostic("fatal", id, message, remedy));
 }
+
+json_t *rpc_misuse(const char *id, json_t *message, const char *remedy)
+{
+    return json_pack("{ss s[o]}", "status", "misused", "diagnostics",
+                     rpc_diagnostic("error", id, message, remedy));
+}

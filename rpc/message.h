@@ -42,5 +42,7 @@ bool rpc_is_chatter(const json_t *diagnostic);
 json_t *rpc_diagnostic(const char *level, const char *id, json_t *message, const char *remedy);
 /* The result of a job that the service or a plugin broke. */
 json_t *rpc_failure(const char *id, json_t *message, const char *remedy);
+/* The result of wrong usage. */
+json_t *rpc_misuse(const char *id, json_t *message, const char *remedy);
 
 #endif

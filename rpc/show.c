@@ -6,11 +6,16 @@
 
 #include "rpc/message.h"
 
+const char *status_name(int status)
+{
+    static const char *const names[] = {"done", "refused", "misused", "failed"};
+    return names[status];
+}
+
 int exit_status(const json_t *result)
 {
-    static const char *const statuses[] = {"done", "refused", "misused"};
     for (int status = EXIT_DONE; status < EXIT_FAILED; status++)
-        if (rpc_field_is(result, "status", statuses[status]))
+        if (rpc_field_is(result, "status", status_name(status)))
             return status;
     return EXIT_FAILED;
 }

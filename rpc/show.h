@@ -7,6 +7,8 @@
 enum { EXIT_DONE, EXIT_REFUSED, EXIT_MISUSED, EXIT_FAILED };
 
 int exit_status(const json_t *result);
+/* The `status` of a result that has this exit status. */
+const char *status_name(int status);
 
 /* To standard error, with any IR dumps. */
 void show_diagnostics(const json_t *result);

@@ -26,16 +26,19 @@ E2E_TESTS = \
     %D%/e2e/memory.sh \
     %D%/e2e/ci.sh %D%/e2e/editor.sh %D%/e2e/page.sh \
     %D%/e2e/bad_input.sh \
-    %D%/e2e/daemon.sh \
+    %D%/e2e/command_line.sh %D%/e2e/completion.sh \
+    %D%/e2e/daemon.sh %D%/e2e/faults.sh \
     %D%/e2e/cache.sh %D%/e2e/shared_cache.sh %D%/e2e/farm.sh %D%/e2e/cluster.sh \
+    %D%/e2e/abi.sh %D%/e2e/compat.sh \
+    %D%/e2e/manual.sh \
     %D%/e2e/passes.sh \
-    %D%/e2e/plugins.sh
+    %D%/e2e/plugins.sh %D%/e2e/starter.sh %D%/e2e/kit.sh %D%/e2e/kit_bundled.sh
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
-    %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/nnef_lib.sh %D%/nnef \
-    %D%/e2e/service_lib.sh \
+    %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/kit_lib.sh %D%/e2e/nnef_lib.sh %D%/nnef \
+    %D%/e2e/service_lib.sh %D%/faults \
     %D%/e2e/random_layers.awk %D%/eddo %D%/tally %D%/with-python \
-    %D%/aie %D%/bench %D%/cases %D%/clients \
+    %D%/aie %D%/bench %D%/cases %D%/clients %D%/compat \
     %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86
 
 # -rpath makes libtool build a shared object although it is never installed.
@@ -58,7 +61,7 @@ CLEANFILES += %D%/plugins/chip_sources.c
 
 if HAVE_CHECK
 TESTS += %D%/unit/unit
-check_PROGRAMS = %D%/unit/unit
+check_PROGRAMS += %D%/unit/unit
 %C%_unit_unit_CPPFLAGS = $(CORE_CPPFLAGS) -I$(top_srcdir) $(CHECK_CFLAGS) \
     $(NVDLA_CPPFLAGS) -iquote $(top_srcdir)/plugins/nvdla/sim \
     -DTOP_SRCDIR='"$(abs_top_srcdir)"' -DTOP_BUILDDIR='"$(abs_top_builddir)"'

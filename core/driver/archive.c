@@ -8,6 +8,7 @@
 
 #include "driver/methods.h"
 #include "emit/folder.h"
+#include "support/disk.h"
 #include "support/job.h"
 #include "support/text.h"
 
@@ -24,7 +25,7 @@ void archive_write(onncc_job *job, size_t count, json_t *result)
         size_t size = 0;
         for (size_t part = 0; part < file->parts.count; part++)
             size += file->parts.items[part].size;
-        if (!write_parts(archive_descriptor(job), file->parts.items, file->parts.count)) {
+        if (!disk_write(archive_descriptor(job), file->parts.items, file->parts.count)) {
             json_object_set_new(result, "archive_error", text_json(job, strerror(errno)));
             json_decref(list);
             return;
@@ -77,6 +78,8 @@ void method_install(onncc_job *job, json_t *result)
     size_t size = fstat(archive_descriptor(job), &status) == 0 ? (size_t)status.st_size : 0;
     void *bytes =
         mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, archive_descriptor(job), 0);
+    if (bytes == MAP_FAILED && errno == ENOMEM)
+        memory_exhausted(job);
     job_progress(job, "write", 90);
     if (bytes == MAP_FAILED ||
         !take_files(job, json_object_get(job->request, "files"), (onncc_bytes){bytes, size}))

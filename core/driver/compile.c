@@ -6,10 +6,12 @@
 
 #include "driver/archive.h"
 #include "driver/identity.h"
+#include "driver/load.h"
 #include "driver/methods.h"
 #include "driver/pipeline.h"
-#include "emit/bundle.h"
+#include "driver/summary.h"
 #include "emit/folder.h"
+#include "emit/report.h"
 #include "import/import.h"
 #include "import/legalise.h"
 #include "ir/print.h"
@@ -53,92 +55,16 @@ static bool read_model(onncc_job *job, const onncc_target *target)
     return imported;
 }
 
-typedef struct {
-    onncc_job *job;
-    json_t *counts;
-} census;
-
-static void add_to_count(json_t *counts, const char *key, json_int_t more)
-{
-    json_object_set_new(counts, key,
-                        json_integer(json_integer_value(json_object_get(counts, key)) + more));
-}
-
-static void count_operator(onncc_node *node, void *context)
-{
-    const census *taken = context;
-    json_t *key = text_json(taken->job, op_short_name(node->op->name));
-    add_to_count(taken->counts, json_string_value(key), 1);
-    json_decref(key);
-}
-
-/* Reports the counts at -v, and returns them. */
-static json_t *count_operators(onncc_job *job, const char *stage)
-{
-    census taken = {job, json_object()};
-    graph_walk(job->module->graph, count_operator, &taken);
-    text line = {.job = job};
-    const char *name = NULL;
-    const json_t *count = NULL;
-    json_object_foreach (taken.counts, name, count)
-        text_add(&line, "%s%s %lld", line.length ? ", " : "", name, json_integer_value(count));
-    onncc_report(job, INFO_SUMMARY, NULL, "operators %s: %s", stage, text_string(&line));
-    return taken.counts;
-}
-
-/* Host layers with the same operator and reason make one entry. */
-static void count_fallback(onncc_job *job, json_t *fallbacks, const json_t *layer)
-{
-    json_t *kind = json_object_get(layer, "op");
-    json_t *reason = json_object_get(layer, "reason");
-    const char *key =
-        onncc_format(job, "%s %s", json_string_value(kind), json_string_value(reason));
-    if (!json_object_get(fallbacks, key))
-        json_object_set_new(fallbacks, key,
-                            json_pack("{sO sO sO}", "op", kind, "reason", reason, "first",
-                                      json_object_get(layer, "name")));
-    add_to_count(json_object_get(fallbacks, key), "count", 1);
-    add_to_count(json_object_get(fallbacks, key), "cycles",
-                 json_integer_value(json_object_get(layer, "cycles")));
-}
-
-static json_t *summarise(onncc_job *job, json_t *report)
-{
-    json_t *by_reason = json_object();
-    json_t *by_module = json_object();
-    size_t index = 0;
-    const json_t *layer = NULL;
-    json_array_foreach (json_object_get(report, "layers"), index, layer) {
-        const char *module_name = json_string_value(json_object_get(layer, "module"));
-        add_to_count(by_module, module_name, 1);
-        if (job->platform && text_equal(module_name, "host"))
-            count_fallback(job, by_reason, layer);
-    }
-    json_t *fallbacks = json_array();
-    const char *key = NULL;
-    json_t *entry = NULL;
-    json_object_foreach (by_reason, key, entry)
-        json_array_append(fallbacks, entry);
-    json_decref(by_reason);
-    json_object_set_new(report, "fallbacks", fallbacks);
-    json_object_del(report, "layers");
-    json_object_set_new(report, "layer_counts", by_module);
-    return report;
-}
-
 /* Returns the report without its list of layers, or NULL. */
 static json_t *translate(onncc_job *job, const onncc_target *target)
 {
-    if (!pipeline_lower(job, target))
+    if (!pipeline_lower(target))
         return NULL;
     json_decref(count_operators(job, "in the bundle"));
-    json_t *report = pipeline_emit(job, target);
-    const json_t *memory = json_object_get(report, "memory");
+    json_t *report = pipeline_emit(target);
     if (report)
-        onncc_report(job, INFO_SUMMARY, NULL, "weights: %lld bytes; arena: %lld bytes",
-                     json_integer_value(json_object_get(memory, "weight_bytes")),
-                     json_integer_value(json_object_get(memory, "arena_bytes")));
-    return report ? summarise(job, report) : NULL;
+        summarise(job, report);
+    return report;
 }
 
 static bool has_archive(const onncc_job *job)
@@ -211,7 +137,7 @@ void method_inspect(onncc_job *job, json_t *result)
     if (!pipeline_legalise(job))
         return;
     json_object_set_new(result, "outputs", report_outputs(job));
-    json_object_set_new(result, "macs", json_integer(report_macs(job->module->graph)));
+    json_object_set_new(result, "macs", json_integer(job->module->macs));
     json_t *summary = job_setting(job, "target") ? translate(job, target) : NULL;
     json_object_update_missing(result, summary);
     json_decref(summary);

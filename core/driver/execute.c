@@ -48,6 +48,14 @@ static bool is_sensible(onncc_job *job, run_settings settings)
     return true;
 }
 
+static bool has_name(const tensor_set *tensors, const char *name)
+{
+    for (size_t i = 0; i < tensors->count; i++)
+        if (text_equal(tensors->labels[i].name, name))
+            return true;
+    return false;
+}
+
 /* Labelled data is a set of samples. So is the calibration data, which suits a calibrated model far
  * better than random numbers do. */
 static bool load_first_input(subject *s, sample_source *source)
@@ -55,14 +63,12 @@ static bool load_first_input(subject *s, sample_source *source)
     onncc_job *job = s->job;
     const char *data = job_setting(job, "data");
     const char *calibration = job_setting(job, "calibration");
-    bool has_labels = job_setting(job, "model") && s->inputs.count;
-    for (size_t i = 0; i < s->inputs.count + s->outputs.count; i++)
-        has_labels &= !text_equal(i < s->inputs.count ? s->inputs.labels[i].name
-                                                      : s->outputs.labels[i - s->inputs.count].name,
-                                  "labels");
-    source->labels = has_labels ? dataset_labels(job, data) : NULL;
-    if (!source->labels &&
-        (data || !calibration || !s->inputs.count || is_calibration_table(job, calibration)))
+    bool may_have_labels = job_setting(job, "model") && s->inputs.count &&
+                           !has_name(&s->inputs, "labels") && !has_name(&s->outputs, "labels");
+    bool has_samples =
+        !data && calibration && s->inputs.count && !is_calibration_table(job, calibration);
+    source->labels = may_have_labels ? dataset_labels(job, data) : NULL;
+    if (!source->labels && !has_samples)
         return load_inputs(job, &s->inputs, (uint64_t)job_number(job, "seed", 0));
     source->samples = subject_samples(s, data ? data : calibration);
     const tensor *first = source->samples ? dataset_next(source->samples) : NULL;

@@ -17,7 +17,8 @@ static const struct {
     {"compile", method_compile},   {"inspect", method_inspect}, {"transform", method_transform},
     {"describe", method_describe}, {"execute", method_execute}, {"version", method_version},
     {"identify", method_identify}, {"recall", method_recall},   {"answer", method_answer},
-    {"install", method_install},
+    {"install", method_install},   {"starter", method_starter}, {"survey", method_survey},
+    {"specimen", method_specimen}, {"guard", method_guard},
 };
 
 const char *job_required(onncc_job *job, const char *key)
@@ -25,6 +26,15 @@ const char *job_required(onncc_job *job, const char *key)
     const char *given = job_setting(job, key);
     return given && *given ? given
                            : FAIL_NULL(job, USAGE_REQUEST, NULL, "the request names no %s", key);
+}
+
+/* NULL for an empty list. */
+static const char *as_words(onncc_job *job, const json_t *list)
+{
+    text words = {.job = job};
+    for (size_t i = 0; i < json_array_size(list); i++)
+        text_add(&words, "%s ", json_string_value(json_array_get(list, i)));
+    return words.length ? text_string(&words) : NULL;
 }
 
 static json_t *run_job(onncc_job *job, method *run, const json_t *request)
@@ -36,7 +46,7 @@ static json_t *run_job(onncc_job *job, method *run, const json_t *request)
                       json_object_get(request, "constants"), job_setting(job, "data")};
     job->bindings = memory_copy(job, &given, sizeof given);
     pipeline_start(job);
-    job->passes->dump_after = job_setting(job, "dump_after");
+    job->passes->dump_after = as_words(job, json_object_get(request, "dump_after"));
     json_t *result = json_object();
     run(job, result);
     if (job->passes->dump_after || job->verbosity >= 2)

@@ -7,10 +7,9 @@
 #include "driver/identity.h"
 
 #include <ctype.h>
-#include <elf.h>
-#include <link.h>
 #include <string.h>
 
+#include "driver/code.h"
 #include "driver/methods.h"
 #include "support/text.h"
 
@@ -64,39 +63,6 @@ static const char *path_under(onncc_job *job, const char *root, const char *rest
 
 /* The key */
 
-static int read_build_id(struct dl_phdr_info *object, size_t size, void *context)
-{
-    (void)size;
-    text *id = context;
-    bool is_ours = false;
-    for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum;
-         part++)
-        is_ours |= part->p_type == PT_LOAD &&
-                   (uintptr_t)MODEL_ROOT - (object->dlpi_addr + part->p_vaddr) < part->p_memsz;
-    for (const ElfW(Phdr) *part = object->dlpi_phdr;
-         is_ours && part < object->dlpi_phdr + object->dlpi_phnum; part++) {
-        /* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-        const unsigned char *notes = (const unsigned char *)(object->dlpi_addr + part->p_vaddr);
-        for (size_t at = 0; part->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) < part->p_memsz;) {
-            const ElfW(Nhdr) *note = (const void *)(notes + at);
-            at += sizeof *note + align_up(note->n_namesz, 4);
-            for (size_t i = 0; note->n_type == NT_GNU_BUILD_ID && i < note->n_descsz; i++)
-                text_add(id, "%02x", notes[at + i]);
-            at += align_up(note->n_descsz, 4);
-        }
-    }
-    return is_ours;
-}
-
-/* The linker's hash of this library. It is that of the code in memory, whatever has become of the
- * file, and it survives `strip`. */
-static const char *build_id(onncc_job *job)
-{
-    text id = {.job = job};
-    dl_iterate_phdr(read_build_id, &id);
-    return text_string(&id);
-}
-
 /* A file counts by its contents, and by its suffix, which can choose a reader. */
 static json_t *describe_root(onncc_job *job, const char *path)
 {
@@ -143,8 +109,11 @@ static json_t *budgets_in_force(onncc_job *job, json_t *given)
 static json_t *make_key(onncc_job *job, const onncc_target *target, json_t *roots)
 {
     const char *plugin = job_setting(job, "plugin");
-    json_t *key = json_pack("{ss ss}", "onncc itself", build_id(job), "the plugin",
+    json_t *key = json_pack("{ss ss}", "onncc itself", code_of_onncc(job), "the plugin",
                             plugin ? fact_learn(job, (fact){ASK_WHOLE, plugin}) : "");
+    const char *libraries = plugin ? code_linked_by(job, plugin) : "";
+    if (*libraries)
+        json_object_set_new(key, "the plugin's libraries", json_string(libraries));
     const char *name = NULL;
     json_t *given = NULL;
     json_object_foreach ((json_t *)job->request, name, given)
@@ -166,13 +135,13 @@ static json_t *make_key(onncc_job *job, const onncc_target *target, json_t *root
 
 void method_version(onncc_job *job, json_t *result)
 {
-    json_object_set_new(result, "build", json_string(build_id(job)));
+    json_object_set_new(result, "build", json_string(code_of_onncc(job)));
 }
 
 void method_identify(onncc_job *job, json_t *result)
 {
     const onncc_target *target = target_activate(job);
-    if (!target || !job_required(job, "model") || !*build_id(job))
+    if (!target || !job_required(job, "model") || !*code_of_onncc(job))
         return;
     json_t *roots = find_roots(job, target);
     json_object_set_new(result, "key", make_key(job, target, roots));

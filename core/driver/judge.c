@@ -7,11 +7,12 @@
 #include <string.h>
 
 #include "driver/pipeline.h"
-#include "emit/folder.h"
+#include "emit/report.h"
 #include "import/data.h"
 #include "import/import.h"
 #include "passes/passes.h"
 #include "quant/passes.h"
+#include "support/disk.h"
 #include "support/text.h"
 #include "verify/accuracy.h"
 #include "verify/diverge.h"
@@ -48,7 +49,7 @@ static bool load_model(const verification *v, bool quantised, bool as_primitives
     pipeline_start(job);
     const onncc_target *target = target_activate(job);
     bool loaded = target && import_model(job, job_setting(job, "model")) &&
-                  pipeline_legalise(job) && (!quantised || pipeline_quantise(job, target)) &&
+                  pipeline_legalise(job) && (!quantised || pipeline_quantise(target)) &&
                   (!as_primitives || pass_run(job, &inline_composites_pass) != ONNCC_FAILED);
     job->request = given;
     json_decref(request);
@@ -103,11 +104,32 @@ static void write_reproducer(const verification *v, const divergence *found)
     const char *content = path && load_model(v, v->promised != FAITHFUL, false)
                               ? make_reproducer(v->job, found)
                               : NULL;
-    if (content && write_new_file(path, &(onncc_bytes){content, strlen(content)}, 1))
+    if (content && disk_create(AT_FDCWD, path, &(onncc_bytes){content, strlen(content)}, 1))
         json_object_set_new(v->result, "reproducer", text_json(v->job, path));
     else if (content)
         onncc_report(v->job, errno == EEXIST ? USAGE_OVERWRITE : USAGE_OUTPUT, NULL,
                      "cannot write %s: %s", path, strerror(errno));
+}
+
+/* A module's result may be seen only once the host has rearranged it. */
+static const char *hidden_suspect(const verification *v, const divergence *found)
+{
+    const json_t *layers = json_object_get(v->s->report, "layers");
+    const char *name = member_text(found->layer, "name");
+    for (size_t i = found->index + 1; i-- > 0;) {
+        const json_t *layer = json_array_get(layers, i);
+        bool is_earlier = i < found->index;
+        if (is_earlier &&
+            (json_object_get(layer, "tap") || !text_equal(member_text(layer, "name"), name)))
+            break;
+        const char *place = member_text(layer, "module");
+        if (!text_has_word("host handover", place))
+            return is_earlier
+                       ? onncc_format(v->job, "; suspect layer %zu (%s on %s), which feeds it", i,
+                                      member_text(layer, "op"), place)
+                       : "";
+    }
+    return "";
 }
 
 /* Says which layer is the first to leave the interpreter, or returns NULL if none does. The other
@@ -132,9 +154,9 @@ static const char *blame_layer(verification *v, recording *layers, tensor *outpu
     const json_t *name = NULL;
     json_array_foreach (json_object_get(found.layer, "nodes"), index, name)
         text_add(&names, "%s\"%s\"", index ? ", " : "", json_string_value(name));
-    return onncc_format(v->job, "layer %zu (%s), made from %s, is the first to diverge, by %g",
-                        found.index, json_string_value(json_object_get(found.layer, "op")),
-                        text_string(&names), found.difference.max_error);
+    return onncc_format(v->job, "layer %zu (%s), made from %s, is the first to diverge, by %g%s",
+                        found.index, member_text(found.layer, "op"), text_string(&names),
+                        found.difference.max_error, hidden_suspect(v, &found));
 }
 
 static const char *describe_fault(const verification *v, size_t i, const tensor *expected,
@@ -157,7 +179,8 @@ static const char *compare_outputs(const verification *v, const tensor *expected
                                    const tensor *guided)
 {
     const tensor_set *outputs = &v->s->outputs;
-    double floor = job_number(v->job, "min_snr", v->in_halves ? HALF_SNR_DB : DEFAULT_MIN_SNR_DB);
+    double least_snr =
+        job_number(v->job, "min_snr", v->in_halves ? HALF_SNR_DB : DEFAULT_MIN_SNR_DB);
     bool by_noise = v->promised != FAITHFUL && is_default_tolerance(v->allowed);
     const char *first_fault = NULL;
     size_t i = 0;
@@ -170,8 +193,9 @@ static const char *compare_outputs(const verification *v, const tensor *expected
         comparison difference = compare_tensors(&outputs->items[i], &expected[i], allowed);
         if (by_noise && difference.same_type)
             difference.matches =
-                difference.snr >= floor ||
-                (guided && compare_tensors(&outputs->items[i], &guided[i], allowed).snr >= floor);
+                difference.snr >= least_snr ||
+                (guided &&
+                 compare_tensors(&outputs->items[i], &guided[i], allowed).snr >= least_snr);
         json_object_set_new(entry, "comparison", comparison_to_json(&difference));
         if (!difference.matches && !first_fault)
             first_fault = describe_fault(v, i, &expected[i], &difference, by_noise);
@@ -221,8 +245,7 @@ static void judge_quantised(verification *v, const tensor *expected)
     recording_to_json(&layers, v->result);
     /* Single steps add up, and the interpreter's are no truer than ours. */
     bool by_steps = v->promised == RESCALED;
-    bool own_oracle =
-        text_equal(json_string_value(json_object_get(v->result, "oracle")), "interpreter");
+    bool own_oracle = text_equal(member_text(v->result, "oracle"), "interpreter");
     const char *fault = compare_outputs(v, expected, by_steps && own_oracle ? guided : NULL);
     const recorded_layer *stray = by_steps ? layer_past_one_step(&layers) : NULL;
     const json_t *worst = json_array_get(json_object_get(v->result, "worst_layers"), 0);
@@ -237,13 +260,13 @@ static void judge_quantised(verification *v, const tensor *expected)
                      "%s, though no layer is more than a step from its definition", fault);
     else if (fault)
         onncc_report(job, VERIFY_NOISY, NULL, "%s; the noisiest layer is \"%s\"", fault,
-                     json_string_value(json_object_get(worst, "name")));
+                     member_text(worst, "name"));
 }
 
 void judge_run(subject *s, run_settings settings, sample_source data, json_t *result)
 {
     onncc_job *job = s->job;
-    const char *promise = json_string_value(json_object_get(s->report, "fidelity"));
+    const char *promise = member_text(s->report, "fidelity");
     int promised = promise ? text_word_position(FIDELITIES, promise) : FAITHFUL;
     verification v = {job,
                       result,

@@ -27,6 +27,14 @@ method method_version, method_identify, method_recall, method_answer;
 /* archive.c. Takes `archive`, `files` and `output`. If they are `damaged`, it writes nothing. */
 method method_install;
 
+/* For the authors of backends.
+ *   starter.c  writes the backend `name` into the new folder `output`
+ *   survey.c   survey gives the target's `claims`, each with a count of `parts`. specimen writes
+ *              `output`/model.ir, with `count` parts of the `claim` of that number, from `first` on
+ *   guard.c    runs a `bundle` again, whose objects and inputs execute has left in `scratch`. It
+ *              gives the `command` that failed, or the `obstacle` to running it */
+method method_starter, method_survey, method_specimen, method_guard;
+
 /* A parameter of the request that must be a string. NULL after reporting. */
 const char *job_required(onncc_job *job, const char *key);
 

@@ -1,6 +1,10 @@
+/* The way of a model is one table. A step is taken if the target's chip is of its kind and its
+ * condition holds. The same table tells onncc-opt and --dump-after which passes there are. */
 #include "driver/pipeline.h"
 
+#include "driver/precision.h"
 #include "emit/bundle.h"
+#include "emit/report.h"
 #include "host/host.h"
 #include "mapping/passes.h"
 #include "mapping/platform.h"
@@ -11,31 +15,233 @@
 #include "quant/passes.h"
 #include "support/text.h"
 
-static const onncc_pass *const core_passes[] = {
-    &remove_dead_pass,     &legalise_pass,          &fold_affine_pass,     &fold_padding_pass,
-    &sink_transposes_pass, &inline_composites_pass, &isolate_outputs_pass, &whole_inputs_pass,
-    &hoist_quantise_pass,  &integer_io_pass,        &lower_quantised_pass, &quantise_floats_pass,
-    &unsign_inputs_pass,   &pack_host_layers_pass,  &reorder_pass,         &split_layers_pass,
-    &meet_budget_pass,     &widen_halves_pass,
+typedef enum { LEGALISE, SIMPLIFY, INTEGERS, QUANTISE, SELECT, ORDER, ALLOCATE, EMIT } stage;
+
+typedef enum {
+    PROCESSOR = 1 << 0, /* a target that describes no platform */
+    MODULES = 1 << 1,
+    ARRAYS = 1 << 2,
+    DEVICE = 1 << 3,
+    GENERATOR = 1 << 4,
+    TILED = MODULES | ARRAYS,
+    PLATFORM = TILED | DEVICE | GENERATOR,
+    ANY = PROCESSOR | PLATFORM,
+} chip_kind;
+
+typedef bool condition(const onncc_target *target);
+/* False after reporting. */
+typedef bool action(const onncc_target *target);
+
+typedef struct {
+    stage stage;
+    chip_kind kinds;
+    condition *when;
+    const onncc_pass *pass;
+    bool leaves_dead_nodes;
+    action *call; /* in place of the pass, if it has both */
+    bool is_phase;
+    onncc_phase phase;
+} step;
+
+#define RUN(what) .pass = (&(what))
+#define RUN_AND_SWEEP(what) RUN(what), .leaves_dead_nodes = true
+#define CALL(what) .call = (what)
+#define TARGETS_PASSES(which) .is_phase = true, .phase = (which)
+
+static condition rounds_anew, converts, wants_unsigned, has_host;
+static action count_macs, check_request, check_ports, lower_integers, fit_tiles, write_bundle;
+
+/* clang-format off */
+static const step pipeline[] = {
+    {LEGALISE, ANY,       NULL,           RUN(remove_dead_pass)},
+    {LEGALISE, ANY,       NULL,           RUN_AND_SWEEP(legalise_pass)},
+    {LEGALISE, ANY,       NULL,           CALL(count_macs)},
+    {SIMPLIFY, ANY,       NULL,           CALL(check_request)},
+    {SIMPLIFY, ANY,       rounds_anew,    RUN_AND_SWEEP(widen_halves_pass)},
+    {SIMPLIFY, ANY,       NULL,           RUN(fold_padding_pass)},
+    {SIMPLIFY, ANY,       NULL,           RUN(whole_inputs_pass)},
+    {INTEGERS, ANY,       NULL,           RUN_AND_SWEEP(hoist_quantise_pass)},
+    {INTEGERS, ANY,       NULL,           RUN(integer_io_pass)},
+    {INTEGERS, ANY,       NULL,           RUN(lower_quantised_pass)},
+    {INTEGERS, ANY,       NULL,           RUN(fold_padding_pass)},
+    {INTEGERS, ANY,       NULL,           RUN_AND_SWEEP(fold_affine_pass)},
+    {QUANTISE, ANY,       NULL,           CALL(choose_precision)},
+    {QUANTISE, ARRAYS,    NULL,           RUN(screen_weights_pass)},
+    {QUANTISE, ANY,       converts,       RUN(quantise_floats_pass)},
+    {QUANTISE, ANY,       converts,       CALL(lower_integers)},
+    {QUANTISE, ANY,       NULL,           CALL(check_ports)},
+    {QUANTISE, PLATFORM,  NULL,           RUN_AND_SWEEP(narrow_weights_pass)},
+    {QUANTISE, ANY,       wants_unsigned, RUN_AND_SWEEP(unsign_inputs_pass)},
+    {QUANTISE, DEVICE,    NULL,           RUN_AND_SWEEP(offer_to_device_pass)},
+    {QUANTISE, TILED | GENERATOR, NULL,   RUN_AND_SWEEP(ungroup_pass)},
+    {QUANTISE, MODULES,   NULL,           RUN_AND_SWEEP(partition_pass)},
+    {QUANTISE, GENERATOR, NULL,           RUN_AND_SWEEP(adapt_layers_pass)},
+    {QUANTISE, ARRAYS,    NULL,           RUN_AND_SWEEP(as_convolutions_pass)},
+    {QUANTISE, ARRAYS,    NULL,           RUN(add_copies_pass)},
+    {QUANTISE, ARRAYS,    NULL,           RUN(choose_arrays_pass)},
+    {QUANTISE, ARRAYS,    NULL,           RUN_AND_SWEEP(recode_pass)},
+    {SELECT,   ANY,       NULL,           TARGETS_PASSES(ONNCC_SELECT)},
+    {SELECT,   MODULES,   NULL,           RUN_AND_SWEEP(offload_windows_pass)},
+    {SELECT,   ARRAYS,    NULL,           RUN_AND_SWEEP(offload_arrays_pass)},
+    {SELECT,   DEVICE,    NULL,           RUN_AND_SWEEP(compile_regions_pass)},
+    {SELECT,   DEVICE,    NULL,           RUN(refuse_fallback_pass)},
+    {SELECT,   ANY,       has_host,       RUN(pack_host_layers_pass)},
+    {SELECT,   ANY,       has_host,       RUN_AND_SWEEP(sink_transposes_pass)},
+    {SELECT,   MODULES,   NULL,           RUN_AND_SWEEP(offload_rest_pass)},
+    {SELECT,   ARRAYS,    NULL,           RUN_AND_SWEEP(absorb_transposes_pass)},
+    {SELECT,   ANY,       NULL,           RUN_AND_SWEEP(inline_composites_pass)},
+    {ORDER,    ANY,       NULL,           RUN(reorder_pass)},
+    {ORDER,    TILED,     NULL,           RUN(isolate_outputs_pass)},
+    {ORDER,    TILED,     NULL,           RUN(estimate_code_pass)},
+    {ORDER,    TILED,     NULL,           RUN(schedule_tiles_pass), CALL(fit_tiles)},
+    {ALLOCATE, ANY,       NULL,           RUN(split_layers_pass)}, /* a retry starts here */
+    {ALLOCATE, ANY,       NULL,           TARGETS_PASSES(ONNCC_SCHEDULE)},
+    {ALLOCATE, ANY,       NULL,           RUN(isolate_outputs_pass)},
+    {ALLOCATE, ANY,       NULL,           TARGETS_PASSES(ONNCC_ALLOCATE)},
+    {ALLOCATE, ANY,       NULL,           RUN(isolate_outputs_pass)},
+    {ALLOCATE, ANY,       NULL,           RUN(meet_budget_pass)},
+    {EMIT,     ANY,       NULL,           TARGETS_PASSES(ONNCC_EMIT)},
+    {EMIT,     ANY,       NULL,           CALL(write_bundle)},
 };
+/* clang-format on */
 
-static const onncc_pass *const platform_passes[] = {&narrow_weights_pass, &ungroup_pass,
-                                                    &partition_pass,      &offload_windows_pass,
-                                                    &offload_rest_pass,   &schedule_tiles_pass};
-static const onncc_pass *const array_passes[] = {
-    &narrow_weights_pass, &ungroup_pass,           &as_convolutions_pass,
-    &add_copies_pass,     &choose_arrays_pass,     &recode_pass,
-    &offload_arrays_pass, &absorb_transposes_pass, &schedule_tiles_pass};
-static const onncc_pass *const device_passes[] = {&narrow_weights_pass, &offer_to_device_pass,
-                                                  &compile_regions_pass};
-static const onncc_pass *const generator_passes[] = {&narrow_weights_pass, &ungroup_pass,
-                                                     &adapt_layers_pass};
+static const struct {
+    const char *name;
+    int percent;
+} milestones[] = {[LEGALISE] = {"legalise", 25},
+                  [SIMPLIFY] = {"simplify", 28},
+                  [SELECT] = {"select", 50},
+                  [ORDER] = {"allocate", 70},
+                  [EMIT] = {"emit", 80}};
 
-#define RUN(job, ...)                                                            \
-    passes_run(job,                                                              \
-               &(pass_list){(const onncc_pass *[]){__VA_ARGS__},                 \
-                            COUNT_OF(((const onncc_pass *[]){__VA_ARGS__})), 0}, \
-               1)
+/* Walking the table */
+
+static chip_kind kind_of(const onncc_target *target)
+{
+    const onncc_job *job = target->job;
+    return !job->platform             ? PROCESSOR
+           : job->device              ? DEVICE
+           : job->has_arrays          ? ARRAYS
+           : job->platform->generates ? GENERATOR
+                                      : MODULES;
+}
+
+static void add_passes_of(const onncc_target *target, const step *s, pass_list *passes)
+{
+    onncc_job *job = target->job;
+    if (s->pass)
+        PUSH(job, passes, s->pass);
+    if (s->leaves_dead_nodes)
+        PUSH(job, passes, &remove_dead_pass);
+    for (size_t i = 0; s->is_phase && i < target->phases[s->phase].count; i++)
+        PUSH(job, passes, target->phases[s->phase].items[i]);
+}
+
+/* The passes between two calls run as one group, which a retry starts again. */
+static bool run_stage(const onncc_target *target, stage which)
+{
+    onncc_job *job = target->job;
+    int rounds = which == ALLOCATE ? MAX_ROUNDS : 1;
+    pass_list group = {0};
+    if (milestones[which].name)
+        job_progress(job, milestones[which].name, milestones[which].percent);
+    for (const step *s = pipeline; s < pipeline + COUNT_OF(pipeline); s++) {
+        if (s->stage != which || !(s->kinds & kind_of(target)) || (s->when && !s->when(target)))
+            continue;
+        if (!s->call)
+            add_passes_of(target, s, &group);
+        else if (passes_run(job, &group, rounds) && s->call(target))
+            group.count = 0;
+        else
+            return false;
+    }
+    return passes_run(job, &group, rounds);
+}
+
+static bool run_stages(const onncc_target *target, stage first, stage last)
+{
+    for (stage each = first; each <= last; each++)
+        if (!run_stage(target, each))
+            return false;
+    return true;
+}
+
+/* Conditions */
+
+static bool rounds_anew(const onncc_target *target)
+{
+    return target->job->device || text_equal(job_setting(target->job, "quantize"), "int8");
+}
+
+static bool converts(const onncc_target *target)
+{
+    return job_setting(target->job, "quantize") != NULL;
+}
+
+static bool wants_unsigned(const onncc_target *target)
+{
+    return target->job->platform && target->job->platform->unsigned_inputs;
+}
+
+static bool has_host(const onncc_target *target)
+{
+    return target->job->platform || target->host;
+}
+
+/* Actions */
+
+static bool count_macs(const onncc_target *target)
+{
+    module *model = target->job->module;
+    model->macs = report_macs(model->graph);
+    return true;
+}
+
+static bool check_request(const onncc_target *target)
+{
+    return check_quantise_request(target->job);
+}
+
+static bool check_ports(const onncc_target *target)
+{
+    return check_integer_ports(target->job);
+}
+
+static bool lower_integers(const onncc_target *target)
+{
+    return run_stage(target, INTEGERS);
+}
+
+/* The graph is a copy, which shares its assignments with the original. */
+static bool try_tiles(onncc_job *job)
+{
+    const onncc_pass *passes[] = {&schedule_tiles_pass, &remove_dead_pass};
+    ONNCC_EACH_NODE (node, job->module->graph)
+        if (node->assignment)
+            node->assignment = memory_copy(job, node->assignment, sizeof(work));
+    return passes_run(job, &(pass_list){passes, COUNT_OF(passes), 0}, 1);
+}
+
+static bool fit_tiles(const onncc_target *target)
+{
+    return schedule_within_budgets(target->job, try_tiles);
+}
+
+static bool write_bundle(const onncc_target *target)
+{
+    onncc_job *job = target->job;
+    if (!analyses_require(job, "arena") || !plan_check(job, analysis_result(job, "arena")))
+        return false;
+    write_calibration(job);
+    const char *cpu = target->host && !*target->host ? onncc_option_text(job, "cpu") : target->host;
+    if (text_equal(target->name, REFERENCE_TARGET))
+        write_ir_bundle(job);
+    else
+        write_c_bundle(job, target->runtime, host_cpu_find(cpu));
+    return job_error_count(job) == 0;
+}
+
+/* The entries */
 
 void pipeline_start(onncc_job *job)
 {
@@ -51,185 +257,54 @@ void pipeline_start(onncc_job *job)
     PUSH(job, &job->memories->levels, (memory_level){MAIN_LEVEL, UNLIMITED});
 }
 
-static bool step(onncc_job *job, const char *name, int percent)
-{
-    job_progress(job, name, percent);
-    return true;
-}
-
-/* The graph is a copy, which shares its assignments with the original. */
-static bool schedule_tiles(onncc_job *job)
-{
-    ONNCC_EACH_NODE (node, job->module->graph)
-        if (node->assignment)
-            node->assignment = memory_copy(job, node->assignment, sizeof(work));
-    return RUN(job, &schedule_tiles_pass, &remove_dead_pass);
-}
-
-/* A retry from either phase starts both again. */
-static bool schedule_and_allocate(onncc_job *job, const onncc_target *target)
-{
-    pass_list group = {0};
-    PUSH(job, &group, &split_layers_pass);
-    for (int phase = ONNCC_SCHEDULE; phase <= ONNCC_ALLOCATE; phase++) {
-        for (size_t i = 0; i < target->phases[phase].count; i++)
-            PUSH(job, &group, target->phases[phase].items[i]);
-        PUSH(job, &group, &isolate_outputs_pass);
-    }
-    PUSH(job, &group, &meet_budget_pass);
-    return passes_run(job, &group, MAX_ROUNDS);
-}
-
-static const char *conversion_for(unsigned precisions)
-{
-    return precisions & ONNCC_INT8
-               ? (precisions & ONNCC_FLOAT16
-                      ? "use --quantize fp16, or --quantize int8 --calibration DIR"
-                      : "use --quantize int8 --calibration DIR, with sample inputs in DIR")
-           : precisions & ONNCC_FLOAT16 ? "use --quantize fp16"
-                                        : "leave out --quantize";
-}
-
-/* Asked when the layers that are integers in the model have been lowered. A device that has f16
- * uses it for a float model, unless it is told otherwise. */
-static bool has_precision(onncc_job *job, const onncc_target *target)
-{
-    const char *asked = job_setting(job, "quantize");
-    unsigned precisions = job->device ? job->device->precisions : target->precisions;
-    const onncc_graph *graph = job->module->graph;
-    const onncc_node *product = first_float_product(graph);
-    bool is_float = product || (job->module->fidelity == FAITHFUL && report_macs(graph) == 0);
-    bool implied = !asked && is_float && job->device && precisions & ONNCC_FLOAT16;
-    unsigned needed = text_equal(asked, "int8") ? ONNCC_INT8
-                      : asked || implied        ? ONNCC_FLOAT16
-                                                : ONNCC_FLOAT32;
-    job->module->in_halves = job->device && needed & precisions & ONNCC_FLOAT16;
-    if (implied)
-        onncc_report(job, QUANT_IMPLIED, NULL, "floats are computed in f16, as by --quantize fp16");
-    return precisions & needed || !(product || (asked && job->device)) ||
-           FAIL(job,
-                with_remedy(job, asked ? USAGE_REQUEST : QUANT_NEEDED, conversion_for(precisions)),
-                asked ? NULL : product, "the target %s does not compute in %s%s", target->name,
-                asked ? asked : "f32", job->device ? " with these options" : "");
-}
-
-/* clang-format off */
-static bool lower_integers(onncc_job *job)
-{
-    return RUN(job, &hoist_quantise_pass, &remove_dead_pass, &integer_io_pass, &lower_quantised_pass,
-                    &fold_padding_pass, &fold_affine_pass, &remove_dead_pass);
-}
-
-static bool give_out_layers(onncc_job *job)
-{
-    if (job->device)
-        return RUN(job, &offer_to_device_pass, &remove_dead_pass);
-    return RUN(job, &ungroup_pass, &remove_dead_pass)
-        && (job->has_arrays ? RUN(job, &as_convolutions_pass, &remove_dead_pass, &add_copies_pass, &choose_arrays_pass, &recode_pass)
-                            : RUN(job, job->platform->generates ? &adapt_layers_pass : &partition_pass))
-        && RUN(job, &remove_dead_pass);
-}
-
 bool pipeline_legalise(onncc_job *job)
 {
-    return step(job, "legalise", 25) && RUN(job, &remove_dead_pass, &legalise_pass, &remove_dead_pass);
+    return run_stage(&(onncc_target){.job = job}, LEGALISE);
 }
 
-bool pipeline_quantise(onncc_job *job, const onncc_target *target)
+bool pipeline_quantise(const onncc_target *target)
 {
-    bool rounds_anew = job->device || text_equal(job_setting(job, "quantize"), "int8");
-    return check_quantise_request(job)
-        && (!rounds_anew             || RUN(job, &widen_halves_pass, &remove_dead_pass))
-        && step(job, "simplify", 28) && RUN(job, &fold_padding_pass, &whole_inputs_pass)
-                                     && lower_integers(job) && has_precision(job, target)
-        && (!job->has_arrays         || RUN(job, &screen_weights_pass))
-        && (!job_setting(job, "quantize") || (RUN(job, &quantise_floats_pass) && lower_integers(job)))
-        && check_integer_ports(job)
-        && (!job->platform || RUN(job, &narrow_weights_pass, &remove_dead_pass))
-        && (!job->platform || !job->platform->unsigned_inputs || RUN(job, &unsign_inputs_pass, &remove_dead_pass))
-        && (!job->platform || give_out_layers(job));
+    return run_stages(target, SIMPLIFY, QUANTISE);
 }
 
-bool pipeline_lower(onncc_job *job, const onncc_target *target)
+bool pipeline_lower(const onncc_target *target)
 {
-    bool tiles = platform_has_tiles(job->platform);
-    return pipeline_quantise(job, target)
-        && step(job, "select", 50)   && passes_run(job, &target->phases[ONNCC_SELECT], 1)
-        && (!tiles                   || RUN(job, job->has_arrays ? &offload_arrays_pass : &offload_windows_pass, &remove_dead_pass))
-        && (!job->device             || RUN(job, &compile_regions_pass, &remove_dead_pass, &refuse_fallback_pass))
-        && (!(job->platform || target->host)
-                                     || RUN(job, &pack_host_layers_pass, &sink_transposes_pass, &remove_dead_pass))
-        && (!tiles                   || RUN(job, job->has_arrays ? &absorb_transposes_pass : &offload_rest_pass, &remove_dead_pass))
-                                     && RUN(job, &inline_composites_pass, &remove_dead_pass)
-        && step(job, "allocate", 70) && RUN(job, &reorder_pass)
-        && (!tiles                   || (RUN(job, &isolate_outputs_pass, &estimate_code_pass) && schedule_within_budgets(job, schedule_tiles)))
-                                     && schedule_and_allocate(job, target) && analyses_require(job, "arena");
-}
-/* clang-format on */
-
-json_t *pipeline_emit(onncc_job *job, const onncc_target *target)
-{
-    step(job, "emit", 80);
-    if (!passes_run(job, &target->phases[ONNCC_EMIT], 1) || !analyses_require(job, "arena") ||
-        !plan_check(job, onncc_analysis_result(job, "arena")))
-        return NULL;
-    write_calibration(job);
-    if (text_equal(target->name, REFERENCE_TARGET))
-        write_ir_bundle(job);
-    else
-        write_c_bundle(job, target->runtime,
-                       host_cpu_find(target->host && !*target->host ? onncc_option_text(job, "cpu")
-                                                                    : target->host));
-    return job_error_count(job) ? NULL : write_report(job);
+    return run_stages(target, SIMPLIFY, ALLOCATE) && analyses_require(target->job, "arena");
 }
 
-typedef struct {
-    const onncc_pass *const *items;
-    size_t count;
-} pass_array;
-
-#define PASS_ARRAY(passes) ((pass_array){(passes), COUNT_OF(passes)})
-
-static pass_array mapping_passes(const onncc_target *target)
+json_t *pipeline_emit(const onncc_target *target)
 {
-    if (!target || !target->describe_platform)
-        return (pass_array){0};
-    const onncc_job *job = target->job;
-    return job->device                                 ? PASS_ARRAY(device_passes)
-           : job->has_arrays                           ? PASS_ARRAY(array_passes)
-           : job->platform && job->platform->generates ? PASS_ARRAY(generator_passes)
-                                                       : PASS_ARRAY(platform_passes);
+    return run_stage(target, EMIT) ? write_report(target->job) : NULL;
 }
 
-/* The library's passes and then the target's, one by one. NULL past the last. */
-static const onncc_pass *pass_at(const onncc_target *target, size_t index)
+static pass_list known_passes(const onncc_target *target)
 {
-    if (index < COUNT_OF(core_passes))
-        return core_passes[index];
-    index -= COUNT_OF(core_passes);
-    pass_array mapped = mapping_passes(target);
-    if (index < mapped.count)
-        return mapped.items[index];
-    index -= mapped.count;
-    for (int phase = 0; target && phase <= ONNCC_EMIT; index -= target->phases[phase++].count)
-        if (index < target->phases[phase].count)
-            return target->phases[phase].items[index];
-    return NULL;
+    pass_list passes = {0};
+    for (const step *s = pipeline; s < pipeline + COUNT_OF(pipeline); s++)
+        if (s->kinds & kind_of(target))
+            add_passes_of(target, s, &passes);
+    return passes;
 }
 
 const onncc_pass *find_pass(const onncc_target *target, const char *name)
 {
-    const onncc_pass *pass = NULL;
-    for (size_t i = 0; (pass = pass_at(target, i)) && !text_equal(pass->name, name);)
-        i++;
-    return pass;
+    pass_list passes = known_passes(target);
+    for (size_t i = 0; i < passes.count; i++)
+        if (text_equal(passes.items[i]->name, name))
+            return passes.items[i];
+    return NULL;
 }
 
 json_t *pass_names(const onncc_target *target)
 {
+    pass_list passes = known_passes(target);
+    table seen = {0};
     json_t *names = json_array();
-    for (size_t i = 0; pass_at(target, i); i++)
-        if (find_pass(target, pass_at(target, i)->name) == pass_at(target, i))
-            json_array_append_new(names, json_string(pass_at(target, i)->name));
+    for (size_t i = 0; i < passes.count; i++) {
+        const char *name = passes.items[i]->name;
+        if (!table_get(&seen, name))
+            json_array_append_new(names, text_json(target->job, name));
+        table_put(target->job, &seen, name, name);
+    }
     return names;
 }

@@ -10,14 +10,15 @@ void pipeline_start(onncc_job *job);
 /* From graph IR to compute IR that is not optimised. */
 bool pipeline_legalise(onncc_job *job);
 /* From there to simplified IR in the target's arithmetic. */
-bool pipeline_quantise(onncc_job *job, const onncc_target *target);
+bool pipeline_quantise(const onncc_target *target);
 /* The same, and on to a scheduled graph with a memory plan. */
-bool pipeline_lower(onncc_job *job, const onncc_target *target);
+bool pipeline_lower(const onncc_target *target);
 /* From there to the bundle's files. The caller owns the report. */
-json_t *pipeline_emit(onncc_job *job, const onncc_target *target);
+json_t *pipeline_emit(const onncc_target *target);
 
-/* One of the library's passes, or of the target's if that is given. */
+/* One of the passes that the target's jobs can run, or NULL. */
 const onncc_pass *find_pass(const onncc_target *target, const char *name);
+/* All of them, in order. The caller owns the list. */
 json_t *pass_names(const onncc_target *target);
 
 #endif

@@ -1,14 +1,14 @@
 #include "driver/target.h"
 
-#include <dlfcn.h>
 #include <string.h>
 #include <strings.h>
 
+#include "driver/load.h"
 #include "driver/pipeline.h"
 #include "emit/bundle.h"
 #include "emit/ceilings.h"
 #include "host/host.h"
-#include "mapping/platform.h"
+#include "mapping/favour.h"
 #include "memory/plan.h"
 #include "support/text.h"
 
@@ -34,7 +34,7 @@ onncc_target *onncc_target_add(onncc_registry *registry, const char *name, const
                              .name = name ? name : "",
                              .long_name = long_name ? long_name : name,
                              .summary = summary ? summary : "",
-                             .precisions = ONNCC_FLOAT32 | ONNCC_INT8};
+                             .precisions = ONNCC_IN_F32 | ONNCC_IN_INT8};
     if (require(target, is_plain_name(name, "_-") && is_plain_name(target->long_name, "_-."),
                 "a name that is not letters, digits, '_' and '-'"))
         PUSH(registry->job, &registry->targets, target);
@@ -56,6 +56,8 @@ static const char *check_setting(const onncc_option *option, const char *setting
                    : NULL;
     case ONNCC_OPTION_CHOICE:
         return text_has_word(option->choices, setting) ? setting : NULL;
+    case ONNCC_OPTION_FILE:
+        return *setting ? setting : NULL;
     default:
         return setting;
     }
@@ -63,7 +65,7 @@ static const char *check_setting(const onncc_option *option, const char *setting
 
 void onncc_target_add_option(onncc_target *target, const onncc_option *given)
 {
-    const onncc_option *option = copy_sized(target->job, given, sizeof *given);
+    const onncc_option *option = COPY_SIZED(target->job, onncc_option, given);
     bool valid = is_plain_name(option->name, "_-") && option->type <= ONNCC_OPTION_FILE &&
                  (option->fallback ? check_setting(option, option->fallback) != NULL
                                    : option->type >= ONNCC_OPTION_TEXT);
@@ -73,7 +75,7 @@ void onncc_target_add_option(onncc_target *target, const onncc_option *given)
 
 void onncc_target_set_precisions(onncc_target *target, unsigned precisions)
 {
-    if (require(target, precisions & (ONNCC_FLOAT32 | ONNCC_FLOAT16 | ONNCC_INT8), "no precision"))
+    if (require(target, precisions & (ONNCC_IN_F32 | ONNCC_IN_F16 | ONNCC_IN_INT8), "no precision"))
         target->precisions = precisions;
 }
 
@@ -85,7 +87,7 @@ void onncc_target_set_platform(onncc_target *target,
 
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
 {
-    const onncc_op_def *def = copy_sized(target->job, given, sizeof *given);
+    const onncc_op_def *def = COPY_SIZED(target->job, onncc_op_def, given);
     op made = {.name = def->name,
                .class = def->emit ? OP_TARGET : OP_COMPOSITE,
                .min_inputs = def->min_inputs,
@@ -107,17 +109,9 @@ void onncc_target_add_op(onncc_target *target, const onncc_op_def *given)
         PUSH(target->job, &target->ops, memory_copy(target->job, &made, sizeof made));
 }
 
-void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *given)
-{
-    const onncc_analysis *analysis = copy_sized(target->job, given, sizeof *given);
-    if (require(target, analysis->name && analysis->compute,
-                "an analysis without a name or a function"))
-        PUSH(target->job, &target->analyses, analysis);
-}
-
 void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_pass *given)
 {
-    const onncc_pass *pass = copy_sized(target->job, given, sizeof *given);
+    const onncc_pass *pass = COPY_SIZED(target->job, onncc_pass, given);
     int kinds = !!pass->on_module + !!pass->on_graph + !!pass->on_region + !!pass->on_compute;
     if (require(target, pass->name && kinds == 1 && phase <= ONNCC_EMIT,
                 "a pass without a name, a phase or exactly one function"))
@@ -126,14 +120,14 @@ void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_
 
 void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const char *name)
 {
-    const onncc_pass *pass = find_pass(NULL, name);
+    const onncc_pass *pass = find_pass(&(onncc_target){.job = target->job}, name);
     if (require(target, pass != NULL, onncc_format(target->job, "the unknown pass \"%s\"", name)))
         onncc_target_add_pass(target, phase, pass);
 }
 
 void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime)
 {
-    target->runtime = copy_sized(target->job, runtime, sizeof *runtime);
+    target->runtime = COPY_SIZED(target->job, onncc_runtime, runtime);
     size_t alignment = target->runtime->alignment;
     require(target,
             alignment == 0 ||
@@ -156,34 +150,9 @@ void onncc_target_set_host(onncc_target *target, const char *cpu)
 
 void onncc_target_add_memory(onncc_target *target, const onncc_memory *given)
 {
-    const onncc_memory *memory = copy_sized(target->job, given, sizeof *given);
+    const onncc_memory *memory = COPY_SIZED(target->job, onncc_memory, given);
     if (require(target, is_plain_name(memory->name, "_"), "a memory without a plain name"))
         PUSH(target->job, &target->memories, memory);
-}
-
-const onncc_registry *registry_load(onncc_job *job, const char *path)
-{
-    onncc_registry *registry = NEW(job, onncc_registry);
-    registry->job = job;
-    if (!path) {
-        onncc_target_add(registry, REFERENCE_TARGET, "any-onncc-interpreter",
-                         "the interpreter: slow, simple, and the same everywhere")
-            ->precisions |= ONNCC_FLOAT16;
-        return registry;
-    }
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return FAIL_NULL(job, PLUGIN_LOAD, NULL, "%s", dlerror());
-    int (*entry)(onncc_registry *) = NULL;
-    *(void **)&entry = dlsym(library, "onncc_plugin_register");
-    if (!entry)
-        return FAIL_NULL(job, PLUGIN_LOAD, NULL, "%s does not export onncc_plugin_register", path);
-    int version = entry(registry);
-    if (version < 1 || version > ONNCC_ABI_VERSION)
-        return FAIL_NULL(job, PLUGIN_LOAD, NULL,
-                         "%s is built for ABI %d, and this onncc has ABI %d", path, version,
-                         ONNCC_ABI_VERSION);
-    return job_error_count(job) ? NULL : registry;
 }
 
 static const char *option_values(onncc_job *job, const onncc_option *option)
@@ -335,11 +304,10 @@ const onncc_target *target_activate(onncc_job *job)
     for (size_t i = 0; i < target->ops.count; i++)
         table_put(job, &job->module->ops, target->ops.items[i]->name, target->ops.items[i]);
     describe_memories(target);
+    favour_pattern(job);
     const char *goal = job_setting(job, "optimize");
     if (goal && !text_has_word("speed memory energy edp", goal))
         onncc_report(job, with_remedy(job, USAGE_REQUEST, "use speed, memory, energy or edp"), NULL,
                      "--optimize cannot be \"%s\"", goal);
-    for (size_t i = 0; i < target->analyses.count; i++)
-        analysis_register(job, target->analyses.items[i]);
     return job_error_count(job) ? NULL : target;
 }

@@ -12,7 +12,6 @@ struct onncc_target {
     const char *name, *long_name, *summary;
     VECTOR(const onncc_option *) options;
     VECTOR(const op *) ops;
-    VECTOR(const onncc_analysis *) analyses;
     void (*describe_platform)(onncc_job *, onncc_platform *); /* may be NULL */
     VECTOR(const onncc_memory *) memories;
     const char *host; /* NULL if it has none; "" if -X cpu chooses */
@@ -26,12 +25,9 @@ struct onncc_registry {
     VECTOR(onncc_target *) targets;
 };
 
-/* Loads a plugin into this process for good; a NULL path gives the built-in target. NULL after
- * reporting. */
-const onncc_registry *registry_load(onncc_job *job, const char *path);
 json_t *registry_to_json(const onncc_registry *registry);
 
-/* Loads the request's target, checks its options, and makes its operators and analyses known. */
+/* Loads the request's target, checks its options, and makes its operators known. */
 const onncc_target *target_activate(onncc_job *job);
 
 #endif

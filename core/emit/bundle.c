@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "emit/hooks.h"
 #include "emit/layers.h"
 #include "emit/template.h"
 #include "ir/print.h"
@@ -95,124 +96,12 @@ static void write_runtime(bundle *out, const onncc_runtime *runtime, const table
             : "");
 }
 
-static void describe_state(bundle *out, const onncc_runtime *runtime)
-{
-    onncc_job *job = out->job;
-    const char *prefix = runtime ? runtime->state_prefix : NULL;
-    const char *unavailable = onncc_format(job, "        return %s_NO_RESOURCE;\n",
-                                           (const char *)table_get(&out->keys, "NAME"));
-    size_t programs = job->platform ? job->platform->programs.count : 0;
-    template_set_number(job, &out->keys, "state_bytes",
-                        (prefix && runtime->state_bytes ? runtime->state_bytes : 1) +
-                            programs * sizeof(uint64_t));
-    set(out, "open",
-        !prefix
-            ? ""
-            : onncc_format(
-                  job,
-                  "    (void)sizeof(char[sizeof(%s_state) <= sizeof context->state ? 1 : -1]);\n"
-                  "    if (%s_open((void *)&context->state) != 0)\n%s",
-                  prefix, prefix, unavailable));
-    set(out, "use_threads",
-        !prefix ? ""
-                : onncc_format(job,
-                               "    if (%s_use_threads((void *)&context->state, threads) != 0)\n%s",
-                               prefix, unavailable));
-    set(out, "close",
-        !prefix ? "" : onncc_format(job, "    %s_close((void *)&context->state);\n", prefix));
-}
-
-static const char *memory_needs(const bundle *out)
-{
-    const onncc_platform *platform = out->job->platform;
-    const memory_plan *plan = out->plan;
-    size_t near = platform->memories[ONNCC_NEAR].level;
-    size_t far = platform->memories[ONNCC_FAR].level;
-    return onncc_format(
-        out->job,
-        "        .near_level = %zu, .near_bytes = %zu, .far_level = %zu, .far_bytes = %zu,\n"
-        "        .main_bytes = %zu, .weights_file = \"%s\", .weights = weights,\n"
-        "        .main_weight_bytes = %zu, .far_weight_bytes = %zu, .megahertz = %.0f",
-        near, plan->level_bytes[near], far, far ? plan->level_bytes[far] : 0,
-        plan_main_bytes(out->job, plan), own_file(out, ".weights"), plan->weight_bytes,
-        plan->far_weight_bytes, platform->chip.megahertz);
-}
-
-static const char *load_or_fail(const bundle *out, const char *arguments)
-{
-    return onncc_format(out->job,
-                        "    if (%s_load((void *)&context->state, %s) != 0) {\n"
-                        "        %s_deinit(context);\n        return %s_NO_RESOURCE;\n    }\n",
-                        out->job->platform->runtime, arguments, out->job->bundle_name,
-                        (const char *)table_get(&out->keys, "NAME"));
-}
-
-static const char *load_programs(const bundle *out)
-{
-    const value_list *programs = &out->job->platform->programs;
-    text calls = {.job = out->job};
-    for (size_t i = 0; i < programs->count; i++)
-        text_add(&calls, "%s",
-                 load_or_fail(out, onncc_format(out->job, "%zu, (const char *)weights + %zu, %zu",
-                                                i, out->plan->places[programs->items[i]->id].offset,
-                                                onncc_type_bytes(&programs->items[i]->type))));
-    return text_string(&calls);
-}
-
-/* A platform's runtime supplies the private levels, and has a clock. */
-static void describe_platform(bundle *out, const onncc_runtime *runtime)
-{
-    onncc_job *job = out->job;
-    static const char *const parts[] = {"load", "begin", "drain", "end"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++)
-        set(out, parts[i], "");
-    set(out, "clock", "NULL, 0");
-    if (!job->platform)
-        return;
-    const char *chip = runtime->state_prefix;
-    const char *macro = table_get(&out->keys, "NAME");
-    set(out, "clock", onncc_format(job, "%s_cycles, %.0f", chip, job->platform->chip.megahertz));
-    if (!platform_has_tiles(job->platform)) {
-        set(out, "load", load_programs(out));
-        return;
-    }
-    set(out, "load",
-        onncc_format(job, "    const k_memory_needs needs = {\n%s};\n%s", memory_needs(out),
-                     load_or_fail(out, "&needs, context->levels")));
-    set(out, "begin",
-        onncc_format(
-            job,
-            "    if (%s_begin(f.state, context->levels) != 0)\n        return %s_NO_RESOURCE;\n",
-            chip, macro));
-    const char *drain = platform_drain(job->platform);
-    const char *waiting = drain ? onncc_format(job, "    %s(f.state);\n", drain) : "";
-    set(out, "drain", drain ? onncc_format(job, "    %s", waiting) : "");
-    set(out, "end", onncc_format(job, "%s    %s_end(f.state);\n", waiting, chip));
-}
-
-static void describe_mirror(bundle *out, const onncc_runtime *runtime)
-{
-    onncc_job *job = out->job;
-    set(out, "init", onncc_format(job, "int %s_init", job->bundle_name));
-    set(out, "problem", "NULL");
-    if (!runtime || !runtime->mirrors_arena)
-        return;
-    const char *chip = runtime->state_prefix;
-    set(out, "init", "static int prepare");
-    set(out, "problem", onncc_format(job, "%s_problem((const void *)&context.state)", chip));
-    set(out, "drain",
-        onncc_format(job,
-                     "        if (%s_reveal(f.state, (void *)result_of(&layers[i], &f), "
-                     "layers[i].bytes) != 0)\n            return %s_NO_RESOURCE;\n",
-                     chip, (const char *)table_get(&out->keys, "NAME")));
-}
-
-void onncc_header_append(onncc_job *job, const char *declarations)
+void onncc_bundle_append_header(onncc_job *job, const char *declarations)
 {
     text_add(&job->module->declarations, "%s", declarations);
 }
 
-void onncc_source_append(onncc_job *job, const char *definitions)
+void onncc_bundle_append_source(onncc_job *job, const char *definitions)
 {
     text_add(&job->module->definitions, "%s", definitions);
 }
@@ -341,12 +230,9 @@ static void write_harness(bundle *out, const host_cpu *cpu)
 
 void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu *cpu)
 {
-    bundle out = {job,
-                  onncc_analysis_result(job, "arena"),
-                  template_keys(job),
-                  {.job = job},
-                  {.job = job},
-                  {.job = job}};
+    bundle out = {
+        job,         analysis_result(job, "arena"), template_keys(job), {.job = job}, {.job = job},
+        {.job = job}};
     layer_code code = write_layers(job, out.plan, runtime ? runtime->state_prefix : NULL);
     set(&out, "types", text_string(&code.types));
     set(&out, "layers", text_string(&code.functions));
@@ -361,9 +247,7 @@ void write_c_bundle(onncc_job *job, const onncc_runtime *runtime, const host_cpu
     describe_levels(&out);
     set(&out, "declarations", text_string(&job->module->declarations));
     set(&out, "definitions", text_string(&job->module->definitions));
-    describe_state(&out, runtime);
-    describe_platform(&out, runtime);
-    describe_mirror(&out, runtime);
+    describe_hooks(job, out.plan, runtime, &out.keys);
     write_runtime(&out, runtime, &code.kernel_files);
     write_weights(&out);
     template_write(job, "model.h.in", &out.keys, own_file(&out, ".h"));

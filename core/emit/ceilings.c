@@ -1,19 +1,10 @@
 #include "emit/ceilings.h"
 
+#include "emit/report.h"
 #include "support/job.h"
 #include "support/text.h"
 
 enum { LAYERS_NAMED = 5, UNKNOWN = -1 };
-
-static json_int_t member(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static const char *member_text(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
 
 /* Each of these gives its figure, and says in `details` where it comes from. */
 typedef json_int_t gauge(const json_t *report, text *details);
@@ -25,13 +16,14 @@ static json_int_t cycles(const json_t *report, text *details)
     const json_t *layer = NULL;
     size_t index = 0;
     json_array_foreach (json_object_get(report, "layers"), index, layer)
-        if (member(layer, "cycles") > member(costliest, "cycles"))
+        if (member_int(layer, "cycles") > member_int(costliest, "cycles"))
             costliest = layer;
     if (costliest)
         text_add(details, "; the costliest layer is \"%s\", with %lld on %s",
-                 member_text(costliest, "name"), member(costliest, "cycles"),
+                 member_text(costliest, "name"), member_int(costliest, "cycles"),
                  member_text(costliest, "module"));
-    return json_is_null(json_object_get(estimate, "cycles")) ? UNKNOWN : member(estimate, "cycles");
+    return json_is_null(json_object_get(estimate, "cycles")) ? UNKNOWN
+                                                             : member_int(estimate, "cycles");
 }
 
 static json_int_t host_layers(const json_t *report, text *details)
@@ -51,12 +43,12 @@ static json_int_t host_layers(const json_t *report, text *details)
 static json_int_t weights(const json_t *report, text *details)
 {
     (void)details;
-    return member(json_object_get(report, "memory"), "weight_bytes");
+    return member_int(json_object_get(report, "memory"), "weight_bytes");
 }
 
 static json_int_t memory(const json_t *report, text *details)
 {
-    json_int_t arena = member(json_object_get(report, "memory"), "arena_bytes");
+    json_int_t arena = member_int(json_object_get(report, "memory"), "arena_bytes");
     text_add(details, "; the arena, which --budget arena=SIZE shrinks, takes %lld", arena);
     return weights(report, details) + arena;
 }

@@ -10,12 +10,7 @@
 #define RESULTS_MANIFEST ".onncc-results"
 
 /* Replaces the files that `manifest` lists there and nobody has changed since. False after
- * reporting, and then the folder is as it was. */
+ * reporting, and then the folder is as it was, unless the report says otherwise. */
 bool folder_commit(onncc_job *job, const char *folder, const char *manifest);
-
-/* These return false with errno set. */
-bool write_parts(int descriptor, const onncc_bytes *parts, size_t count);
-bool write_new_file(const char *path, const onncc_bytes *parts, size_t count);
-bool make_folders(onncc_job *job, const char *path);
 
 #endif

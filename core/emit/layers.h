@@ -11,11 +11,6 @@ typedef struct {
     table kernel_files; /* those of the portable kernels that are called */
 } layer_code;
 
-static inline bool is_layer(const onncc_node *node)
-{
-    return !(node->op->traits & (ALIAS | NO_CODE));
-}
-
 /* Whether the host can read the layer's result. */
 bool is_observable(const onncc_node *node);
 

@@ -1,8 +1,8 @@
-/* report.json, which schemas/report.json describes, and report.html, which draws the same data. */
+#include "emit/report.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-#include "emit/bundle.h"
 #include "emit/ceilings.h"
 #include "emit/layers.h"
 #include "emit/template.h"
@@ -94,6 +94,12 @@ int64_t report_macs(const onncc_graph *graph)
     return total;
 }
 
+/* Loops within loops can pass any integer. */
+static json_int_t whole_cycles(double cycles)
+{
+    return cycles < 0x1p63 ? (json_int_t)cycles : INT64_MAX;
+}
+
 static const char *module_of(const onncc_job *job, const onncc_node *node)
 {
     if (job->device && node->op->class == OP_TARGET)
@@ -136,7 +142,8 @@ static json_t *describe_layer(onncc_job *job, const onncc_node *node)
                       : NULL;
     if (tap && result->name_order.count)
         json_object_set_new(tap, "order", ints_to_json(result->name_order));
-    json_t *cycles = job->platform ? json_integer((json_int_t)node_cost(node).cycles) : json_null();
+    json_t *cycles =
+        job->platform ? json_integer(whole_cycles(node_cost(node).cycles)) : json_null();
     return json_pack("{so ss so ss so sI so so* so*}", "name", text_json(job, node_label(node)),
                      "op", kind_of(node), "nodes", sources, "module", module_of(job, node),
                      "reason", text_json(job, reason_for(job, node)), "macs",
@@ -152,36 +159,33 @@ static json_t *report_estimate(const onncc_job *job)
     ONNCC_EACH_NODE (node, job->module->graph)
         total = cost_plus(total, node_cost(node), 1);
     double megahertz = job->platform->chip.megahertz;
-    return json_pack("{sI sf sf so}", "cycles", (json_int_t)total.cycles, "megahertz", megahertz,
+    return json_pack("{sI sf sf so}", "cycles", whole_cycles(total.cycles), "megahertz", megahertz,
                      "ms", total.cycles / megahertz / 1e3, "microjoules",
                      total.picojoules > 0 ? json_real(total.picojoules / 1e6) : json_null());
 }
 
-static json_t *capacity_to_json(size_t bytes)
+static void add_level(json_t *levels, const char *name, size_t used, size_t capacity)
 {
-    return bytes == UNLIMITED ? json_null() : json_integer((json_int_t)bytes);
+    json_t *limit = capacity == UNLIMITED ? json_null() : json_integer((json_int_t)capacity);
+    json_array_append_new(
+        levels, json_pack("{ss sI so}", "name", name, "used", (json_int_t)used, "capacity", limit));
 }
 
 static json_t *report_levels(const onncc_job *job, const memory_plan *plan)
 {
+    const onncc_platform *platform = job->platform;
     json_t *levels = json_array();
     for (size_t i = 0; i < job->memories->levels.count; i++) {
         const memory_level *level = &job->memories->levels.items[i];
         if (i == 0 || level->capacity)
-            json_array_append_new(levels, json_pack("{ss sI so}", "name", level->name, "used",
-                                                    (json_int_t)(i ? plan->level_bytes[i]
-                                                                   : plan_main_bytes(job, plan)),
-                                                    "capacity", capacity_to_json(level->capacity)));
+            add_level(levels, level->name, i ? plan->level_bytes[i] : plan_main_bytes(job, plan),
+                      level->capacity);
     }
     if (job->device)
-        json_array_append_new(levels, json_pack("{ss sI so}", "name", job->device->name, "used",
-                                                (json_int_t)job->platform->device_bytes, "capacity",
-                                                capacity_to_json(job->platform->device_budget)));
-    for (size_t i = 0; job->platform && i < job->platform->own_memories.count; i++) {
-        own_memory own = job->platform->own_memories.items[i];
-        json_array_append_new(levels, json_pack("{ss sI so}", "name", own.name, "used",
-                                                (json_int_t)own.used, "capacity",
-                                                capacity_to_json(own.capacity)));
+        add_level(levels, job->device->name, platform->device_bytes, platform->device_budget);
+    for (size_t i = 0; i < job->memories->own.count; i++) {
+        own_memory own = job->memories->own.items[i];
+        add_level(levels, own.name, own.used, own.capacity);
     }
     return levels;
 }
@@ -193,8 +197,8 @@ typedef struct {
 
 static layer_clock *count_layers_over_time(onncc_job *job)
 {
-    const span *order = onncc_analysis_result(job, "order");
-    size_t end = order[job->module->graph->end->id].end;
+    const span *order = analysis_result(job, "order");
+    size_t end = last_time(job);
     layer_clock *clock = NEW_ARRAY(job, layer_clock, end + 1);
     ONNCC_EACH_NODE (node, job->module->graph) {
         clock[order[node->id].start].begun += is_layer(node);
@@ -278,7 +282,7 @@ static void write_page(onncc_job *job, const json_t *report)
 
 json_t *write_report(onncc_job *job)
 {
-    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    const memory_plan *plan = analysis_result(job, "arena");
     json_t *layers = json_array();
     ONNCC_EACH_NODE (node, job->module->graph)
         if (is_layer(node))
@@ -290,11 +294,11 @@ json_t *write_report(onncc_job *job)
     if (job->memories->code_bytes)
         json_object_set_new(memory, "code_bytes",
                             json_integer((json_int_t)job->memories->code_bytes));
-    json_t *report = json_pack(
-        "{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA, "target", job->target_name,
-        "name", job->bundle_name, "inputs", report_inputs(job), "outputs", report_outputs(job),
-        "macs", (json_int_t)report_macs(job->module->graph), "memory", memory, "estimate",
-        report_estimate(job), "layers", layers, "target_stats", job->stats);
+    json_t *report = json_pack("{si ss ss so so sI so so so sO}", "schema", REPORT_SCHEMA, "target",
+                               job->target_name, "name", job->bundle_name, "inputs",
+                               report_inputs(job), "outputs", report_outputs(job), "macs",
+                               (json_int_t)job->module->macs, "memory", memory, "estimate",
+                               report_estimate(job), "layers", layers, "target_stats", job->stats);
     json_object_set_new(report, "fidelity",
                         json_string(text_word_at(job, FIDELITIES, (int)job->module->fidelity)));
     if (!check_ceilings(job, report)) {

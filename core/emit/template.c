@@ -50,7 +50,7 @@ static const char *fill(onncc_job *job, const char *template, const table *keys)
     return text_string(&out);
 }
 
-const char *onncc_fill_template(onncc_job *job, const char *template)
+const char *onncc_template_fill(onncc_job *job, const char *template)
 {
     table keys = template_keys(job);
     return fill(job, template, &keys);

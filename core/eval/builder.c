@@ -5,11 +5,14 @@
 #include <string.h>
 
 #include "eval/call.h"
+#include "eval/limits.h"
+#include "ir/effort.h"
 #include "ir/shapes.h"
 #include "support/text.h"
 
-enum { SMALL_BYTES = 4096, MAX_EXPANDED_BYTES = 1 << 30 };
-#define MAX_CONSTANT_BYTES ((size_t)1 << 32)
+enum { SMALL_BYTES = 4096 };
+#define MAX_CONSTANT_BYTES WORK_LIMIT((size_t)1 << 32)
+#define MAX_FOLDED_STEPS WORK_LIMIT(0x1p32)
 
 onncc_builder *onncc_builder_before(onncc_node *node)
 {
@@ -95,7 +98,6 @@ static value *simplify(builder *b, const onncc_node *node)
         return NULL;
     if (onncc_type_equal(&x->type, type) &&
         (text_has_word("reshape cast broadcast pad", name) ||
-
          (text_equal(name, "slice") && steps_forward(node)) || text_starts_with(name, "reduce_")))
         return x;
     for (size_t i = 0; text_equal(name, "concat") && i < node->input_count; i++)
@@ -118,7 +120,7 @@ static void *constant_data(const onncc_value *input, void *context)
     return input->constant->data;
 }
 
-/* A small file can describe huge constants. Past a total, they are computed at run time. */
+/* A small file can describe huge or costly constants. Past the limits, they wait for run time. */
 static bool can_fold(const onncc_node *node)
 {
     size_t read = 0;
@@ -133,6 +135,8 @@ static bool can_fold(const onncc_node *node)
     /* A copy exists to give a constant output a place in the caller's memory. */
     if (!node->op->kernel || onncc_node_is(node, "copy"))
         return node->op->expand != NULL;
+    if (node_steps(node) > MAX_FOLDED_STEPS)
+        return false;
     size_t written = onncc_type_bytes(output_type(node));
     if (written <= SMALL_BYTES || written / 32 <= read)
         return written <= MAX_CONSTANT_BYTES;

@@ -32,6 +32,9 @@ static void fill_params(const onncc_node *node, any_params *params)
 
 int kernel_run(const onncc_node *node, data_source *source, void *context, void *output)
 {
+    /* A kernel would still go through the other axes, which may be long. */
+    if (onncc_type_elements(output_type(node)) == 0)
+        return K_OK;
     onncc_job *job = onncc_node_job(node);
     size_t count = node->input_count;
     blob *scratch =

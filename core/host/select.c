@@ -1,8 +1,8 @@
 /* Integer layers for the host's kernels. Each is wrapped in transposes to and from channels last,
  * which sink-transposes then cancels. */
-#include "eval/builder.h"
 #include "host/host.h"
 #include "passes/passes.h"
+#include "passes/recipe.h"
 #include "quant/layer.h"
 #include "quant/rounding.h"
 #include "support/text.h"
@@ -95,9 +95,10 @@ static bool suits_kernel(const onncc_node *product)
 {
     const onncc_type *x = input_type(product, 0);
     int64_t zero = onncc_node_int(product, "zero", 0);
-    return (dtype_is_byte(x->dtype) ? zero > -1024 && zero < 1024
-                                    : x->dtype == ONNCC_I16 && zero == 0) &&
-           (x->rank <= 4 || onncc_node_is(product, "matmul"));
+    bool widens =
+        dtype_is_byte(x->dtype) ? zero > -1024 && zero < 1024 : x->dtype == ONNCC_I16 && zero == 0;
+    bool has_at_most_two_axes = x->rank <= 4 || onncc_node_is(product, "matmul");
+    return widens && has_at_most_two_axes;
 }
 
 static void pack_layer(const integer_layer *l)
@@ -127,11 +128,9 @@ static void pack_layer(const integer_layer *l)
 static void pool_channels_last(onncc_node *pool)
 {
     builder *b = onncc_builder_before(pool);
-    onncc_node recipe = {.op = pool->op, .assignment = pool->assignment};
-    for (size_t i = 0; i < pool->attributes.count; i++)
-        if (!text_equal(pool->attributes.items[i].name, "channels_last"))
-            PUSH(b->job, &recipe.attributes, pool->attributes.items[i]);
-    PUSH(b->job, &recipe.attributes, (attribute){"channels_last", ONNCC_ATTR_INT, {1}});
+    onncc_node recipe = recipe_without(pool, "channels_last");
+    recipe.assignment = pool->assignment;
+    recipe_add_int(b->job, &recipe, "channels_last", 1);
     value *x = channels_last(b, pool->inputs[0].value);
     onncc_node_replace(pool, channels_first(b, rebuild(b, &recipe, ONNCC_VALUES(x))));
 }
@@ -139,15 +138,16 @@ static void pool_channels_last(onncc_node *pool)
 /* A table takes one pass, and no floating point. Fewer elements than it has are not worth it. */
 static bool dequantise_by_table(onncc_node *node)
 {
-    enum { ENTRIES = 256 };
+
     if (!onncc_node_is(node, "dequantise") || !dtype_is_byte(input_type(node, 0)->dtype) ||
-        output_type(node)->dtype != ONNCC_F32 || onncc_type_elements(input_type(node, 0)) < ENTRIES)
+        output_type(node)->dtype != ONNCC_F32 ||
+        onncc_type_elements(input_type(node, 0)) < BYTE_VALUES)
         return false;
     for (size_t i = 1; i < node->input_count; i++)
         if (!node->inputs[i].value->constant || onncc_type_elements(input_type(node, i)) != 1)
             return false;
     builder *b = onncc_builder_before(node);
-    value *bytes = cast(b, cast(b, iota(b, ENTRIES, 0), input_type(node, 0)->dtype), ONNCC_F32);
+    value *bytes = cast(b, every_byte(b, input_type(node, 0)->dtype), ONNCC_F32);
     value *steps = with_number(b, "sub", bytes, constant_real(node->inputs[2].value, 0));
     value *entries = with_number(b, "mul", steps, constant_real(node->inputs[1].value, 0));
     onncc_node_replace(node, binary(b, "lookup", node->inputs[0].value, entries));

@@ -12,6 +12,8 @@
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
 /* Rules may read this many inputs without counting them first. */
 enum { PADDED_INPUTS = 9 };
+/* A few rules build thousands of nodes, and a node takes the room of many items of a sequence. */
+enum { NODES_PER_SOURCE_NODE = 64, ITEMS_PER_NODE = 16 };
 
 /* One node */
 
@@ -213,6 +215,7 @@ static void record_results(const lowering *l, size_t errors_before)
         operand result = l->results[i];
         result.poisoned = failed || !operand_is_set(&result);
         state->lowered[source->id] = result;
+        state->items += result.sequence ? result.sequence->count : 0;
         if (!state->depth && result.tensor && result.tensor->producer && !result.tensor->name)
             result.tensor->name = source->name;
         if (result.poisoned && source->use_count && !job_error_count(l->job))
@@ -277,8 +280,13 @@ static operand *lower_nodes(legaliser *state, const builder *b, const onncc_grap
 {
     for (size_t i = 0; i < source->inputs.count; i++)
         state->lowered[source->inputs.items[i]->id] = arguments[i];
-    ONNCC_EACH_NODE (node, source)
+    ONNCC_EACH_NODE (node, source) {
+        if (state->job->module->node_count + state->items / ITEMS_PER_NODE > state->size_limit)
+            return FAIL_NULL(state->job, MODEL_LIMIT, node,
+                             "the operators before it expand to more than %zu nodes",
+                             state->size_limit);
         legalise_node(state, b, node);
+    }
     operand *results = NEW_ARRAY(state->job, operand, graph_result_count(source));
     for (size_t i = 0; i < graph_result_count(source); i++) {
         results[i] = operand_for(state, graph_result(source, i));
@@ -380,7 +388,8 @@ legaliser legaliser_start(onncc_job *job)
     module *ir = job->module;
     legaliser state = {.job = job, .inputs = bind_inputs(job)};
     state.lowered = NEW_ARRAY(job, operand, ir->value_count);
-    state.step_limit = ir->node_count + MAX_NODES / 8;
+    state.step_limit = ir->node_count + MAX_EXPANDED_NODES;
+    state.size_limit = NODES_PER_SOURCE_NODE * ir->node_count + WORK_LIMIT(MAX_NODES);
     state.rules = rules_by_name(job);
     return state;
 }

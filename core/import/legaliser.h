@@ -2,6 +2,7 @@
 #ifndef CORE_IMPORT_LEGALISER_H
 #define CORE_IMPORT_LEGALISER_H
 
+#include "eval/limits.h"
 #include "import/bindings.h"
 #include "import/onnx/rule.h"
 
@@ -22,7 +23,8 @@ struct legaliser {
     bool retyped;        /* a node broke ONNX's type rules, and was taken all the same */
     call_frame *frame;
     int depth;
-    size_t steps, step_limit;
+    size_t steps, step_limit; /* source nodes in subgraphs and functions, each time that they run */
+    size_t items, size_limit; /* of all sequences so far; a limit on them and on the nodes built */
     table warned;
 };
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "eval/limits.h"
 #include "import/import.h"
 #include "import/lexer.h"
 #include "ir/print.h"
@@ -155,8 +156,10 @@ static attribute_list parse_attributes(parser *p)
 {
     attribute_list list = {0};
     if (lexer_accept(p->lex, '{'))
-        while (more(p, '}', list.count))
+        while (more(p, '}', list.count) && list.count <= MAX_ATTRIBUTES)
             PUSH(p->job, &list, parse_attribute(p));
+    if (list.count > MAX_ATTRIBUTES)
+        lexer_fail(p->lex, "there are more than %d attributes", MAX_ATTRIBUTES);
     return list;
 }
 

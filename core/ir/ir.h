@@ -160,6 +160,7 @@ typedef struct module {
     value_list constants;
     size_t value_count, node_count, passes_started;
     fidelity fidelity;
+    int64_t macs;                    /* of the model, before any rewriting */
     struct calibration *calibration; /* what --calibration has given so far; may be NULL */
     bool in_halves;                  /* a device rounds floats to f16, in its own order */
     text declarations, definitions;  /* that the target adds to the header and to the source */

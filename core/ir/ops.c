@@ -1,6 +1,7 @@
 /* The op table of the compute IR. A row names an operator and gives its arity, its attributes, its
  * shape rule, and its kernel or its body. docs/ir.md says what each one computes. */
 #include "ir/composites.h"
+#include "ir/effort.h"
 #include "ir/ir.h"
 #include "ir/shapes.h"
 #include "support/text.h"

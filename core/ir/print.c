@@ -176,7 +176,7 @@ static void print_node(printer *p, const onncc_node *node)
 
 static void print_input_type(printer *p, const onncc_value *input)
 {
-    if (!input->dim_names) {
+    if (!input->dim_names || input->type.rank == UNKNOWN_RANK) {
         text_add(&p->out, ": %s", type_text(p->job, &input->type));
         return;
     }

@@ -181,6 +181,14 @@ value *filled(builder *b, const onncc_type *type, double number)
 
 /* Rearrangements */
 
+/* Rules pass axes that an operand of the right rank has. One may be `added` to it. */
+static bool has_axis(builder *b, const value *x, int axis, int added)
+{
+    return x && ((axis >= 0 && axis < x->type.rank + added) ||
+                 FAIL(b->job, b->fault, &(onncc_node){.origins = b->origins},
+                      "%s has too few dimensions", type_text(b->job, &x->type)));
+}
+
 value *reshape_like(builder *b, value *x, const onncc_type *type)
 {
     return onncc_build_reshape(b, x, type_shape(type));
@@ -193,7 +201,7 @@ value *flatten(builder *b, value *x)
 
 value *insert_axis(builder *b, value *x, int axis)
 {
-    if (!x)
+    if (!has_axis(b, x, axis, 1))
         return NULL;
     int64_t dims[ONNCC_MAX_RANK + 1];
     for (int i = 0; i <= x->type.rank; i++)
@@ -222,7 +230,7 @@ value *on_axis(builder *b, value *vector, int axis, int rank)
 
 value *move_axis(builder *b, value *x, int from, int to)
 {
-    if (!x)
+    if (!has_axis(b, x, from, 0) || !has_axis(b, x, to, 0))
         return NULL;
     int64_t order[ONNCC_MAX_RANK];
     for (int i = 0, next = 0; i < x->type.rank; i++) {
@@ -240,7 +248,7 @@ value *broadcast(builder *b, value *x, onncc_ints shape)
 
 value *slice_axis(builder *b, value *x, int axis, int64_t start, int64_t count, int64_t step)
 {
-    if (!x)
+    if (!has_axis(b, x, axis, 0))
         return NULL;
     onncc_type shape = x->type;
     onncc_type starts = {.rank = shape.rank};
@@ -256,7 +264,9 @@ value *slice_axis(builder *b, value *x, int axis, int64_t start, int64_t count, 
 
 value *flip(builder *b, value *x, int axis)
 {
-    return x ? slice_axis(b, x, axis, x->type.dims[axis] - 1, x->type.dims[axis], -1) : NULL;
+    return has_axis(b, x, axis, 0)
+               ? slice_axis(b, x, axis, x->type.dims[axis] - 1, x->type.dims[axis], -1)
+               : NULL;
 }
 
 value *pad_with(builder *b, value *x, value *fill, onncc_ints before, onncc_ints after)
@@ -268,7 +278,7 @@ value *pad_with(builder *b, value *x, value *fill, onncc_ints before, onncc_ints
 
 value *pad_axis(builder *b, value *x, int axis, int64_t before, int64_t after, double fill)
 {
-    if (!x)
+    if (!has_axis(b, x, axis, 0))
         return NULL;
     onncc_type low = {.rank = x->type.rank};
     onncc_type high = low;

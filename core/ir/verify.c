@@ -25,14 +25,20 @@ static const char *check_types(const onncc_node *node)
 
 static const char *check_graph(verifier *check, const onncc_graph *graph);
 
+static const char *check_subgraphs(verifier *check, const attribute_list *attributes)
+{
+    const char *wrong = NULL;
+    for (size_t i = 0; !wrong && i < attributes->count; i++)
+        if (attribute_graph(&attributes->items[i]))
+            wrong = check_graph(check, attributes->items[i].graph);
+    return wrong;
+}
+
 static const char *check_node(verifier *check, const onncc_node *node)
 {
-    for (size_t i = 0; i < node->attributes.count; i++) {
-        const onncc_graph *inner = attribute_graph(&node->attributes.items[i]);
-        const char *wrong = inner ? check_graph(check, inner) : NULL;
-        if (wrong)
-            return wrong;
-    }
+    const char *wrong = check_subgraphs(check, &node->attributes);
+    if (wrong)
+        return wrong;
     check->culprit = node;
     for (size_t i = 0; i < node->input_count; i++) {
         const onncc_value *input = node->inputs[i].value;
@@ -71,6 +77,11 @@ bool module_verify(onncc_job *job, const onncc_diagnostic *kind, const char *con
     blob *marks = blob_new(job, job->module->value_count * sizeof(bool));
     verifier check = {job, marks->data, NULL};
     const char *wrong = check_graph(&check, job->module->graph);
+    for (size_t i = 0; !wrong && i < job->module->functions.count; i++) {
+        const function *each = job->module->functions.items[i];
+        wrong = check_subgraphs(&check, &each->defaults);
+        wrong = wrong ? wrong : check_graph(&check, each->body);
+    }
     blob_release(job, marks);
     return !wrong || FAIL(job, kind, check.culprit, "%s%s", context, wrong);
 }

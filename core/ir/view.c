@@ -12,7 +12,7 @@ onncc_view onncc_view_of_type(const onncc_type *type)
     onncc_view v = {.rank = type->rank, .scale = 1};
     for (int axis = 0; axis < type->rank; axis++) {
         v.dims[axis] = type->dims[axis];
-        v.strides[axis] = product(type, axis + 1, type->rank);
+        v.strides[axis] = elements_between(type, axis + 1, type->rank);
     }
     return v;
 }
@@ -76,7 +76,7 @@ void onncc_view_broadcast(onncc_view *v, onncc_ints shape)
     }
 }
 
-void onncc_view_transpose(onncc_view *v, onncc_ints order)
+static void transpose_view(onncc_view *v, onncc_ints order)
 {
     onncc_view old = *v;
     for (size_t axis = 0; axis < order.count; axis++) {
@@ -126,7 +126,7 @@ static onncc_view own_view(const onncc_node *node)
     return v;
 }
 
-value *onncc_scaled_operand(const onncc_node *node, double *scale)
+value *onncc_node_scaled_operand(const onncc_node *node, double *scale)
 {
     bool divides = onncc_node_is(node, "div");
     for (size_t side = 0; side < (divides ? 1 : onncc_node_is(node, "mul") ? 2 : 0); side++) {
@@ -147,7 +147,7 @@ static onncc_view trace(value *x, const onncc_tracer *how, int depth)
     const onncc_node *node = depth < MAX_DEPTH ? onncc_value_producer(x) : NULL;
     onncc_ints shape = shape_of(onncc_value_type(x));
     double scale = 1;
-    value *scaled = how->takes_scales ? onncc_scaled_operand(node, &scale) : NULL;
+    value *scaled = how->takes_scales ? onncc_node_scaled_operand(node, &scale) : NULL;
     onncc_view v = onncc_view_dense(x);
     if (onncc_node_is(node, "view"))
         return own_view(node);
@@ -159,7 +159,7 @@ static onncc_view trace(value *x, const onncc_tracer *how, int depth)
             v.dims[onncc_node_int(node, "axis", 0)] = 1;
         }
         if (onncc_node_is(node, "transpose"))
-            onncc_view_transpose(&v, onncc_node_ints(node, "order"));
+            transpose_view(&v, onncc_node_ints(node, "order"));
         else if (onncc_node_is(node, "slice"))
             slice_view(&v, node);
         else if (scaled || onncc_node_is(node, "broadcast"))

@@ -7,7 +7,8 @@
 static void add_row_32(const k_row_step *step)
 {
     const uint32_t zero = (uint32_t)step->row_zero;
-    uint32_t multiple = (uint32_t)(k_get_integer(step->factors, step->factor) - step->factor_zero);
+    uint32_t multiple =
+        (uint32_t)k_get_integer(step->factors, step->factor) - (uint32_t)step->factor_zero;
     /* clang-format off */
     switch (step->rows->type->dtype) {
     case K_I2: case K_I4: case K_I8: K_ADD_ROW(uint32_t, int8_t, multiple, CENTRED); break;

@@ -93,7 +93,7 @@ static int convolve_by_tiles(const k_call *call)
                .input_area = k_split_at(call->inputs[0].type, 1).inner,
                .output_area = k_split_at(call->output.type, 1).inner};
     if (filters->dtype != K_F32 || call->function == K_TRANSPOSED ||
-        t.filters < MIN_TILED_FILTERS || t.input_area > 1 << 30)
+        t.filters < MIN_TILED_FILTERS || t.input_area == 0 || t.input_area > 1 << 30)
         return 0;
     k_slides(t.slides, params, filters->dims + 2, call->inputs[0].type, call->output.type);
     k_fill_with_bias(call);

@@ -24,19 +24,19 @@ static double pool_window(const k_call *call, const k_slide *s, int64_t plane, c
     return total;
 }
 
-static int64_t counted_taps(const k_call *call, const k_slide *slides, const int64_t *start)
+static double counted_taps(const k_call *call, const k_slide *slides, const int64_t *start)
 {
     const k_window_params *params = call->params;
     int spatial = call->output.type->rank - 2;
-    int64_t count = 1;
+    double count = 1;
     for (int own = 0; own < spatial; own++) {
         int i = own + K_MAX_SPATIAL - spatial;
         int64_t before = params->counted_before[own];
         k_range taps = k_inside(start[i] + before, slides[i].dilation, slides[i].taps,
                                 before + slides[i].input + params->counted_after[own]);
-        count *= taps.end - taps.first;
+        count *= (double)(taps.end - taps.first);
     }
-    return count ? count : 1;
+    return count > 0 ? count : 1;
 }
 
 int k_pool(const k_call *call)
@@ -51,7 +51,7 @@ int k_pool(const k_call *call)
         int64_t plane = k_place_window(slides, offset, start, taps);
         double total = pool_window(call, slides, plane, start, taps);
         if (call->function == K_ADD)
-            total /= (double)counted_taps(call, slides, start);
+            total /= counted_taps(call, slides, start);
         k_set_real(&call->output, offset, total);
     }
     return K_OK;

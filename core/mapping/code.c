@@ -19,7 +19,7 @@ typedef struct {
 static void count_code(onncc_node *node, void *context)
 {
     census *c = context;
-    if (!(node->op->traits & (ALIAS | NO_CODE)))
+    if (is_layer(node))
         c->bytes += node->op == &tiled_op ? TILED_LAYER_BYTES : HOST_LAYER_BYTES;
     c->bytes += node->op == &arrange_op ? arrange_code_bytes(node) : 0;
     const char *files = node_kernel(node) ? node_kernel(node)->files : "";

@@ -16,7 +16,7 @@ bool is_device_layer(const onncc_node *node);
 /* Orders the main graph so that each region's layers stand together. */
 void gather_regions(onncc_job *job);
 
-/* Of packing or unpacking a tensor. */
+/* host.c: of packing or unpacking a tensor. */
 double handover_cycles(onncc_job *job, const onncc_type *tensor, bool converts);
 
 #endif

@@ -4,23 +4,15 @@
 
 #include "mapping/schedule.h"
 #include "memory/plan.h"
-#include "passes/manager.h"
 
 /* Staging takes up to this share of the main memory, and no more than twice the near one. */
 enum { STAGING_SHARE = 3 };
 
-const memory_plan *fresh_plan(onncc_job *job)
-{
-    analyses_forget(job);
-    analyses_require(job, "arena");
-    return onncc_analysis_result(job, "arena");
-}
-
 /* The largest tensor that can leave at the time when the most is live, or NULL. */
 static value *spillable_at_peak(const schedule *s, const memory_plan *plan)
 {
-    const span *order = onncc_analysis_result(s->job, "order");
-    const size_t *loads = plan_loads(s->job, plan);
+    const span *order = analysis_result(s->job, "order");
+    const size_t *loads = plan_loads(s->job, plan, 0);
     value *best = NULL;
     size_t best_load = 0;
     for (size_t i = 0; i < s->layers.count; i++) {
@@ -71,15 +63,15 @@ static void spill_weights(const schedule *s, size_t room)
 void spill_to_far(schedule *s)
 {
     onncc_job *job = s->job;
-    const memory_plan *plan = fresh_plan(job);
+    const memory_plan *plan = plan_afresh(job);
     size_t capacity = platform_capacity(s->platform, ONNCC_MAIN);
-    size_t fixed = plan_main_bytes(job, plan) - plan->level_bytes[0];
-    size_t weights = 0;
+    size_t fixed = plan_fixed_bytes(job, plan);
+    size_t weights = 0; /* which the plan lacks until they are packed */
     for (size_t i = 0; i < s->layers.count; i++)
         weights += weight_allowance(s->layers.items[i].w);
-    if (!platform_capacity(s->platform, ONNCC_FAR) || fixed >= capacity ||
-        (fixed + plan->level_bytes[0] + weights <= capacity &&
-         plan->level_bytes[0] <= job->memories->arena_limit))
+    bool fits = fixed + plan->level_bytes[0] + weights <= capacity &&
+                plan->level_bytes[0] <= job->memories->arena_limit;
+    if (fits || !platform_capacity(s->platform, ONNCC_FAR) || fixed >= capacity)
         return;
     size_t room = plan_arena_room(job, plan);
     s->staging_bytes =
@@ -87,7 +79,7 @@ void spill_to_far(schedule *s)
     for (value *x;
          plan->level_bytes[0] + s->staging_bytes > room && (x = spillable_at_peak(s, plan));) {
         place_tensor(s, x, ONNCC_FAR);
-        plan = fresh_plan(job);
+        plan = plan_afresh(job);
     }
     size_t used = fixed + plan->level_bytes[0] + s->staging_bytes;
     spill_weights(s, used < capacity ? capacity - used : 0);

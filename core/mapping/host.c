@@ -5,6 +5,7 @@
 #include "mapping/arrays/arrange.h"
 #include "mapping/device.h"
 #include "mapping/work.h"
+#include "passes/liveness.h"
 #include "support/text.h"
 
 /* Setting up: any kernel; one that walks strided operands; one that also converts them in blocks.
@@ -105,7 +106,7 @@ double host_cycles(const onncc_node *node)
 {
     if (node->op->class == OP_CONTROL)
         return control_cycles(node);
-    if (node->op->traits & (ALIAS | NO_CODE))
+    if (!is_layer(node))
         return 0;
     if (node->op->cycles)
         return node->op->cycles(node);
@@ -135,7 +136,7 @@ bool is_queued(const onncc_node *node)
 static bool restarts_queue(const onncc_node *node)
 {
     const onncc_node *before = node->previous;
-    while (before && before->op->traits & (ALIAS | NO_CODE))
+    while (before && !is_layer(before))
         before = before->previous;
     return is_queued(node) && !(before && is_queued(before));
 }
@@ -167,6 +168,5 @@ const char *host_reason(const onncc_node *node)
     const onncc_job *job = onncc_node_job(node);
     if (job->platform->generates)
         return "the target has no kernel for it";
-    return floats && !job->module->in_halves ? "it computes in floating point"
-                                             : "no module has a pattern for it";
+    return floats && !job->module->in_halves ? "it computes in floating point" : NO_PATTERN;
 }

@@ -5,17 +5,14 @@
 
 /* An element-wise layer is one long run, which is cut into rows of up to this many bytes. */
 enum { RUN_ROW = 64 };
+/* Below this many elements, a tile loop's sizes and offsets fit 32 bits. */
+enum { HUGE_TENSOR = 1 << 27 };
 
 _Static_assert(sizeof(onncc_rescale) == sizeof(k_rescale), "the SDK and the kernels disagree");
 
 static onncc_axis line_of(int64_t length)
 {
     return (onncc_axis){(int32_t)length, (int32_t)length, 1, 1, 1, 0};
-}
-
-static int flip_of(onncc_dtype dtype)
-{
-    return dtype == ONNCC_I8 ? 128 : 0;
 }
 
 /* The offset is for sums that are `surplus` larger than the IR's. */
@@ -132,13 +129,12 @@ bool has_one_rescaling(const onncc_node *node)
 static void read_rescaling(onncc_job *job, const onncc_node *node, int64_t surplus,
                            onncc_layer *layer)
 {
-    narrowing how =
-        node ? narrowing_of(node) : (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}};
+    narrowing how = node ? narrowing_of(node) : SUMS_AS_THEY_ARE;
     k_rescale r = {0, 1, 0};
     if (node)
         r = (k_rescale){constant_int(node->inputs[RQ_OFFSET].value, 0),
                         (int32_t)constant_int(node->inputs[RQ_MULTIPLIER].value, 0),
-                        (int32_t)(constant_int(node->inputs[RQ_SHIFT].value, 0) & 63)};
+                        rescale_shift(node)};
     if (node && layer->input_count == 2) {
         layer->second_multiplier = (int32_t)constant_int(node->inputs[RQ_Y_MULTIPLIER].value, 0);
         r.offset -= (int64_t)layer->second_multiplier * flip_of(layer->input_types[1]);
@@ -235,13 +231,14 @@ const char *find_layer(onncc_node *node, found_layer *found)
     while (i < COUNT_OF(readers) && !text_has_word(readers[i].operators, node->op->name))
         i++;
     if (i == COUNT_OF(readers))
-        return "no module has a pattern for it";
+        return NO_PATTERN;
     value *x = node->inputs[0].value;
     int64_t sizes[] = {onncc_type_elements(&x->type), onncc_type_elements(output_type(node))};
     if (!dtype_is_byte(x->type.dtype))
         return onncc_format(onncc_node_job(node), "modules take bytes, not %s",
                             dtype_name(x->type.dtype));
-    if (node->graph->parent || sizes[0] == 0 || sizes[1] == 0 || sizes[0] >> 27 || sizes[1] >> 27)
+    if (node->graph->parent || sizes[0] == 0 || sizes[1] == 0 || sizes[0] >= HUGE_TENSOR ||
+        sizes[1] >= HUGE_TENSOR)
         return "it is empty, huge, or inside a loop or a branch";
     *found = (found_layer){{.batch = 1,
                             .y = line_of(1),

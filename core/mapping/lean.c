@@ -70,7 +70,7 @@ bool take_leaner_patterns(const schedule *s, work *alone)
     if (!job->has_arrays)
         return false;
     size_t capacity = platform_capacity(s->platform, ONNCC_MAIN);
-    size_t needed = plan_main_bytes(job, fresh_plan(job));
+    size_t needed = plan_main_bytes(job, plan_afresh(job));
     for (size_t i = 0; i < s->layers.count; i++)
         needed += align_up(packed_weight_bytes(s->layers.items[i].w), job->memories->alignment);
     VECTOR(exchange) possible = {0};

@@ -215,7 +215,7 @@ enum { FURTHER, NEARER, TIERS };
 
 typedef struct {
     const problem *p;
-    onncc_loop_nest nest;
+    onncc_nest nest;
     tiling current; /* of the tile whose orders are being scored */
 } search;
 
@@ -296,13 +296,14 @@ static bool is_promising(void *context, const onncc_mapping *m, onncc_score best
 }
 
 /* The room for packed weights is no product of extents, so `is_promising` checks it. */
-static onncc_loop_nest loop_nest_of(const problem *p)
+static onncc_nest loop_nest_of(const problem *p)
 {
-    onncc_loop_nest nest = {K_DIMS, K_OPERANDS, {p->sizes[0], p->sizes[1], p->sizes[2]}};
+    onncc_nest nest = {K_DIMS, K_OPERANDS, {p->sizes[0], p->sizes[1], p->sizes[2]}};
     for (int i = 0; i < K_OPERANDS; i++) {
         if (!p->operands[i].bytes || (i == K_WEIGHTS && p->block_bytes))
             continue;
-        nest.tensors[i] = (onncc_tensor){.axis_count = 3, .element_room = p->operands[i].bytes};
+        nest.tensors[i] =
+            (onncc_nest_tensor){.axis_count = 3, .element_room = p->operands[i].bytes};
         for (int axis = 0; axis < 3; axis++) {
             k_access a = p->operands[i].axes[axis];
             nest.tensors[i].axes[axis] =
@@ -341,7 +342,7 @@ static void add_size(onncc_job *job, size_list *sizes, const problem *p, int dim
 
 /* From the largest. Each number of tiles has its most even size, and that rounded up to the
  * unrolling. Past some number, the sizes thin out. */
-static onncc_sizes tile_sizes(onncc_job *job, const problem *p, int dim)
+static onncc_factors tile_sizes(onncc_job *job, const problem *p, int dim)
 {
     size_list sizes = {0};
     int32_t length = p->sizes[dim];
@@ -354,7 +355,7 @@ static onncc_sizes tile_sizes(onncc_job *job, const problem *p, int dim)
         add_size(job, &sizes, p, dim, even);
         size = even - 1 - (sizes.count > MAX_SIZES / 2 && !p->divisors_only ? even / 6 : 0);
     }
-    return (onncc_sizes){sizes.count, sizes.items};
+    return (onncc_factors){sizes.count, sizes.items};
 }
 
 bool mapping_search(onncc_job *job, const problem *p, mapping *best)
@@ -362,10 +363,10 @@ bool mapping_search(onncc_job *job, const problem *p, mapping *best)
     search s = {p, loop_nest_of(p)};
     onncc_tier_limits tiers[TIERS];
     limit_tiers(p, tiers);
-    onncc_sizes sizes[K_DIMS];
+    onncc_factors sizes[K_DIMS];
     for (int dim = 0; dim < K_DIMS; dim++)
         sizes[dim] = tile_sizes(job, p, dim);
-    onncc_found found;
+    onncc_search_result found;
     if (!onncc_mapspace_search(&(onncc_mapspace){sizeof(onncc_mapspace), &s.nest, TIERS, tiers,
                                                  .factors = sizes, &s, score_order, is_promising},
                                &found))

@@ -63,7 +63,7 @@ static work *finished_work(onncc_node *node, found_layer *found)
     if (layer->weights)
         layer->weights =
             memory_copy(job, layer->weights,
-                        layer->kind == ONNCC_LOOKUP ? 256 : depth * (size_t)layer->filters);
+                        layer->kind == ONNCC_LOOKUP ? BYTE_VALUES : depth * (size_t)layer->filters);
     layer->variant = w->layer.variant;
     w->layer = *layer;
     return w;

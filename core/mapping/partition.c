@@ -26,7 +26,7 @@ static const char *adapt(found_layer *found, const onncc_arithmetic *math, bid *
                                            : found->layer.kind == ONNCC_RESCALE &&
                                                  adapt_rescale(found->last, math, &made->adapted);
     made->alters = !made->adapted.exact && is_defined_exactly(found->last);
-    return possible ? NULL : "its scales are beyond the arithmetic";
+    return possible ? NULL : BEYOND_ARITHMETIC;
 }
 
 static void take_padding_as_input(const onncc_node *conv, onncc_layer *layer)
@@ -43,10 +43,13 @@ const char *map_alone(const onncc_platform *platform, work *w)
 {
     for (int i = 0; i < K_OPERANDS; i++)
         w->places[i] = ONNCC_MAIN;
-    return map_work(platform, w, platform_capacity(platform, ONNCC_NEAR), 0)
-               ? NULL
-               : onncc_format(platform->job, "its smallest tile needs %zu bytes of %s",
-                              least_near_bytes(platform, w),
+    size_t capacity = platform_capacity(platform, ONNCC_NEAR);
+    if (map_work(platform, w, capacity, 0))
+        return NULL;
+    size_t least = least_near_bytes(platform, w);
+    return least <= capacity
+               ? "no tile that fits has a finite cost"
+               : onncc_format(platform->job, "its smallest tile needs %zu bytes of %s", least,
                               platform->memories[ONNCC_NEAR].store->name);
 }
 
@@ -107,12 +110,11 @@ onncc_node *assign_layer(onncc_node *node, bool may_adapt)
             best = made;
     }
     if (!best.w)
-        return stay_on_host(node,
-                            refusals.length ? refusals.chars : "no module has a pattern for it");
+        return stay_on_host(node, refusals.length ? refusals.chars : NO_PATTERN);
     double on_host = host_cycles(node) + (found.last == node ? 0 : host_cycles(found.last));
     if (!found.product.product &&
         score_of(platform_scorer(platform), (onncc_cost){on_host, 0}) < best.score)
-        return stay_on_host(node, "it is too small to be worth handing over");
+        return stay_on_host(node, NOT_WORTH_HANDING_OVER);
     best.w->reason =
         onncc_format(job, "%s is the cheapest%s pattern that takes it", best.w->taken.pattern->name,
                      is_defined_exactly(found.last) && !best.alters ? " exact" : "");
@@ -127,7 +129,7 @@ static onncc_outcome partition(onncc_job *job, onncc_node *node)
 {
     (void)job;
     bool adds = onncc_node_is(node, "requantise") && dtype_is_byte(input_type(node, 0)->dtype);
-    if (!adds && !text_has_word("conv matmul", node->op->name))
+    if (!adds && !is_conv_or_matmul(node))
         return ONNCC_UNCHANGED;
     assign_layer(node, true);
     return ONNCC_CHANGED;

@@ -19,7 +19,7 @@ static bool is_function(const onncc_platform *platform, const char *name, bool o
 
 void onncc_platform_add_module(onncc_platform *platform, const onncc_module *given)
 {
-    const onncc_module *added = copy_sized(platform->job, given, sizeof *given);
+    const onncc_module *added = COPY_SIZED(platform->job, onncc_module, given);
     if (!require(platform,
                  is_function(platform, added->name, false) &&
                      is_function(platform, added->setup, true) &&
@@ -49,19 +49,33 @@ static bool is_possible_array(const onncc_pattern *pattern)
            (pattern->kind <= ONNCC_DEPTHWISE || pattern->kind == ONNCC_RESCALE);
 }
 
+static const char *lack_of(const onncc_platform *platform, const onncc_pattern *pattern)
+{
+    if (!pattern->name || pattern->kind > ONNCC_TRANSPOSE)
+        return "a .name or a valid .kind";
+    if (!platform->last_module)
+        return "adding a module before it";
+    if (!pattern->cost)
+        return "a .cost";
+    if (!is_function(platform, pattern->compute, false))
+        return "a C function's name as .compute";
+    if (kind_has_weights(pattern->kind) && !(pattern->block_bytes && pattern->pack))
+        return ".block_bytes and .pack for its weights";
+    return NULL;
+}
+
 void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *given)
 {
-    onncc_pattern *added = copy_sized(platform->job, given, sizeof *given);
+    onncc_pattern *added = COPY_SIZED(platform->job, onncc_pattern, given);
     if (added->arithmetic)
-        added->arithmetic = copy_sized(platform->job, added->arithmetic, sizeof *added->arithmetic);
+        added->arithmetic = COPY_SIZED(platform->job, onncc_arithmetic, added->arithmetic);
     if (added->array)
-        added->array = copy_sized(platform->job, added->array, sizeof *added->array);
-    bool complete = platform->last_module && added->name && added->kind <= ONNCC_TRANSPOSE &&
-                    added->cost && is_function(platform, added->compute, false) &&
-                    (!kind_has_weights(added->kind) || (added->block_bytes && added->pack));
+        added->array = COPY_SIZED(platform->job, onncc_array, added->array);
     onncc_job *job = platform->job;
-    if (!require(platform, complete,
-                 "a pattern without a module, a name, a cost, a kernel or a packing") ||
+    const char *lack = lack_of(platform, added);
+    const char *name = added->name ? added->name : "";
+    if (!require(platform, !lack,
+                 lack ? onncc_format(job, "the pattern \"%s\" without %s", name, lack) : "") ||
         !require(platform, !added->arithmetic || is_possible(added->arithmetic),
                  "an arithmetic out of range") ||
         !require(platform,
@@ -76,7 +90,7 @@ void onncc_platform_add_pattern(onncc_platform *platform, const onncc_pattern *g
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
                               const onncc_store *given)
 {
-    const onncc_store *store = copy_sized(platform->job, given, sizeof *given);
+    const onncc_store *store = COPY_SIZED(platform->job, onncc_store, given);
     bool moves = store->transfer && is_function(platform, store->start, false) &&
                  is_function(platform, store->wait, false) &&
                  is_function(platform, store->enter, true) &&
@@ -90,12 +104,12 @@ void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
 
 void onncc_platform_set_chip(onncc_platform *platform, const onncc_chip *chip)
 {
-    platform->chip = *(const onncc_chip *)copy_sized(platform->job, chip, sizeof *chip);
+    platform->chip = *COPY_SIZED(platform->job, onncc_chip, chip);
 }
 
 void onncc_platform_set_device(onncc_platform *platform, const onncc_device *given)
 {
-    const onncc_device *device = copy_sized(platform->job, given, sizeof *given);
+    const onncc_device *device = COPY_SIZED(platform->job, onncc_device, given);
     const op *layers = device->op ? op_find(platform->job, device->op) : NULL;
     if (require(platform,
                 is_function(platform, device->name, false) && layers && layers->expand &&
@@ -109,7 +123,7 @@ void onncc_platform_set_device(onncc_platform *platform, const onncc_device *giv
 void onncc_platform_set_generator(onncc_platform *platform, const onncc_arithmetic *given)
 {
     platform->generates = true;
-    platform->arithmetic = given ? copy_sized(platform->job, given, sizeof *given) : NULL;
+    platform->arithmetic = given ? COPY_SIZED(platform->job, onncc_arithmetic, given) : NULL;
     require(platform, !given || is_possible(platform->arithmetic), "an arithmetic out of range");
 }
 

@@ -16,11 +16,6 @@ typedef struct {
     size_t level;             /* in the job's memory system */
 } platform_memory;
 
-typedef struct {
-    const char *name;
-    size_t used, capacity;
-} own_memory;
-
 struct onncc_platform {
     onncc_job *job;
     onncc_chip chip;
@@ -32,8 +27,7 @@ struct onncc_platform {
     value_list programs; /* the constants that hold a device's code */
     size_t device_bytes, device_budget;
     bool generates;                     /* the target writes its layers itself, */
-    const onncc_arithmetic *arithmetic; /* perhaps in this, */
-    VECTOR(own_memory) own_memories;    /* and plans these */
+    const onncc_arithmetic *arithmetic; /* perhaps in this */
 };
 
 /* Sets the job's platform, and adds its memories to the job's. Reports a bad description. */

@@ -140,7 +140,7 @@ static void give_back_islands(onncc_job *job)
         if (!whole->computes)
             stay_on_host(node, "it only moves what the host has");
         else if (has_weights && whole->on_host < whole->handing_over + submitting)
-            stay_on_host(node, "it is too small to be worth handing over");
+            stay_on_host(node, NOT_WORTH_HANDING_OVER);
     }
 }
 

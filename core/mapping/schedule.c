@@ -2,6 +2,8 @@
  * as inputs. Those are ordinary values, so the planner places them and its checker proves them. */
 #include "mapping/schedule.h"
 
+#include <string.h>
+
 #include "eval/builder.h"
 #include "mapping/passes.h"
 #include "memory/plan.h"
@@ -9,6 +11,9 @@
 
 /* If the near memory does not pack, each attempt plans for a sixteenth less of it. */
 enum { NEAR_ATTEMPTS = 4 };
+
+static const size_t MARGIN = 256;
+static const uint8_t UNTOUCHED = 0xa5;
 
 static size_t last_private_read(const schedule *s, const value *x)
 {
@@ -117,6 +122,24 @@ static value *reserved(const schedule *s, onncc_node *before, size_t bytes, onnc
     return room;
 }
 
+/* The pattern fills a spare block, whose margins show whether it kept within. */
+static void pack_block(onncc_job *job, const work *w, int32_t first, uint8_t *spare, uint8_t *to)
+{
+    size_t bytes = (size_t)w->weights.bytes;
+    int32_t each = w->weights.axes[2].granule;
+    int32_t left = w->layer.filters - first;
+    uint8_t *block = spare + MARGIN;
+    memset(spare, UNTOUCHED, bytes + 2 * MARGIN);
+    memset(block, 0, bytes);
+    w->taken.pattern->pack(&w->layer, first, left < each ? left : each, block);
+    memcpy(to, block, bytes);
+    for (size_t i = 0; i < MARGIN && !job_error_count(job); i++)
+        if (spare[i] != UNTOUCHED || block[bytes + i] != UNTOUCHED)
+            onncc_report(job, PLUGIN_MISUSE, NULL,
+                         "the pattern \"%s\" packs outside the %zu bytes of its block_bytes",
+                         w->taken.pattern->name, bytes);
+}
+
 static value *pack_weights(const schedule *s, const work *w)
 {
     if (!w->weights.bytes)
@@ -124,10 +147,10 @@ static value *pack_weights(const schedule *s, const work *w)
     value *packed =
         constant_zeros(s->job, &(onncc_type){ONNCC_U8, 1, {(int64_t)packed_weight_bytes(w)}});
     int32_t each = w->weights.axes[2].granule;
-    for (int32_t first = 0; first < w->layer.filters; first += each)
-        w->taken.pattern->pack(
-            &w->layer, first, w->layer.filters - first < each ? w->layer.filters - first : each,
-            (char *)packed->constant->data + (size_t)(first / each) * (size_t)w->weights.bytes);
+    uint8_t *spare = NEW_ARRAY(s->job, uint8_t, (size_t)w->weights.bytes + 2 * MARGIN);
+    uint8_t *to = packed->constant->data;
+    for (int32_t first = 0; first < w->layer.filters; first += each, to += w->weights.bytes)
+        pack_block(s->job, w, first, spare, to);
     packed->level = s->platform->memories[w->places[K_WEIGHTS]].level;
     return packed;
 }
@@ -164,7 +187,7 @@ static value *finish_layer(const schedule *s, const scheduled *layer, value *pre
 
 static onncc_outcome schedule_tiles(onncc_job *job)
 {
-    const span *order = onncc_analysis_result(job, "order");
+    const span *order = analysis_result(job, "order");
     schedule s = {job, job->platform, .index_of = NEW_ARRAY(job, size_t, job->module->node_count)};
     VECTOR(work) alone = {0};
     ONNCC_EACH_NODE (node, job->module->graph) {

@@ -41,8 +41,6 @@ bool near_memory_packs(const schedule *s);
 
 /* far.c: moves weights and tensors to far memory until the rest fits the main one. */
 void spill_to_far(schedule *s);
-/* With the tensors where they now lie, and without the layers' weights. */
-const memory_plan *fresh_plan(onncc_job *job);
 
 /* lean.c: if the main memory is too small, gives some of the layers `alone` to patterns that are
  * slower and pack their weights tighter. False if it changes none. */

@@ -61,22 +61,21 @@ k_nest nest_of(const work *w)
     const onncc_array *array = w->taken.pattern->array;
     onncc_rescale r = l->rescales && (!weights.bytes || array) ? *l->rescales : (onncc_rescale){0};
     r.offset = weights.bytes ? 0 : r.offset;
-    k_nest nest = {
-        l->batch,
-        {l->y.output, l->x.output, l->filters},
-        {input, l->input_count == 2 ? input : absent, w->weights.bytes ? w->weights : weights,
-         result},
-        window_axis(l->y),
-        window_axis(l->x),
-        l->channels,
-        l->variant,
-        l->weight_bits,
-        (uint8_t)l->padding,
-        {l->input_types[0] == ONNCC_I8 ? 128 : 0, l->input_types[1] == ONNCC_I8 ? 128 : 0},
-        dtype_min(l->result_type) < 0,
-        {r.offset, r.multiplier, r.shift},
-        l->second_multiplier,
-        .narrowing = {l->rounding, l->zero, l->min, l->max}};
+    k_nest nest = {l->batch,
+                   {l->y.output, l->x.output, l->filters},
+                   {input, l->input_count == 2 ? input : absent,
+                    w->weights.bytes ? w->weights : weights, result},
+                   window_axis(l->y),
+                   window_axis(l->x),
+                   l->channels,
+                   l->variant,
+                   l->weight_bits,
+                   (uint8_t)l->padding,
+                   {flip_of(l->input_types[0]), flip_of(l->input_types[1])},
+                   dtype_min(l->result_type) < 0,
+                   {r.offset, r.multiplier, r.shift},
+                   l->second_multiplier,
+                   .narrowing = {l->rounding, l->zero, l->min, l->max}};
     if (array)
         lay_out_for_array(l, array, &nest);
     return nest;

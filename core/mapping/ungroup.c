@@ -2,10 +2,10 @@
  * side. Narrow groups share one, with zeros for the channels that a filter does not read. */
 #include <string.h>
 
-#include "eval/builder.h"
 #include "mapping/passes.h"
 #include "mapping/work.h"
 #include "passes/passes.h"
+#include "passes/recipe.h"
 #include "quant/layer.h"
 #include "support/text.h"
 
@@ -45,13 +45,8 @@ static value *own_filters(builder *b, value *constant, group_run run)
 static value *build_part(builder *b, const integer_layer *layer, group_run run)
 {
     const onncc_node *conv = layer->product;
-    onncc_node recipe = {.op = conv->op};
-    for (size_t i = 0; i < conv->attributes.count; i++) {
-        attribute attr = conv->attributes.items[i];
-        if (text_equal(attr.name, "groups"))
-            attr.integer = 1;
-        PUSH(b->job, &recipe.attributes, attr);
-    }
+    onncc_node recipe = recipe_without(conv, "groups");
+    recipe_add_int(b->job, &recipe, "groups", 1);
     value *x = slice_axis(b, conv->inputs[0].value, 1, run.first * run.channels,
                           run.count * run.channels, 1);
     value *sums = rebuild(b, &recipe,

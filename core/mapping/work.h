@@ -11,6 +11,11 @@
 /* The inputs of a finished tiled node beyond its first K_RESULT operands. */
 enum { NEAR_BUFFERS = K_RESULT, MAIN_BUFFERS, PREFETCH_FROM, PREFETCH_TO, ROLE_COUNT };
 
+/* Reasons to stay on the host that several partitioners have. */
+#define NO_PATTERN "no module has a pattern for it"
+#define BEYOND_ARITHMETIC "its scales are beyond the arithmetic"
+#define NOT_WORTH_HANDING_OVER "it is too small to be worth handing over"
+
 /* A node's assignment. */
 typedef struct work {
     offer taken;        /* its module is NULL if the layer stays on the host */
@@ -36,6 +41,12 @@ extern const op tiled_op, reserve_op;
 static inline bool kind_has_weights(onncc_layer_kind kind)
 {
     return kind == ONNCC_CONVOLUTION || kind == ONNCC_DEPTHWISE || kind == ONNCC_LOOKUP;
+}
+
+/* What makes u8 of a byte of this type. */
+static inline uint8_t flip_of(onncc_dtype dtype)
+{
+    return dtype == ONNCC_I8 ? 128 : 0;
 }
 
 /* layer.c */

@@ -44,11 +44,10 @@ static const memory_plan *plan_for(onncc_job *job, size_t room)
     size_t arena_limit = memories->arena_limit;
     memories->levels.items[0].capacity = UNLIMITED;
     memories->arena_limit = room;
-    analyses_forget(job);
-    analyses_require(job, "arena");
+    const memory_plan *plan = plan_afresh(job);
     memories->levels.items[0].capacity = capacity;
     memories->arena_limit = arena_limit;
-    return onncc_analysis_result(job, "arena");
+    return plan;
 }
 
 /* If this one does not fit, it is as low as any capacity would make it. */

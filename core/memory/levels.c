@@ -41,8 +41,7 @@ static size_t pack_level(onncc_job *job, const allocation_list *chosen, size_t l
 
 static allocation_list choose_within(onncc_job *job, const allocation_list *by_heat, size_t room)
 {
-    const span *order = onncc_analysis_result(job, "order");
-    size_t *loads = NEW_ARRAY(job, size_t, order[job->module->graph->end->id].end + 1);
+    size_t *loads = NEW_ARRAY(job, size_t, last_time(job) + 1);
     allocation_list chosen = {0};
     for (size_t i = 0; i < by_heat->count; i++) {
         allocation *a = by_heat->items[i];

@@ -79,12 +79,7 @@ size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capaci
     return p.height;
 }
 
-size_t pack_lower_bound(onncc_job *job, const buffer *buffers, size_t count)
-{
-    return timeline_of(job, buffers, count).peak;
-}
-
-size_t onncc_pack_buffers(onncc_job *job, onncc_buffer *given, size_t count)
+size_t onncc_buffers_pack(onncc_job *job, onncc_buffer *given, size_t count)
 {
     buffer *buffers = NEW_ARRAY(job, buffer, count);
     for (size_t i = 0; i < count; i++)

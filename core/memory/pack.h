@@ -12,10 +12,9 @@ typedef struct {
 } buffer;
 
 /* Returns the arena's size. With capacity 0 it looks briefly for the smallest; otherwise it also
- * searches hard until the buffers fit `capacity`, unless that is below the lower bound. The packing
- * is valid whether it fits or not. If the buffers fit one capacity, they fit every larger one. */
+ * searches hard until the buffers fit `capacity`, unless more than that is live at one time. The
+ * packing is valid whether it fits or not. If the buffers fit one capacity, they fit every larger
+ * one. */
 size_t pack_buffers(onncc_job *job, buffer *buffers, size_t count, size_t capacity);
-/* The most bytes that are live at one time: no packing is smaller. */
-size_t pack_lower_bound(onncc_job *job, const buffer *buffers, size_t count);
 
 #endif

@@ -70,10 +70,9 @@ const char *allocation_label(onncc_job *job, const allocation *a)
                : onncc_format(job, "the scratch of \"%s\"", allocation_name(a));
 }
 
-size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level)
+size_t *plan_loads(onncc_job *job, const memory_plan *plan, size_t level)
 {
-    const span *order = onncc_analysis_result(job, "order");
-    size_t end = order[job->module->graph->end->id].end;
+    size_t end = last_time(job);
     size_t *loads = NEW_ARRAY(job, size_t, end + 2);
     for (size_t i = 0; i < plan->allocations.count; i++) {
         const allocation *a = &plan->allocations.items[i];
@@ -87,11 +86,6 @@ size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level)
     return loads;
 }
 
-size_t *plan_loads(onncc_job *job, const memory_plan *plan)
-{
-    return plan_level_loads(job, plan, 0);
-}
-
 size_t plan_port_bytes(const onncc_job *job)
 {
     const onncc_graph *graph = job->module->graph;
@@ -103,17 +97,22 @@ size_t plan_port_bytes(const onncc_job *job)
     return total;
 }
 
+size_t plan_fixed_bytes(const onncc_job *job, const memory_plan *plan)
+{
+    return job->memories->code_bytes +
+           (job->memories->holds_everything ? plan->weight_bytes + plan_port_bytes(job) : 0);
+}
+
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan)
 {
-    return plan->level_bytes[0] + job->memories->code_bytes +
-           (job->memories->holds_everything ? plan->weight_bytes + plan_port_bytes(job) : 0);
+    return plan_fixed_bytes(job, plan) + plan->level_bytes[0];
 }
 
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan)
 {
     const memory_system *memories = job->memories;
     size_t capacity = memories->levels.items[0].capacity;
-    size_t fixed = plan_main_bytes(job, plan) - plan->level_bytes[0];
+    size_t fixed = plan_fixed_bytes(job, plan);
     size_t room = fixed < capacity ? capacity - fixed : 0;
     return room < memories->arena_limit ? room : memories->arena_limit;
 }
@@ -148,16 +147,23 @@ static void *compute_plan(onncc_job *job)
     return plan;
 }
 
-const onncc_analysis arena_analysis = {sizeof(onncc_analysis), "arena", "liveness", compute_plan};
+const analysis arena_analysis = {"arena", "liveness", compute_plan};
+
+const memory_plan *plan_afresh(onncc_job *job)
+{
+    analyses_forget(job);
+    analyses_require(job, "arena");
+    return analysis_result(job, "arena");
+}
 
 size_t onncc_job_arena_bytes(const onncc_job *job)
 {
-    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    const memory_plan *plan = analysis_result(job, "arena");
     return plan ? plan->arena_bytes : 0;
 }
 
 size_t onncc_value_offset(const onncc_job *job, const onncc_value *value)
 {
-    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    const memory_plan *plan = analysis_result(job, "arena");
     return plan ? plan->places[value->id].offset : 0;
 }

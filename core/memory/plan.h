@@ -15,12 +15,19 @@ typedef struct {
     bool is_private; /* the runtime supplies it, and it holds only the values that name it */
 } memory_level;
 
+/* One that is only reported: its target or its device plans it. */
+typedef struct {
+    const char *name;
+    size_t used, capacity;
+} own_memory;
+
 /* What the target has, with the request's budgets applied. */
 typedef struct memory_system {
     size_t alignment;
     /* The first is the main one, which takes whatever the others do not. Those go from the nearest,
      * and the private ones come last. */
     VECTOR(memory_level) levels;
+    VECTOR(own_memory) own;
     /* The main level's capacity is for the weights and the caller's tensors too. */
     bool holds_everything;
     size_t code_bytes;       /* which it may hold as well */
@@ -60,11 +67,16 @@ typedef struct {
     size_t far_weight_bytes, far_weight_level;
 } memory_plan;
 
-extern const onncc_analysis arena_analysis;
+extern const analysis arena_analysis;
+
+/* For a pass that has changed what the plan rests on. */
+const memory_plan *plan_afresh(onncc_job *job);
 
 /* Of the caller's inputs and outputs. */
 size_t plan_port_bytes(const onncc_job *job);
-/* What counts against the main level's capacity. */
+/* What the main level holds beside the arena. */
+size_t plan_fixed_bytes(const onncc_job *job, const memory_plan *plan);
+/* What counts against its capacity. */
 size_t plan_main_bytes(const onncc_job *job, const memory_plan *plan);
 /* How large the main level's share of the arena may be. */
 size_t plan_arena_room(const onncc_job *job, const memory_plan *plan);
@@ -72,9 +84,7 @@ const char *allocation_name(const allocation *a);
 /* With its kind or type, for messages. */
 const char *allocation_label(onncc_job *job, const allocation *a);
 /* The bytes of a level that are live at each time, up to the end of the main graph. */
-size_t *plan_level_loads(onncc_job *job, const memory_plan *plan, size_t level);
-/* Those of the main level. */
-size_t *plan_loads(onncc_job *job, const memory_plan *plan);
+size_t *plan_loads(onncc_job *job, const memory_plan *plan, size_t level);
 
 /* check.c: proves from the IR alone, without the planner's lifetimes, that no node reads memory
  * that has been overwritten. False after reporting. */

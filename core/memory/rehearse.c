@@ -43,7 +43,7 @@ static const memory_plan *schedule_copy(const rehearsal *r, size_t told)
     bool done = r->schedule(job) && analyses_require(job, "arena");
     memories->levels.items[0].capacity = capacity;
     memories->arena_limit = arena_limit;
-    return done ? onncc_analysis_result(job, "arena") : NULL;
+    return done ? analysis_result(job, "arena") : NULL;
 }
 
 /* A budget can be named only for a memory that is short alone, and that the schedule was not made
@@ -105,10 +105,10 @@ bool schedule_within_budgets(onncc_job *job, bool (*schedule)(onncc_job *))
 {
     if (!analyses_require(job, "arena"))
         return false;
-    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    const memory_plan *plan = analysis_result(job, "arena");
     const onncc_graph *graph = job->module->graph;
     rehearsal r = {job, schedule, graph_copy(graph, node_inputs(graph->end)), {UNSCHEDULED}};
-    size_t fixed = plan_main_bytes(job, plan) - plan->level_bytes[0];
+    size_t fixed = plan_fixed_bytes(job, plan);
     rehearse(&r, 0);
     if (!is_over(&r))
         survey(&r, fixed);

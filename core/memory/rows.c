@@ -56,28 +56,38 @@ static bool view_keeps_rows(const onncc_node *node, int from, int to)
     return strides.items[to] == row && reach < row;
 }
 
+/* Whether the rows along axis `from` of an input are those along `to` of the result. Both are as
+ * long. */
+static bool passes_rows(const onncc_node *node, size_t index, int from, int to)
+{
+    const onncc_type *input = input_type(node, index);
+    const onncc_type *result = output_type(node);
+    bool is_aligned = from == to - (result->rank - input->rank);
+    if (index < node_positional_inputs(node) || onncc_node_is(node, "concat"))
+        return is_aligned;
+    if (index > 0)
+        return false;
+    if (onncc_node_is(node, "view"))
+        return view_keeps_rows(node, from, to);
+    if (onncc_node_is(node, "reshape"))
+        return stride_of(input, from) == stride_of(result, to);
+    if (onncc_node_is(node, "channel_squares"))
+        return is_aligned && to > 1;
+    return is_aligned && text_has_word("copy bitcast", node->op->name);
+}
+
 /* The axis of an input along which it has the rows that lie along `axis` of the result. */
 static int input_axis(const onncc_node *node, size_t index, int axis)
 {
     const onncc_type *input = input_type(node, index);
-    const onncc_type *result = output_type(node);
     if (slides(node))
         return index == 0 && axis == window_axis(node) ? axis : NO_AXIS;
     if (onncc_node_is(node, "pad"))
         return index == 0 ? axis : NO_AXIS;
-    for (int own = 0; own < input->rank; own++) {
-        bool in_place = own == axis - (result->rank - input->rank);
-        if (input->dims[own] != result->dims[axis])
-            continue;
-        if (index < node_positional_inputs(node) || onncc_node_is(node, "concat") ? in_place
-            : index > 0                                                           ? false
-            : onncc_node_is(node, "view")    ? view_keeps_rows(node, own, axis)
-            : onncc_node_is(node, "reshape") ? stride_of(input, own) == stride_of(result, axis)
-            : onncc_node_is(node, "channel_squares")
-                ? in_place && axis > 1
-                : in_place && text_has_word("copy bitcast", node->op->name))
+    for (int own = 0; own < input->rank; own++)
+        if (input->dims[own] == output_type(node)->dims[axis] &&
+            passes_rows(node, index, own, axis))
             return own;
-    }
     return NO_AXIS;
 }
 

@@ -115,9 +115,10 @@ static void compute_in_place(onncc_node *node, void *context)
     for (size_t i = 0; i < node->input_count; i++) {
         const onncc_value *value = node->inputs[i].value;
         group *input = group_of(s, value, NULL);
-        if (!node_may_overwrite(node, i) || value->constant || input->graph != node->graph ||
-            input->held.place.space || input->held.level ||
-            input->held.life.end > s->order[node->id].end || !is_only_overwritten(s, node, input))
+        bool is_in_arena = !value->constant && !input->held.place.space && !input->held.level;
+        bool dies = input->graph == node->graph && input->held.life.end <= s->order[node->id].end;
+        if (!is_in_arena || !dies || !node_may_overwrite(node, i) ||
+            !is_only_overwritten(s, node, input))
             continue;
         merge(input, group_of(s, node->outputs[0], NULL), 0);
         return;
@@ -290,8 +291,8 @@ void share_memory(onncc_job *job, memory_plan *plan)
 {
     onncc_graph *graph = job->module->graph;
     blob *groups = blob_new(job, job->module->value_count * sizeof(group));
-    sharer s = {job, onncc_analysis_result(job, "order"), onncc_analysis_result(job, "liveness"),
-                groups->data, .steps_left = LOAD_STEPS};
+    sharer s = {job, analysis_result(job, "order"), analysis_result(job, "liveness"), groups->data,
+                .steps_left = LOAD_STEPS};
     for (size_t i = 0; i < graph_result_count(graph); i++)
         if (value_storage(graph_result(graph, i))->producer)
             s.groups[value_storage(graph_result(graph, i))->id].held.place =

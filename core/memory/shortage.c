@@ -37,8 +37,8 @@ bool plan_fits(const onncc_job *job, const memory_plan *plan)
 
 static peak find_peak(onncc_job *job, const memory_plan *plan, size_t level)
 {
-    const span *order = onncc_analysis_result(job, "order");
-    const size_t *loads = plan_level_loads(job, plan, level);
+    const span *order = analysis_result(job, "order");
+    const size_t *loads = plan_loads(job, plan, level);
     peak found = {.bytes = loads[0]};
     ONNCC_EACH_NODE (node, job->module->graph)
         for (size_t time = order[node->id].start; time <= order[node->id].end; time++)

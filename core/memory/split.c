@@ -195,12 +195,12 @@ static size_t recall_options(chooser *c, split_options **kept)
 
 size_t split_layers(onncc_job *job, size_t goal, split_style style, split_options **kept)
 {
-    const memory_plan *plan = onncc_analysis_result(job, "arena");
+    const memory_plan *plan = analysis_result(job, "arena");
     chooser c = {job, .layers = find_row_layers(job->module->graph), .goal = goal};
     c.stream = streamer_new(job, &c.layers);
     measure_crossings(&c, plan);
     choose_cuts(&c);
-    measure_unsplit(&c, plan_loads(job, plan), onncc_analysis_result(job, "order"));
+    measure_unsplit(&c, plan_loads(job, plan, 0), analysis_result(job, "order"));
     size_t lowest = goal ? list_options(&c) : recall_options(&c, kept);
     size_t aim = max_size(goal, style == NEAR_LOWEST ? with_slack(lowest) : lowest);
     const option **ways = find_ways(&c, aim);

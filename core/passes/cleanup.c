@@ -3,6 +3,9 @@
 #include "import/legalise.h"
 #include "passes/passes.h"
 
+/* Removed nodes count too. It also ends a body that holds its own operator. */
+enum { MAX_NODES_MADE = 16 * MAX_NODES };
+
 static bool sweep(onncc_graph *graph)
 {
     bool changed = false;
@@ -44,7 +47,10 @@ static onncc_outcome inline_composites(onncc_job *job, onncc_graph *graph)
         }
         onncc_node *before = node->previous;
         value *body = node->op->expand(onncc_builder_before(node), node);
-        if (!body || job->module->node_count > 16 * (size_t)MAX_NODES)
+        if (job->module->node_count > MAX_NODES_MADE)
+            onncc_report(job, MODEL_LIMIT, node, "composites expand to more than %d nodes",
+                         MAX_NODES_MADE);
+        if (!body || job->module->node_count > MAX_NODES_MADE)
             return ONNCC_FAILED;
         for (onncc_node *part = node->previous; part != before; part = part->previous)
             part->assignment = node->assignment;

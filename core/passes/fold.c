@@ -5,6 +5,9 @@
 #include "passes/passes.h"
 #include "support/text.h"
 
+/* Wider padding stays a node, which keeps a convolution's own within its limit. */
+enum { MAX_FOLDED_PADDING = 1024 };
+
 /* Whether `x` is a finite constant that varies along the channels of `type` and nothing else. */
 static bool is_per_channel(const value *x, const onncc_type *type)
 {
@@ -62,7 +65,7 @@ static bool pads_space_with(const onncc_node *pad, int64_t zero)
     onncc_ints ends[] = {onncc_node_ints(pad, "before"), onncc_node_ints(pad, "after")};
     for (size_t end = 0; end < 2; end++)
         for (size_t axis = 0; axis < ends[end].count; axis++)
-            if (ends[end].items[axis] > (axis < 2 ? 0 : 1024))
+            if (ends[end].items[axis] > (axis < 2 ? 0 : MAX_FOLDED_PADDING))
                 return false;
     return fill->constant && constant_real(fill, 0) == (double)zero;
 }

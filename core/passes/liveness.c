@@ -19,6 +19,12 @@ static void *compute_order(onncc_job *job)
     return order;
 }
 
+size_t last_time(const onncc_job *job)
+{
+    const span *order = analysis_result(job, "order");
+    return order[job->module->graph->end->id].end;
+}
+
 /* A use inside a subgraph lasts as long as the node that holds it, because a loop comes round. */
 static span life_of(const onncc_value *value, span birth, const span *order)
 {
@@ -50,13 +56,12 @@ static void measure_lives(const onncc_graph *graph, const span *order, span *liv
 static void *compute_liveness(onncc_job *job)
 {
     span *lives = NEW_ARRAY(job, span, job->module->value_count);
-    measure_lives(job->module->graph, onncc_analysis_result(job, "order"), lives);
+    measure_lives(job->module->graph, analysis_result(job, "order"), lives);
     return lives;
 }
 
-const onncc_analysis order_analysis = {sizeof(onncc_analysis), "order", NULL, compute_order};
-const onncc_analysis liveness_analysis = {sizeof(onncc_analysis), "liveness", "order",
-                                          compute_liveness};
+const analysis order_analysis = {"order", NULL, compute_order};
+const analysis liveness_analysis = {"liveness", "order", compute_liveness};
 
 /* The two latest ends among the values defined so far. */
 typedef struct {
@@ -77,8 +82,8 @@ static void note_values(deadlines *ends, onncc_value *const *values, size_t coun
 
 void find_regions(onncc_job *job, const onncc_graph *graph, region_list *regions)
 {
-    const span *order = onncc_analysis_result(job, "order");
-    const span *lives = onncc_analysis_result(job, "liveness");
+    const span *order = analysis_result(job, "order");
+    const span *lives = analysis_result(job, "liveness");
     deadlines ends = {0};
     note_values(&ends, graph->inputs.items, graph->inputs.count, lives);
     onncc_node *first = NULL;

@@ -4,7 +4,13 @@
 #define CORE_PASSES_LIVENESS_H
 
 #include "ir/ir.h"
-#include "onncc/pass.h"
+#include "passes/manager.h"
+
+/* Whether the node does any work when a bundle runs. */
+static inline bool is_layer(const onncc_node *node)
+{
+    return !(node->op->traits & (ALIAS | NO_CODE));
+}
 
 /* Both ends are included. */
 typedef struct {
@@ -12,7 +18,10 @@ typedef struct {
 } span;
 
 /* "order" gives a span for each node's id, and "liveness" one for each value's. */
-extern const onncc_analysis order_analysis, liveness_analysis;
+extern const analysis order_analysis, liveness_analysis;
+
+/* When the main graph returns. Needs "order". */
+size_t last_time(const onncc_job *job);
 
 typedef VECTOR(onncc_region) region_list;
 

@@ -5,7 +5,7 @@
 #include "passes/liveness.h"
 
 typedef struct cached_analysis {
-    const onncc_analysis *definition;
+    const analysis *definition;
     void *result;
     enum { STALE, COMPUTING, VALID } state;
 } cached_analysis;
@@ -17,10 +17,10 @@ void pass_manager_start(onncc_job *job)
     analysis_register(job, &liveness_analysis);
 }
 
-void analysis_register(onncc_job *job, const onncc_analysis *analysis)
+void analysis_register(onncc_job *job, const analysis *definition)
 {
     cached_analysis *entry = NEW(job, cached_analysis);
-    entry->definition = analysis;
+    entry->definition = definition;
     PUSH(job, &job->passes->analyses, entry);
 }
 
@@ -32,7 +32,7 @@ static cached_analysis *find_analysis(const onncc_job *job, const char *name)
     return NULL;
 }
 
-void *onncc_analysis_result(const onncc_job *job, const char *name)
+void *analysis_result(const onncc_job *job, const char *name)
 {
     const cached_analysis *entry = find_analysis(job, name);
     return entry && entry->state == VALID ? entry->result : NULL;

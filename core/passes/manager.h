@@ -11,6 +11,12 @@ enum { MAX_ROUNDS = 8 };
 typedef VECTOR(const onncc_pass *) pass_list;
 
 typedef struct {
+    const char *name;
+    const char *needs;                /* other analyses, separated by spaces; may be NULL */
+    void *(*compute)(onncc_job *job); /* in the job's memory */
+} analysis;
+
+typedef struct {
     const char *pass;
     double milliseconds;
     const char *dump; /* the IR after it, if that was asked for */
@@ -23,7 +29,10 @@ typedef struct pass_manager {
 } pass_manager;
 
 void pass_manager_start(onncc_job *job);
-void analysis_register(onncc_job *job, const onncc_analysis *analysis);
+/* The definition is not copied. */
+void analysis_register(onncc_job *job, const analysis *definition);
+/* NULL unless the running pass needs that analysis, or it is still valid. */
+void *analysis_result(const onncc_job *job, const char *name);
 /* Computes these analyses and those that they need. False after reporting. */
 bool analyses_require(onncc_job *job, const char *names);
 
@@ -36,6 +45,7 @@ onncc_outcome pass_run(onncc_job *job, const onncc_pass *pass);
  */
 bool passes_run(onncc_job *job, const pass_list *passes, int rounds);
 
+/* The caller owns the list. */
 json_t *pass_records_to_json(onncc_job *job);
 
 #endif

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "eval/builder.h"
+#include "passes/recipe.h"
 #include "support/text.h"
 
 _Static_assert((int)ONNCC_ROUND_HALF_AWAY == K_HALF_AWAY, "the SDK and the kernels disagree");
@@ -39,16 +39,19 @@ typedef struct {
     double result_zero;
 } layer;
 
+/* Of the number, or of that and a half. An offset makes either of the other. */
+static bool is_a_floor(int64_t rounding)
+{
+    return rounding == K_DOWN || rounding == K_HALF_UP;
+}
+
 /* Returns what to add to the offset. */
 static double adapt_narrowing(adaptation *a)
 {
     k_requantise_params *p = &a->how.params;
     double moved = rounding_lag(a->math->rounding) - rounding_lag(p->rounding);
-    a->exact =
-        p->rounding == a->math->rounding ||
-        (text_has_word("down half_up", text_word_at(onncc_node_job(a->source.last), K_ROUNDINGS,
-                                                    (int)p->rounding)) &&
-         (a->math->rounding == ONNCC_ROUND_DOWN || a->math->rounding == ONNCC_ROUND_HALF_UP));
+    a->exact = p->rounding == a->math->rounding ||
+               (is_a_floor(p->rounding) && is_a_floor(a->math->rounding));
     p->rounding = a->math->rounding;
     if (!a->math->zero_points) {
         moved += (double)p->zero;
@@ -105,9 +108,11 @@ static int finest_shift(const onncc_arithmetic *math, double scale, double reach
     return (int)(scale > 0 ? fmin(ilogb(most / scale), shift) : shift);
 }
 
-/* `keep` tries for the scales as they are, and otherwise for the weights' whole range. Returns
- * whether every scale was met exactly, or -1 if one is too large. */
-static int choose_scales(layer *l, bool keep, int spare_bits)
+typedef enum { SCALES_MISSED, SCALES_NEAR, SCALES_EXACT } scale_fit;
+
+/* `keep` tries for the scales as they are, and otherwise for the weights' whole range. They are
+ * missed if one is too large. */
+static scale_fit choose_scales(layer *l, bool keep, int spare_bits)
 {
     const onncc_arithmetic *math = l->math;
     filter *end = l->filters + l->count;
@@ -130,7 +135,7 @@ static int choose_scales(layer *l, bool keep, int spare_bits)
         f->multiplier = math->per_channel_multiplier ? f->multiplier : common;
         exact &= f->least == 0 || ldexp(f->multiplier, -f->shift) == fabs(f->scale);
     }
-    return common_shift < 0 ? -1 : exact;
+    return common_shift < 0 ? SCALES_MISSED : exact ? SCALES_EXACT : SCALES_NEAR;
 }
 
 /* Inputs lie mostly on one side of their zero, so a filter's errors had better cancel. The weights
@@ -221,12 +226,13 @@ static bool attempt(layer *l, adaptation *a, int spare_bits)
     measure_weights(l, l->product->inputs[1].value);
     /* Weights over their channels' factors are no longer whole. */
     bool may_keep = !l->math->ternary && !(l->recoded && l->recoded->from.factors);
-    int kept = !may_keep ? -1 : choose_scales(l, true, spare_bits);
+    scale_fit kept = may_keep ? choose_scales(l, true, spare_bits) : SCALES_MISSED;
     bool fine = l->math->multiplier_bits >= FINE_MULTIPLIER_BITS && l->math->per_channel_multiplier;
-    if ((kept < 0 || (kept == 0 && !fine)) && choose_scales(l, false, spare_bits) < 0)
+    bool suffices = kept == SCALES_EXACT || (kept == SCALES_NEAR && fine);
+    if (!suffices && choose_scales(l, false, spare_bits) == SCALES_MISSED)
         return false;
     round_again(l, a);
-    a->exact &= kept == 1 || (l->recoded && a->weight_noise == 0);
+    a->exact &= kept == SCALES_EXACT || (l->recoded && a->weight_noise == 0);
     measure_weights(l, a->weights);
     return write_rescales(l, a);
 }
@@ -272,10 +278,9 @@ bool adapt_recoded(const integer_layer *source, const onncc_arithmetic *math,
                NEW_ARRAY(job, filter, (size_t)source->filters),
                {fmin(stored.low - zero, 0), fmax(stored.high - zero, 0)},
                (double)a->how.params.zero};
-    /* Whatever the weights become, so many of them cannot overflow a sum. */
-    if (source->last == product || (double)onncc_type_elements(input_type(product, 1)) /
-                                           (double)l.count * 128 * magnitude(l.inputs) >
-                                       INT32_MAX)
+    /* Whatever the weights become, so many of them must not overflow a sum. */
+    double depth = (double)onncc_type_elements(input_type(product, 1)) / (double)l.count;
+    if (source->last == product || depth * 128 * magnitude(l.inputs) > INT32_MAX)
         return false;
     for (int64_t f = 0; f < l.count; f++) {
         k_rescale r = integer_layer_rescale(source, f);
@@ -297,19 +302,14 @@ bool adapt_product(const integer_layer *source, const onncc_arithmetic *math, ad
 
 bool adapt_rescale(onncc_node *node, const onncc_arithmetic *math, adaptation *a)
 {
-    size_t terms = node->input_count / 2 - 1;
+    size_t terms = node->input_count > RQ_Y ? 2 : 1;
     *a = (adaptation){{NULL, node, 1},
                       math,
                       NULL,
                       NEW_ARRAY(onncc_node_job(node), k_rescale, MAX_TERMS),
                       narrowing_of(node)};
-    int given = (int)(constant_int(node->inputs[RQ_SHIFT].value, 0) & 63);
-    double offset =
-        ldexp(constant_real(node->inputs[RQ_OFFSET].value, 0), -given) + adapt_narrowing(a);
-    double scales[MAX_TERMS] = {0};
-    for (size_t k = 0; k < terms; k++)
-        scales[k] = ldexp(constant_real(node->inputs[k ? RQ_Y_MULTIPLIER : RQ_MULTIPLIER].value, 0),
-                          -given);
+    double offset = rescale_offset(node) + adapt_narrowing(a);
+    double scales[MAX_TERMS] = {term_scale(node, 0), terms > 1 ? term_scale(node, 1) : 0};
     double reach = 384 * (fabs(scales[0]) + fabs(scales[1])) + fabs(offset) + 256;
     int shift = finest_shift(math, fmax(fabs(scales[0]), fabs(scales[1])), reach);
     double worst = 0; /* error, in steps */
@@ -350,8 +350,7 @@ static value *build_product(builder *b, const adaptation *a)
             PUSH(b->job, &recipe.attributes, attr);
     }
     if (a->recoded)
-        PUSH(b->job, &recipe.attributes,
-             (attribute){"zero", ONNCC_ATTR_INT, {a->recoded->from.zero}});
+        recipe_add_int(b->job, &recipe, "zero", a->recoded->from.zero);
     b->origins = product->origins;
     x = pad_with(b, x, scalar_like(b, x, (double)zero), type_shape(&ends[0]), type_shape(&ends[1]));
     value *inputs[] = {x, a->weights,

@@ -4,8 +4,7 @@
 
 #include "eval/interpret.h"
 #include "import/dataset.h"
-#include "passes/manager.h"
-#include "passes/passes.h"
+#include "passes/excerpt.h"
 #include "quant/passes.h"
 #include "quant/sites.h"
 #include "support/text.h"
@@ -90,11 +89,11 @@ bool survey_channels(onncc_job *job, calibration *c)
     value_list tensors = {0};
     for (size_t i = 0; i < c->surveys.count; i++)
         PUSH(job, &tensors, c->surveys.items[i].tensor);
-    onncc_graph *original = job->module->graph;
-    job->module->graph = graph_copy(original, (onncc_values){tensors.count, tensors.items});
-    bool measured = samples && pass_run(job, &inline_composites_pass) != ONNCC_FAILED &&
-                    run_samples(job, c, samples);
-    graph_clear(job->module->graph);
-    job->module->graph = original;
+    onncc_graph *original =
+        samples ? excerpt_start(job, (onncc_values){tensors.count, tensors.items}) : NULL;
+    if (!original)
+        return false;
+    bool measured = run_samples(job, c, samples);
+    excerpt_finish(job, original);
     return measured;
 }

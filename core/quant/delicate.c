@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "quant/sites.h"
+#include "quant/layer.h"
 #include "support/text.h"
 
 /* In one search. One mask may serve every layer of a model. */

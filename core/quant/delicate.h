@@ -2,7 +2,7 @@
 #ifndef CORE_QUANT_DELICATE_H
 #define CORE_QUANT_DELICATE_H
 
-#include "quant/rescale.h"
+#include "quant/constants.h"
 
 /* A logarithm, a root or a reciprocal of something that may come near zero. */
 bool is_steep(const onncc_node *node);

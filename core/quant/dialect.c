@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "quant/sites.h"
+#include "quant/layer.h"
 #include "support/text.h"
 
 enum { MAX_VISITS = 256 }; /* in one search */
@@ -86,8 +86,7 @@ dialect dialect_after(const value *x)
 
 static bool is_whole_layer(const onncc_node *node, dialect wanted)
 {
-    const value *weights =
-        text_has_word("conv matmul", node->op->name) ? constant_operand(node) : NULL;
+    const value *weights = is_conv_or_matmul(node) ? constant_operand(node) : NULL;
     return weights && is_whole(weights) &&
            interval_within(constant_range(weights), dtype_range(ONNCC_I8)) &&
            (wanted == UNQUANTISED || dialect_after(node->outputs[0]) == wanted);

@@ -2,7 +2,7 @@
 #ifndef CORE_QUANT_DIALECT_H
 #define CORE_QUANT_DIALECT_H
 
-#include "quant/rescale.h"
+#include "quant/constants.h"
 
 /* Each lets the integer code differ more from the model's own operators than the one before. */
 typedef enum {

@@ -206,9 +206,12 @@ static value *narrowed(builder *b, const form *f, narrowing how, bool *exact)
 {
     const term *only = &f->sum.terms[0];
     double moved = 0;
-    if (f->sum.count > 1 || !is_number(only->scale, 1) || !is_uniform(f->sum.offset) ||
-        !as_integer(constant_real(f->sum.offset, 0), &moved) || fabs(moved) > 1 << 20 ||
-        (how.params.rounding != K_HALF_EVEN && !is_whole(f->sum.offset)))
+    bool is_only_moved =
+        f->sum.count == 1 && is_number(only->scale, 1) && is_uniform(f->sum.offset) &&
+        as_integer(constant_real(f->sum.offset, 0), &moved) && fabs(moved) <= 1 << 20;
+    /* An offset that is whole but for its last bits is as good only where it rounds to the nearest.
+     */
+    if (!is_only_moved || (how.params.rounding != K_HALF_EVEN && !is_whole(f->sum.offset)))
         return build_rescale(b, &f->sum, how, exact);
     how.params.zero += (int64_t)moved;
     interval limits = {(double)how.params.min, (double)how.params.max};

@@ -7,6 +7,7 @@
 #define CORE_QUANT_FORM_H
 
 #include "quant/dialect.h"
+#include "quant/rescale.h"
 
 /* How far the model's own floats are from a form. LAST_BIT is one division, correctly rounded,
  * which cannot carry a number across a whole or a half. */

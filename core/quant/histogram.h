@@ -2,7 +2,7 @@
 #ifndef CORE_QUANT_HISTOGRAM_H
 #define CORE_QUANT_HISTOGRAM_H
 
-#include "quant/rescale.h"
+#include "quant/constants.h"
 
 enum { HISTOGRAM_BINS = 8192 };
 

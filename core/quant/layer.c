@@ -2,6 +2,31 @@
 
 #include <math.h>
 
+bool is_conv_or_matmul(const onncc_node *node)
+{
+    return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul");
+}
+
+bool is_product(const onncc_node *node)
+{
+    return is_conv_or_matmul(node) || onncc_node_is(node, "conv_transpose");
+}
+
+bool is_float_product(const onncc_node *node)
+{
+    return is_product(node) && output_type(node)->dtype == ONNCC_F32 && onncc_node_macs(node) > 0 &&
+           (node->input_count < 3 || node->inputs[2].value->constant);
+}
+
+bool only_moves(const onncc_node *node)
+{
+    if (onncc_node_is(node, "pad"))
+        return node->inputs[1].value->constant && constant_real(node->inputs[1].value, 0) == 0;
+    return node &&
+           text_has_word("reshape transpose slice view broadcast gather max_pool reduce_max",
+                         node->op->name);
+}
+
 int kept_axis(const onncc_node *product, size_t side)
 {
     if (onncc_node_is(product, "matmul"))
@@ -68,7 +93,7 @@ value *tap_shares(builder *b, const onncc_node *conv)
 static bool is_integer_product(const onncc_node *node, onncc_dtype weight_type)
 {
     bool is_conv = onncc_node_is(node, "conv");
-    if (!is_conv && !onncc_node_is(node, "matmul"))
+    if (!is_conv_or_matmul(node))
         return false;
     const onncc_value *weights = node->inputs[1].value;
     return weights->constant && weights->type.dtype == weight_type &&
@@ -105,8 +130,7 @@ bool read_layer_with_weights(onncc_node *product, onncc_dtype weight_type, integ
     onncc_node *user = onncc_value_only_user(sums);
     bool rescaled = rescales_filters(user, sums, axis);
     *layer = (integer_layer){product, rescaled ? user : product, sums->type.dims[axis],
-                             rescaled ? narrowing_of(user)
-                                      : (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}}};
+                             rescaled ? narrowing_of(user) : SUMS_AS_THEY_ARE};
     return true;
 }
 

@@ -1,8 +1,19 @@
-/* The parts of an integer layer. */
+/* The kinds of node that layers are made of, and the parts of an integer layer. */
 #ifndef CORE_QUANT_LAYER_H
 #define CORE_QUANT_LAYER_H
 
 #include "quant/rescale.h"
+
+/* These four are false for NULL. */
+
+/* The products that modules take. */
+bool is_conv_or_matmul(const onncc_node *node);
+/* Either of those, or a conv_transpose. */
+bool is_product(const onncc_node *node);
+/* One of f32 that could become an integer layer. */
+bool is_float_product(const onncc_node *node);
+/* Its result holds only numbers that its first input does, and zeros. */
+bool only_moves(const onncc_node *node);
 
 /* The axis of a product's operand that is not summed over, so that its scale may vary along it. -1
  * if there is none. */

@@ -1,7 +1,7 @@
 /* Forms through the operators that move elements, or combine neighbouring ones. */
 #include <math.h>
 
-#include "eval/builder.h"
+#include "passes/recipe.h"
 #include "quant/form.h"
 #include "support/text.h"
 
@@ -148,10 +148,8 @@ static value *pool_over(builder *b, const char *name, value *x, const onncc_node
 
 static value *window_sums(builder *b, const onncc_node *avg_pool, value *x)
 {
-    onncc_node recipe = {.op = op_find(b->job, "sum_pool")};
-    for (size_t i = 0; i < avg_pool->attributes.count; i++)
-        if (!text_starts_with(avg_pool->attributes.items[i].name, "counted"))
-            PUSH(b->job, &recipe.attributes, avg_pool->attributes.items[i]);
+    onncc_node recipe = recipe_without(avg_pool, "counted_before counted_after");
+    recipe.op = op_find(b->job, "sum_pool");
     return rebuild(b, &recipe, ONNCC_VALUES(x));
 }
 
@@ -201,9 +199,9 @@ const form *form_of_softmax(builder *b, const onncc_node *node, const form *cons
     if (!is_even_over(f, -1) || !dtype_is_byte(f->sum.terms[0].integers->type.dtype))
         return NULL;
     value *lines = around_mask(b, f->sum.terms[0].integers, onncc_node_int(node, "mask", 0));
-    value *powers = constant_zeros(b->job, &(onncc_type){ONNCC_I32, 1, {256}});
+    value *powers = constant_zeros(b->job, &(onncc_type){ONNCC_I32, 1, {BYTE_VALUES}});
     double step = constant_real(f->sum.terms[0].scale, 0);
-    for (int64_t below = 0; below < 256; below++)
+    for (int64_t below = 0; below < BYTE_VALUES; below++)
         constant_set_real(powers, below, round(ldexp(exp(-step * (double)below), K_SOFTMAX_BITS)));
     value *shares = onncc_build(b, "integer_softmax", ONNCC_VALUES(lines, powers),
                                 ONNCC_ATTRS(ONNCC_INT_ATTR("axis", 1)));

@@ -6,9 +6,9 @@
 #include "eval/builder.h"
 #include "kernels/walk.h"
 #include "passes/passes.h"
+#include "quant/layer.h"
 #include "quant/passes.h"
 #include "quant/rules.h"
-#include "quant/sites.h"
 #include "quant/source.h"
 #include "support/text.h"
 
@@ -43,7 +43,7 @@ static facts table_of(analysis *a, builder *b, value *x)
 {
     if (facts_of(a, x)->bytes || !dtype_is_byte(x->type.dtype))
         return *facts_of(a, x);
-    return (facts){.bytes = x, .entries = cast(b, iota(b, 256, 0), x->type.dtype)};
+    return (facts){.bytes = x, .entries = every_byte(b, x->type.dtype)};
 }
 
 /* The builder folds the node itself over the 256 values that its inputs can have. */

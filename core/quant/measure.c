@@ -4,8 +4,7 @@
 
 #include "eval/interpret.h"
 #include "import/dataset.h"
-#include "passes/manager.h"
-#include "passes/passes.h"
+#include "passes/excerpt.h"
 #include "quant/delicate.h"
 #include "quant/sites.h"
 #include "support/text.h"
@@ -25,7 +24,7 @@ typedef struct {
     dataset *samples;
     tally *tallies; /* by site */
     tensor *results;
-} survey;
+} measuring;
 
 /* A tensor as runs of numbers that each lie in one channel. */
 typedef struct {
@@ -77,57 +76,57 @@ static interval range_of(const tensor *x)
     return has_nan ? (interval){NAN, NAN} : (interval){low, high};
 }
 
-static bool take_result(survey *v, size_t i, void (*note)(const site *, tally *, float *))
+static bool take_result(measuring *m, size_t i, void (*note)(const site *, tally *, float *))
 {
-    site *s = &v->c->sites.items[i];
-    tally *t = &v->tallies[i];
-    interval range = range_of(&v->results[i]);
+    site *s = &m->c->sites.items[i];
+    tally *t = &m->tallies[i];
+    interval range = range_of(&m->results[i]);
     s->keep_float |= t->may_be_masked && is_deep_mask(range.low);
     if (s->keep_float)
         return true;
     if (!(magnitude(range) < MAX_CALIBRATED))
         return FAIL(
-            v->job, QUANT_RANGE, s->tensor->producer, "the tensor \"%s\" %s on sample %lld",
+            m->job, QUANT_RANGE, s->tensor->producer, "the tensor \"%s\" %s on sample %lld",
             s->name,
             isfinite(magnitude(range))
-                ? onncc_format(v->job, "reaches %g, too much to quantise,", magnitude(range))
+                ? onncc_format(m->job, "reaches %g, too much to quantise,", magnitude(range))
                 : "is not finite",
-            (long long)v->c->samples);
+            (long long)m->c->samples);
     if (t->softmax)
-        lift_masked(t->softmax, v->results[i].data->data);
-    note(s, t, v->results[i].data->data);
+        lift_masked(t->softmax, m->results[i].data->data);
+    note(s, t, m->results[i].data->data);
     return true;
 }
 
-static bool run_samples(survey *v, int64_t limit, void (*note)(const site *, tally *, float *))
+static bool run_samples(measuring *m, int64_t limit, void (*note)(const site *, tally *, float *))
 {
-    onncc_job *job = v->job;
-    dataset_rewind(v->samples);
-    v->c->samples = 0;
-    for (const tensor *inputs; v->c->samples < limit && (inputs = dataset_next(v->samples));) {
-        if (!interpret(job, inputs, v->results, (observer){0}))
+    onncc_job *job = m->job;
+    dataset_rewind(m->samples);
+    m->c->samples = 0;
+    for (const tensor *inputs; m->c->samples < limit && (inputs = dataset_next(m->samples));) {
+        if (!interpret(job, inputs, m->results, (observer){0}))
             return false;
-        for (size_t i = 0; i < v->c->sites.count; i++) {
-            if (!take_result(v, i, note))
+        for (size_t i = 0; i < m->c->sites.count; i++) {
+            if (!take_result(m, i, note))
                 return false;
-            blob_release(job, v->results[i].data);
+            blob_release(job, m->results[i].data);
         }
-        v->c->samples++;
+        m->c->samples++;
         job_progress(job,
                      onncc_format(job, "%s, sample %lld",
                                   note == note_peaks ? "equalise" : "calibrate",
-                                  (long long)v->c->samples),
-                     note == note_peaks ? 30 : 30 + (int)(20 * dataset_progress(v->samples)));
+                                  (long long)m->c->samples),
+                     note == note_peaks ? 30 : 30 + (int)(20 * dataset_progress(m->samples)));
     }
     return job_error_count(job) == 0;
 }
 
-static void conclude(const survey *v, site *s, tally *t, range_method method)
+static void conclude(const measuring *m, site *s, tally *t, range_method method)
 {
     interval range = histogram_range(&t->numbers, method);
     s->range = (interval){rounded_to_f32(range.low), rounded_to_f32(range.high)};
     if (s->is_stored && !s->keep_float && magnitude(range) == 0)
-        onncc_report(v->job, QUANT_CONSTANT, s->tensor->producer,
+        onncc_report(m->job, QUANT_CONSTANT, s->tensor->producer,
                      "the tensor \"%s\" is zero on every sample, so its range is taken as -1 to 1",
                      s->name);
     if (s->mean_axis < 0)
@@ -135,30 +134,30 @@ static void conclude(const survey *v, site *s, tally *t, range_method method)
     int64_t channels = s->tensor->type.dims[s->mean_axis];
     double each = (double)onncc_type_elements(&s->tensor->type) / (double)channels;
     for (int64_t i = 0; i < channels; i++)
-        t->sums[i] = rounded_to_f32(t->sums[i] / (each * (double)v->c->samples));
+        t->sums[i] = rounded_to_f32(t->sums[i] / (each * (double)m->c->samples));
     s->means = (real_list){(size_t)channels, t->sums};
 }
 
-static bool run_survey(survey *v, range_method method)
+static bool measure_all(measuring *m, range_method method)
 {
-    site *sites = v->c->sites.items;
+    site *sites = m->c->sites.items;
     bool equalises = false;
-    for (size_t i = 0; i < v->c->sites.count; i++) {
+    for (size_t i = 0; i < m->c->sites.count; i++) {
         size_t channels =
             sites[i].mean_axis < 0 ? 0 : (size_t)sites[i].tensor->type.dims[sites[i].mean_axis];
-        v->tallies[i].peaks = NEW_ARRAY(v->job, double, channels);
-        v->tallies[i].sums = NEW_ARRAY(v->job, double, channels);
+        m->tallies[i].peaks = NEW_ARRAY(m->job, double, channels);
+        m->tallies[i].sums = NEW_ARRAY(m->job, double, channels);
         equalises |= sites[i].can_equalise;
     }
-    if (equalises && !run_samples(v, PEAK_SAMPLES, note_peaks))
+    if (equalises && !run_samples(m, PEAK_SAMPLES, note_peaks))
         return false;
-    for (size_t i = 0; i < v->c->sites.count; i++)
+    for (size_t i = 0; i < m->c->sites.count; i++)
         if (sites[i].can_equalise)
-            sites[i].factors = balancing_factors(v->job, sites[i].tensor, v->tallies[i].peaks);
-    if (!run_samples(v, INT64_MAX, note_numbers))
+            sites[i].factors = balancing_factors(m->job, sites[i].tensor, m->tallies[i].peaks);
+    if (!run_samples(m, INT64_MAX, note_numbers))
         return false;
-    for (size_t i = 0; i < v->c->sites.count; i++)
-        conclude(v, &sites[i], &v->tallies[i], method);
+    for (size_t i = 0; i < m->c->sites.count; i++)
+        conclude(m, &sites[i], &m->tallies[i], method);
     return true;
 }
 
@@ -178,24 +177,23 @@ dataset *open_samples(onncc_job *job, const char *path)
         job, path, (dataset_layout){ir->graph->inputs.count, inputs, {ir->ports.count, outputs}});
 }
 
-/* The interpreter runs primitives, so it gets a copy that returns the sites. */
 bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_method method)
 {
-    survey v = {job, c, open_samples(job, samples), NEW_ARRAY(job, tally, c->sites.count),
-                NEW_ARRAY(job, tensor, c->sites.count)};
+    measuring m = {job, c, open_samples(job, samples), NEW_ARRAY(job, tally, c->sites.count),
+                   NEW_ARRAY(job, tensor, c->sites.count)};
     value **tensors = NEW_ARRAY(job, value *, c->sites.count);
     for (size_t i = 0; i < c->sites.count; i++) {
         value *x = c->sites.items[i].tensor;
-        v.tallies[i].softmax = softmax_of(x);
-        v.tallies[i].may_be_masked = ends_in_softmax(x);
-        tensors[i] = v.tallies[i].softmax ? v.tallies[i].softmax->inputs[0].value : x;
+        m.tallies[i].softmax = softmax_of(x);
+        m.tallies[i].may_be_masked = ends_in_softmax(x);
+        tensors[i] = m.tallies[i].softmax ? m.tallies[i].softmax->inputs[0].value : x;
     }
     c->method = text_word_at(job, RANGE_METHODS, (int)method);
-    onncc_graph *original = job->module->graph;
-    job->module->graph = graph_copy(original, (onncc_values){c->sites.count, tensors});
-    bool measured = v.samples && pass_run(job, &inline_composites_pass) != ONNCC_FAILED &&
-                    run_survey(&v, method);
-    graph_clear(job->module->graph);
-    job->module->graph = original;
+    onncc_graph *original =
+        m.samples ? excerpt_start(job, (onncc_values){c->sites.count, tensors}) : NULL;
+    if (!original)
+        return false;
+    bool measured = measure_all(&m, method);
+    excerpt_finish(job, original);
     return measured;
 }

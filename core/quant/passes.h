@@ -19,7 +19,7 @@ extern const onncc_pass unsign_inputs_pass;   /* unsign.c */
 void write_calibration(onncc_job *job);
 /* False after reporting flags that do not go together. */
 bool check_quantise_request(onncc_job *job);
-/* Warns of each input and output that --integer-io had to leave a float. */
+/* Warns of each input and output that --integer-io had to leave a float. It refuses nothing. */
 bool check_integer_ports(onncc_job *job);
 /* Whether --calibration names a table, and not samples. */
 bool is_calibration_table(onncc_job *job, const char *path);

@@ -2,8 +2,8 @@
  * edges of the graph go. */
 #include "eval/builder.h"
 #include "passes/passes.h"
+#include "quant/layer.h"
 #include "quant/passes.h"
-#include "quant/sites.h"
 
 static bool same_encoding(const value *left, const value *right)
 {
@@ -36,7 +36,7 @@ static bool strip_input(value *input)
 }
 
 /* The integers that `x` is dequantised from, moved as it has been since. */
-static value *stored_form(builder *b, const value *x, const encoding **meaning, int depth)
+static value *stored_integers(builder *b, const value *x, const encoding **meaning, int depth)
 {
     const onncc_node *node = x->producer;
     if (onncc_node_is(node, "dequantise")) {
@@ -47,7 +47,7 @@ static value *stored_form(builder *b, const value *x, const encoding **meaning, 
     }
     if (!only_moves(node) || onncc_node_is(node, "pad") || depth == 0)
         return NULL;
-    value *inputs[] = {stored_form(b, node->inputs[0].value, meaning, depth - 1),
+    value *inputs[] = {stored_integers(b, node->inputs[0].value, meaning, depth - 1),
                        onncc_node_input(node, 1)};
     return rebuild(b, node, (onncc_values){node->input_count, inputs});
 }
@@ -62,8 +62,8 @@ static onncc_outcome strip_conversions(onncc_job *job)
         changed |= strip_input(ir->graph->inputs.items[i]);
     for (size_t i = 0; i < graph_result_count(ir->graph); i++) {
         const encoding *meaning = NULL;
-        value *stored = stored_form(onncc_builder_before(ir->graph->end),
-                                    graph_result(ir->graph, i), &meaning, ONNCC_MAX_RANK);
+        value *stored = stored_integers(onncc_builder_before(ir->graph->end),
+                                        graph_result(ir->graph, i), &meaning, ONNCC_MAX_RANK);
         if (stored) {
             node_set_input(ir->graph->end, i, stored);
             ir->ports.items[i].encoding = meaning;

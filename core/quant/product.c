@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "eval/builder.h"
+#include "passes/recipe.h"
 #include "quant/form.h"
 #include "quant/layer.h"
 #include "support/text.h"
@@ -117,14 +117,10 @@ static int64_t depth_of(const onncc_node *node)
 
 static value *multiply(builder *b, const onncc_node *node, const factor *sides, onncc_dtype sum)
 {
-    onncc_node recipe = {.op = node->op};
-    for (size_t i = 0; i < node->attributes.count; i++)
-        if (!text_has_word("zero weight_zero to", node->attributes.items[i].name))
-            PUSH(b->job, &recipe.attributes, node->attributes.items[i]);
+    onncc_node recipe = recipe_without(node, "zero weight_zero to");
     for (size_t side = 0; side < 2; side++)
         if (sides[side].zero)
-            PUSH(b->job, &recipe.attributes,
-                 (attribute){side ? "weight_zero" : "zero", ONNCC_ATTR_INT, {sides[side].zero}});
+            recipe_add_int(b->job, &recipe, side ? "weight_zero" : "zero", sides[side].zero);
     value *inputs[] = {sides[0].integers, sides[1].integers, NULL};
     if (node->input_count > 2)
         inputs[2] = filled(b, &(onncc_type){sum, 1, {output_type(node)->dims[1]}}, 0);

@@ -2,6 +2,7 @@
 #include "eval/builder.h"
 #include "import/dataset.h"
 #include "passes/passes.h"
+#include "quant/layer.h"
 #include "quant/passes.h"
 #include "quant/sites.h"
 #include "support/text.h"

@@ -2,7 +2,7 @@
 #ifndef CORE_QUANT_RESCALE_H
 #define CORE_QUANT_RESCALE_H
 
-#include "ir/shorthand.h"
+#include "quant/constants.h"
 
 /* Past this, f64 no longer holds every integer. */
 #define MAX_WHOLE 0x1p53
@@ -10,10 +10,6 @@
 enum { MAX_TERMS = 2 };
 /* The inputs of requantise. */
 enum { RQ_X, RQ_MULTIPLIER, RQ_OFFSET, RQ_SHIFT, RQ_Y, RQ_Y_MULTIPLIER };
-
-typedef struct {
-    double low, high;
-} interval;
 
 typedef struct {
     value *integers;
@@ -32,6 +28,9 @@ typedef struct {
     onncc_dtype to;
     k_requantise_params params;
 } narrowing;
+
+/* That of a layer whose sums are its result. */
+#define SUMS_AS_THEY_ARE ((narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}})
 
 /* One set of the numbers in a sum. */
 typedef struct {
@@ -59,37 +58,12 @@ value *rescale_constant(builder *b, size_t input, const onncc_type *shape);
 value *build_requantise(builder *b, onncc_values inputs, narrowing how);
 
 narrowing narrowing_of(const onncc_node *requantise);
+/* The next three are for a requantise whose numbers are single constants. Its terms are 0 and 1. */
+int rescale_shift(const onncc_node *requantise);
+/* What one step of a term adds to the result, and what the offset does, in the result's steps. */
+double term_scale(const onncc_node *requantise, int side);
+double rescale_offset(const onncc_node *requantise);
 /* Whether the node only turns i8 to u8 by adding 128, or back. */
 bool is_flip(const onncc_node *node);
-
-/* Shrinks to length 1 each axis along which a constant does not vary. */
-value *compact(builder *b, value *constant);
-interval constant_range(const value *constant);
-bool is_whole(const value *constant);
-bool is_power_of_two(double number);
-/* Each element is whole, or a power of two. */
-bool is_whole_or_binary(const value *constant);
-/* The narrowest integer type for the range. */
-onncc_dtype dtype_holding(interval range);
-
-static inline interval dtype_range(onncc_dtype dtype)
-{
-    return (interval){(double)dtype_min(dtype), (double)dtype_max(dtype)};
-}
-
-static inline bool interval_within(interval inner, interval outer)
-{
-    return inner.low >= outer.low && inner.high <= outer.high;
-}
-
-static inline double magnitude(interval range)
-{
-    return -range.low > range.high ? -range.low : range.high;
-}
-
-static inline bool is_uniform(const value *constant)
-{
-    return onncc_type_elements(&constant->type) == 1;
-}
 
 #endif

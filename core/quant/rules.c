@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "quant/delicate.h"
-#include "quant/sites.h"
+#include "quant/layer.h"
 #include "quant/source.h"
 #include "support/text.h"
 
@@ -60,8 +60,8 @@ static const form *product_of_tensors(builder *b, const form *left, const form *
     const term *y = &sides[1]->sum.terms[0];
     double worst = magnitude(x->range) * magnitude(y->range);
     value *none = scalar(b, ONNCC_U8, 0);
-    value *product = build_requantise(b, ONNCC_VALUES(x->integers, y->integers, none, none),
-                                      (narrowing){ONNCC_I32, {K_DOWN, 0, INT32_MIN, INT32_MAX}});
+    value *product =
+        build_requantise(b, ONNCC_VALUES(x->integers, y->integers, none, none), SUMS_AS_THEY_ARE);
     const form *result =
         worst <= INT32_MAX ? form_of_integers(b, product, (interval){-worst, worst}) : NULL;
     return form_scaled(b, result, "mul",

@@ -18,22 +18,6 @@ typedef struct {
     bool stored;
 } role;
 
-bool is_float_product(const onncc_node *node)
-{
-    return text_has_word("conv conv_transpose matmul", node->op->name) &&
-           output_type(node)->dtype == ONNCC_F32 && onncc_node_macs(node) > 0 &&
-           (node->input_count < 3 || node->inputs[2].value->constant);
-}
-
-bool only_moves(const onncc_node *node)
-{
-    if (onncc_node_is(node, "pad"))
-        return node->inputs[1].value->constant && constant_real(node->inputs[1].value, 0) == 0;
-    return node &&
-           text_has_word("reshape transpose slice view broadcast gather max_pool reduce_max",
-                         node->op->name);
-}
-
 static bool is_data(const value *x)
 {
     return !x->constant && x->type.dtype == ONNCC_F32;

@@ -51,10 +51,6 @@ typedef struct calibration {
 
 /* With `integer_io`, inputs and outputs are stored as bytes too. */
 calibration choose_sites(onncc_job *job, bool integer_io);
-/* A conv, conv_transpose or matmul of f32 that could become an integer layer. */
-bool is_float_product(const onncc_node *node);
-/* Its result holds only numbers that its first input does, and zeros. */
-bool only_moves(const onncc_node *node);
 
 /* Each of these returns false after reporting. */
 
@@ -63,10 +59,11 @@ bool measure_sites(onncc_job *job, calibration *c, const char *samples, range_me
 bool read_calibration(onncc_job *job, calibration *c, const char *path);
 bool insert_quantisation(onncc_job *job, const calibration *c);
 
-/* Fills the surveys from what --calibration names. It comes after all of the above. */
+/* channels.c: fills the surveys from what --calibration names. It comes after all of the above. */
 bool survey_channels(onncc_job *job, calibration *c);
 
-/* An input that --integer-io has made integers has its samples in f32. NULL after reporting. */
+/* measure.c. An input that --integer-io has made integers has its samples in f32. NULL after
+ * reporting. */
 struct dataset *open_samples(onncc_job *job, const char *path);
 
 /* equalise.c */

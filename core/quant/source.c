@@ -5,6 +5,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "quant/layer.h"
 #include "support/text.h"
 
 #define MAX_DENOMINATOR 0x1p62
@@ -68,11 +69,6 @@ static double of_window_means(const onncc_node *pool)
         found *= own;
     }
     return found;
-}
-
-static bool is_product(const onncc_node *node)
-{
-    return text_has_word("conv conv_transpose matmul", node->op->name);
 }
 
 static bool is_rounding(const onncc_node *node)

@@ -1,8 +1,9 @@
 /* Makes u8 of the i8 tensors that products read, for hardware that multiplies only those. Adding
  * 128 is exact, and costs nothing where it can go into the rescaling that makes the tensor. An
  * input of whole numbers from -128 to 255 becomes two bytes. */
-#include "eval/builder.h"
 #include "passes/passes.h"
+#include "passes/recipe.h"
+#include "quant/layer.h"
 #include "quant/passes.h"
 #include "quant/rounding.h"
 #include "support/text.h"
@@ -48,20 +49,22 @@ static void redirect_rescalings(value *x, value *unsigned_x)
 
 static value *as_unsigned(value *x, builder *fallback, int depth);
 
+static narrowing unsigned_narrowing(narrowing how)
+{
+    k_requantise_params p = how.params;
+    return (narrowing){ONNCC_U8, {p.rounding, p.zero + HALF, p.min + HALF, p.max + HALF}};
+}
+
 /* The producer again, giving u8; or NULL if it cannot. */
 static value *remade(builder *b, const onncc_node *producer, int depth)
 {
     value **inputs = (value **)node_inputs(producer).items;
-    if (onncc_node_is(producer, "requantise")) {
-        k_requantise_params p = narrowing_of(producer).params;
-        return build_requantise(
-            b, node_inputs(producer),
-            (narrowing){ONNCC_U8, {p.rounding, p.zero + HALF, p.min + HALF, p.max + HALF}});
-    }
+    if (onncc_node_is(producer, "requantise"))
+        return build_requantise(b, node_inputs(producer),
+                                unsigned_narrowing(narrowing_of(producer)));
     float_entry entry;
     if (read_rounding(producer, &entry)) {
-        k_requantise_params p = entry.how.params;
-        entry.how = (narrowing){ONNCC_U8, {p.rounding, p.zero + HALF, p.min + HALF, p.max + HALF}};
+        entry.how = unsigned_narrowing(entry.how);
         return build_rounding(b, entry);
     }
     if (onncc_node_is(producer, "lookup"))
@@ -97,11 +100,8 @@ static value *as_unsigned(value *x, builder *fallback, int depth)
 static void replace_operands(builder *b, onncc_node *product, value *x, value *weights,
                              int64_t zero)
 {
-    onncc_node recipe = {.op = product->op};
-    for (size_t i = 0; i < product->attributes.count; i++)
-        if (!text_equal(product->attributes.items[i].name, "zero"))
-            PUSH(b->job, &recipe.attributes, product->attributes.items[i]);
-    PUSH(b->job, &recipe.attributes, (attribute){"zero", ONNCC_ATTR_INT, {zero}});
+    onncc_node recipe = recipe_without(product, "zero");
+    recipe_add_int(b->job, &recipe, "zero", zero);
     value *inputs[] = {x, weights, onncc_node_input(product, 2)};
     onncc_node_replace(product, rebuild(b, &recipe, (onncc_values){product->input_count, inputs}));
 }
@@ -134,7 +134,7 @@ static bool split_in_bytes(builder *b, onncc_node *product)
 static onncc_outcome unsign_inputs(onncc_job *job, onncc_node *node)
 {
     (void)job;
-    if (!text_has_word("conv matmul", node->op->name) || !node->inputs[1].value->constant)
+    if (!is_conv_or_matmul(node) || !node->inputs[1].value->constant)
         return ONNCC_UNCHANGED;
     builder *b = onncc_builder_before(node);
     value *x = node->inputs[0].value;

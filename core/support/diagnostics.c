@@ -5,7 +5,7 @@
 #include "support/job.h"
 #include "support/text.h"
 
-#define DIAGNOSTIC_DEFINITION(constant, id, level, remedy) \
+#define DIAGNOSTIC_DEFINITION(constant, id, level, meaning, remedy) \
     const onncc_diagnostic constant[1] = {{id, ONNCC_##level, remedy}};
 DIAGNOSTICS(DIAGNOSTIC_DEFINITION)
 

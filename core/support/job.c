@@ -61,16 +61,27 @@ const char *onncc_option_text(const onncc_job *job, const char *name)
     return table_get(&job->options, name);
 }
 
-int64_t onncc_option_int(const onncc_job *job, const char *name)
+/* Numbers and switches have defaults, so one without a setting is misspelt. */
+static const char *declared_setting(const onncc_job *job, const char *name)
 {
     const char *setting = onncc_option_text(job, name);
+    if (!setting)
+        onncc_report((onncc_job *)job, PLUGIN_MISUSE, NULL,
+                     "the target %s reads the option \"%s\", which it does not declare",
+                     job->target_name, name);
+    return setting;
+}
+
+int64_t onncc_option_int(const onncc_job *job, const char *name)
+{
+    const char *setting = declared_setting(job, name);
     int64_t number = 0;
     return setting && text_to_int(setting, &number) ? number : 0;
 }
 
 bool onncc_option_bool(const onncc_job *job, const char *name)
 {
-    return text_equal(onncc_option_text(job, name), "true");
+    return text_equal(declared_setting(job, name), "true");
 }
 
 void onncc_stat_add(onncc_job *job, const char *name, int64_t amount)

@@ -79,7 +79,8 @@ char *text_copy(onncc_job *job, const char *text, size_t length)
     return length ? memcpy(copy, text, length) : copy;
 }
 
-void *vector_grow(onncc_job *job, void *items, size_t count, size_t *capacity, size_t item_size)
+void *onncc_vector_grow(onncc_job *job, void *items, size_t count, size_t *capacity,
+                        size_t item_size)
 {
     if (items && count < *capacity)
         return items;
@@ -88,8 +89,10 @@ void *vector_grow(onncc_job *job, void *items, size_t count, size_t *capacity, s
     return items ? memcpy(grown, items, count * item_size) : grown;
 }
 
-void *copy_sized(onncc_job *job, const void *given, size_t size)
+void *copy_sized(onncc_job *job, const void *given, size_t size, const char *type)
 {
     size_t given_size = *(const size_t *)given;
+    if (given_size <= sizeof given_size)
+        onncc_report(job, PLUGIN_MISUSE, NULL, "an %s lacks .size = sizeof(%s)", type, type);
     return memcpy(onncc_alloc(job, 1, size), given, given_size < size ? given_size : size);
 }

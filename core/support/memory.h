@@ -9,19 +9,8 @@
 #define NEW(job, type) ((type *)onncc_alloc(job, 1, sizeof(type)))
 #define NEW_ARRAY(job, type, count) ((type *)onncc_alloc(job, count, sizeof(type)))
 
-#define VECTOR(type)                                          \
-    struct {                                                  \
-        type *items; /* NOLINT(bugprone-macro-parentheses) */ \
-        size_t count, capacity;                               \
-    }
-
-#define PUSH(job, vector, ...)                                                                    \
-    do {                                                                                          \
-        (vector)->items = vector_grow(job, (vector)->items, (vector)->count, &(vector)->capacity, \
-                                      sizeof *(vector)->items);                                   \
-        (vector)->items[(vector)->count] = (__VA_ARGS__);                                         \
-        (vector)->count++;                                                                        \
-    } while (0)
+#define VECTOR ONNCC_VECTOR
+#define PUSH ONNCC_PUSH
 
 typedef struct blob {
     struct blob *previous, *next;
@@ -37,8 +26,6 @@ typedef struct {
 
 void *memory_copy(onncc_job *job, const void *data, size_t size) __attribute__((returns_nonnull));
 char *text_copy(onncc_job *job, const char *text, size_t length);
-void *vector_grow(onncc_job *job, void *items, size_t count, size_t *capacity, size_t item_size)
-    __attribute__((returns_nonnull));
 
 /* Starts with one reference. */
 blob *blob_new(onncc_job *job, size_t size) __attribute__((returns_nonnull));
@@ -53,8 +40,9 @@ static inline size_t align_up(size_t size, size_t alignment)
 }
 
 /* Copies a struct from a plugin, which starts with its size. Fields that it does not have are zero.
- */
-void *copy_sized(onncc_job *job, const void *given, size_t size);
+ * A size that was left out is reported. */
+#define COPY_SIZED(job, type, given) ((type *)copy_sized(job, given, sizeof(type), #type))
+void *copy_sized(onncc_job *job, const void *given, size_t size, const char *type);
 
 static inline size_t common_divisor(size_t a, size_t b)
 {

@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "emit/folder.h"
+#include "support/disk.h"
 #include "support/text.h"
 #include "verify/subject.h"
 
@@ -26,6 +26,11 @@ static const char *read_text(onncc_job *job, const char *path)
 {
     onncc_bytes content;
     return onncc_file_read(job, path, &content) ? content.data : "";
+}
+
+static const char *without_last_newline(onncc_job *job, const char *lines)
+{
+    return text_copy(job, lines, strlen(lines) - text_ends_with(lines, "\n"));
 }
 
 /* Without the variables by which an outer make would steer ours. */
@@ -59,7 +64,7 @@ int subject_command(const subject *s, const char *const *arguments, const char *
     while (!refusal && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     *output = refusal ? "" : read_text(job, logs[0]);
-    *errors = refusal ? "" : read_text(job, logs[1]);
+    *errors = refusal ? "" : without_last_newline(job, read_text(job, logs[1]));
     return status;
 }
 
@@ -68,7 +73,7 @@ static bool link_files(const subject *s, const char *work)
     onncc_job *job = s->job;
     const char *folder = path_resolve(job, s->folder);
     file_names names = file_list_folder(job, s->folder);
-    bool linked = folder && make_folders(job, work);
+    bool linked = folder && disk_make_parents(AT_FDCWD, onncc_format(job, "%s/", work));
     for (size_t i = 0; linked && i < names.count; i++)
         linked = text_equal(names.items[i], "build") ||
                  symlink(onncc_format(job, "%s/%s", folder, names.items[i]),
@@ -148,8 +153,8 @@ static bool restore(onncc_job *job, const reusable_object *object)
     entry.size -= sizeof(sha256);
     sha256 hash = sha256_of(&entry, 1);
     bool restored = memcmp(hash.hex, (const char *)entry.data + entry.size, sizeof hash) == 0 &&
-                    make_folders(job, path_folder(job, object->built)) &&
-                    write_new_file(object->built, &entry, 1);
+                    disk_make_parents(AT_FDCWD, object->built) &&
+                    disk_create(AT_FDCWD, object->built, &entry, 1);
     if (!restored)
         unlink(object->built);
     return restored;
@@ -163,8 +168,8 @@ static void keep(onncc_job *job, const reusable_object *object)
         return;
     sha256 hash = sha256_of(&content, 1);
     const char *partial = onncc_format(job, "%s.%ld", object->cached, (long)getpid());
-    if (!make_folders(job, path_folder(job, partial)) ||
-        !write_new_file(partial, (onncc_bytes[]){content, {hash.hex, sizeof hash}}, 2) ||
+    if (!disk_make_parents(AT_FDCWD, partial) ||
+        !disk_create(AT_FDCWD, partial, (onncc_bytes[]){content, {hash.hex, sizeof hash}}, 2) ||
         rename(partial, object->cached) != 0)
         unlink(partial);
 }

@@ -63,7 +63,7 @@ comparison compare_tensors(const tensor *found, const tensor *expected, toleranc
         return result;
     result.largest = largest_finite(expected);
     bool exact = !dtype_is_real(found->type.dtype) && !allowed.for_integers;
-    double floor = dtype_is_real(found->type.dtype) ? allowed.floats_snr : 0;
+    double least_snr = dtype_is_real(found->type.dtype) ? allowed.floats_snr : 0;
     noise_meter meter = {0};
     double zero = (double)allowed.zero;
     allowed = with_defaults(allowed, found->type.dtype, result.largest);
@@ -75,9 +75,8 @@ comparison compare_tensors(const tensor *found, const tensor *expected, toleranc
         bool finite = isfinite(a) && isfinite(b);
         double error = finite ? fabs(a - b) : a == b || (isnan(a) && isnan(b)) ? 0 : INFINITY;
         result.max_error = fmax(result.max_error, error);
-        result.mismatches +=
-            !exact ? error > allowed.absolute + (finite ? allowed.relative * fabs(b) : 0)
-                   : !same_integer(found, expected, i);
+        double most = allowed.absolute + (finite ? allowed.relative * fabs(b) : 0);
+        result.mismatches += exact ? !same_integer(found, expected, i) : error > most;
         noise_add(&meter, a - zero, b - zero);
         products[0] += finite ? a / scale * (b / scale) : 0;
         products[1] += finite ? a / scale * (a / scale) : 0;
@@ -87,7 +86,7 @@ comparison compare_tensors(const tensor *found, const tensor *expected, toleranc
     result.cosine = norms > 0 ? products[0] / norms : products[1] == products[2];
     result.top1 = top1_agreement(found, expected);
     result.snr = noise_ratio_db(&meter);
-    result.matches = result.mismatches == 0 || (floor > 0 && result.snr >= floor);
+    result.matches = result.mismatches == 0 || (least_snr > 0 && result.snr >= least_snr);
     return result;
 }
 

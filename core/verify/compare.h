@@ -33,6 +33,7 @@ typedef struct {
 } comparison;
 
 comparison compare_tensors(const tensor *found, const tensor *expected, tolerance allowed);
+/* The caller owns the result, as it does that of number_or_null. */
 json_t *comparison_to_json(const comparison *result);
 
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "emit/report.h"
 #include "eval/builder.h"
 #include "ir/print.h"
 #include "passes/manager.h"
@@ -21,7 +22,7 @@ typedef struct {
 
 static const char *tap_name(const json_t *layer)
 {
-    return json_string_value(json_object_get(json_object_get(layer, "tap"), "name"));
+    return member_text(json_object_get(layer, "tap"), "name");
 }
 
 /* The tapped elements in the order of the source tensor. */
@@ -99,7 +100,7 @@ divergence find_divergence(const subject *s, tolerance allowed, recording *layer
     const json_t *layer = NULL;
     json_array_foreach (json_object_get(s->report, "layers"), index, layer) {
         /* The layer that computes a tensor answers for it, not one that hands it over. */
-        bool carries = text_equal(json_string_value(json_object_get(layer, "module")), "handover");
+        bool carries = text_equal(member_text(layer, "module"), "handover");
         if (tap_name(layer) && !(carries && table_get(&hunt.by_tap, tap_name(layer))))
             table_put(job, &hunt.by_tap, tap_name(layer), memory_copy(job, &index, sizeof index));
     }

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "emit/bundle.h"
 #include "emit/folder.h"
+#include "emit/report.h"
 #include "import/bindings.h"
 #include "import/data.h"
 #include "import/nnef/tensor.h"
@@ -13,8 +13,7 @@
 
 enum { GLIMPSE = 6 };
 
-/* SplitMix64, so that a seed means the same on every machine. */
-static uint64_t next_random(uint64_t *state)
+uint64_t next_random(uint64_t *state)
 {
     uint64_t bits = *state += 0x9e3779b97f4a7c15U;
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;

@@ -44,10 +44,21 @@ bool subject_open(subject *s);
 /* Fills the outputs, cut to their run-time lengths. Returns the harness's JSON, which the caller
  * owns. */
 json_t *subject_run(subject *s, run_settings settings);
+/* The caller releases its data. */
 bool subject_read_tap(const subject *s, size_t layer, tensor *result);
 
 /* Cuts each bounded output to its run-time length. */
 bool crop_outputs(onncc_job *job, tensor_set *outputs);
+
+/* The files ROLE_NUMBER.raw in the scratch folder. `result` has its type, and the caller releases
+ * its data. */
+bool subject_write_raw(const subject *s, const char *role, size_t number, onncc_bytes content);
+bool subject_read_raw(const subject *s, const char *role, size_t number, tensor *result);
+
+/* harness.c and interpreted.c: from the stored inputs to the stored outputs, for subject_run. */
+
+json_t *subject_run_harness(subject *s, run_settings settings);
+json_t *subject_run_interpreter(subject *s, run_settings settings);
 
 /* build.c */
 

@@ -111,6 +111,8 @@ static void keep(lookup *search, place where, json_t *dependencies, int entry)
     int index = entry_of_record(&search->index, candidates);
     if (index >= 0)
         put(search, where, &search->index, index);
+    else
+        warn_of_failure(search, strerror(errno));
     descriptor_close(index);
     json_decref(candidates);
     json_decref(earlier);
@@ -121,7 +123,7 @@ static json_t *take_result(lookup *search, place where, json_t *dependencies)
     entry_name name = result_name(search, dependencies);
     int entry = -1;
     json_t *kept = fetch(search, where, &name, &entry);
-    json_t *result = kept ? deliver(search->owner, kept, entry) : NULL;
+    json_t *result = kept ? translate_deliver(search->owner, kept, entry) : NULL;
     if (kept && !result)
         discard(search, where, &name);
     if (result && where == SHARED)
@@ -191,8 +193,12 @@ static void seal_and_keep(lookup *search, const json_t *result, json_t *dependen
 static json_t *translate_and_keep(lookup *search)
 {
     worker *self = search->owner;
-    int archive = translates_elsewhere(self) ? descriptor_new() : store_draft(&search->local);
-    json_t *result = translate(self, archive);
+    int archive = translate_is_remote(self) ? descriptor_new() : store_draft(&search->local);
+    if (archive < 0) {
+        warn_of_failure(search, strerror(errno));
+        return translate_job(self, -1);
+    }
+    json_t *result = translate_job(self, archive);
     json_t *dependencies = json_object_get(result, "dependencies");
     if (rpc_field(result, "archive_error"))
         warn_of_failure(search, rpc_field(result, "archive_error"));
@@ -234,8 +240,8 @@ static json_t *search_and_report(lookup *search)
     json_t *report = json_pack("{ss ss% sO*}", "outcome", names[found], "key", search->index.text,
                                (size_t)DIGEST_DIGITS, "deduplicated",
                                search->has_waited && found == HIT ? json_true() : NULL);
-    explain(search->owner, &search->local, json_object_get(search->identity, "key"),
-            search->changed, report);
+    explain_outcome(search->owner, &search->local, json_object_get(search->identity, "key"),
+                    search->changed, report);
     json_object_set_new(result, "cache", report);
     return result;
 }
@@ -251,7 +257,7 @@ static bool wants_cache(const worker *self)
 {
     const json_t *params = self->params;
     return is_configured(self) && !json_is_true(json_object_get(params, "recompile")) &&
-           !json_object_get(params, "dump_after") &&
+           !json_array_size(json_object_get(params, "dump_after")) &&
            json_integer_value(json_object_get(params, "verbosity")) < 2 &&
            (strcmp(self->method, "compile") != 0 || rpc_field(params, "output"));
 }
@@ -289,7 +295,7 @@ json_t *cache_translate(worker *self)
     search.identity =
         wants_cache(self) ? library_call(&self->host, "identify", self->params) : NULL;
     json_t *result = json_object_get(search.identity, "key") ? translate_with_cache(&search)
-                                                             : translate(self, -1);
+                                                             : translate_job(self, -1);
     for (const char *const *key = (const char *[]){"dependencies", "files", "archive_error", NULL};
          *key; key++)
         json_object_del(result, *key);

@@ -50,7 +50,7 @@ digest digest_of_file(int descriptor)
     return finish(&state);
 }
 
-bool starts_with_digest(const char *text)
+bool digest_is_prefix_of(const char *text)
 {
     return strspn(text, "0123456789abcdef") == DIGEST_DIGITS;
 }
@@ -59,8 +59,6 @@ entry_name entry_name_for(json_t *subject, const char *suffix)
 {
     json_t *whole = json_pack("[ss o]", FORMAT, suffix, subject);
     char *text = json_dumps(whole, JSON_COMPACT | JSON_SORT_KEYS);
-    if (!text)
-        abort(); /* any name that we made up could be another job's */
     entry_name name;
     snprintf(name.text, sizeof name.text, "%s%s", digest_of_text(text).hex, suffix);
     free(text);
@@ -90,7 +88,7 @@ bool entry_seal(int descriptor, const entry_name *name, const json_t *record)
 int entry_of_record(const entry_name *name, const json_t *record)
 {
     int descriptor = descriptor_new();
-    if (entry_seal(descriptor, name, record))
+    if (descriptor >= 0 && entry_seal(descriptor, name, record))
         return descriptor;
     descriptor_close(descriptor);
     return -1;
@@ -108,7 +106,7 @@ json_t *entry_record(int descriptor, const entry_name *name)
         return NULL;
     char *text = calloc(1, length + 1);
     char expected[FOOTER_BYTES + 1] = "";
-    if (text && descriptor_read(descriptor, text, length, size - FOOTER_BYTES - length))
+    if (descriptor_read(descriptor, text, length, size - FOOTER_BYTES - length))
         make_footer(expected, text);
     json_t *whole = *expected && strcmp(footer, expected) == 0 ? json_loads(text, 0, NULL) : NULL;
     json_t *record = rpc_field_is(whole, "name", name->text)

@@ -22,7 +22,7 @@ typedef struct {
 
 /* Empty if it cannot be read. */
 digest digest_of_file(int descriptor);
-bool starts_with_digest(const char *text);
+bool digest_is_prefix_of(const char *text);
 
 /* Takes over `subject`. The order of its members does not matter. */
 entry_name entry_name_for(json_t *subject, const char *suffix);

@@ -62,7 +62,8 @@ static json_t *describe_miss(const json_t *changed, bool has_history)
     return text;
 }
 
-void explain(worker *self, const store *local, json_t *key, json_t *changed_file, json_t *report)
+void explain_outcome(worker *self, const store *local, json_t *key, json_t *changed_file,
+                     json_t *report)
 {
     json_t *of_target = exchange_last_key(self, local, true, key);
     json_t *of_any = exchange_last_key(self, local, false, key);

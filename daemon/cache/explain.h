@@ -7,6 +7,7 @@
 
 /* Adds a note, and on a miss `changed` to `report`, which is the result's `cache`. `changed_file`
  * is what the library found if the key itself was known, or NULL. */
-void explain(worker *self, const store *local, json_t *key, json_t *changed_file, json_t *report);
+void explain_outcome(worker *self, const store *local, json_t *key, json_t *changed_file,
+                     json_t *report);
 
 #endif

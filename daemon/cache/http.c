@@ -105,8 +105,6 @@ static int on_rewind(void *context, curl_off_t offset, int origin)
 http *http_open(const shared_cache_config *server)
 {
     http *session = calloc(1, sizeof *session);
-    if (!session)
-        return NULL;
     session->server = server;
     if (!load_library(session) || (server->token_file && !add_token(session, server->token_file)))
         return session;

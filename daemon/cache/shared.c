@@ -87,7 +87,7 @@ static bool read_action(int descriptor, digest *hash, uint64_t *size)
                                       : NULL;
     const Bazel__Digest *blob =
         action && action->n_output_files == 1 ? action->output_files[0]->digest : NULL;
-    bool valid = blob && blob->hash && starts_with_digest(blob->hash) && blob->size_bytes > 0;
+    bool valid = blob && blob->hash && digest_is_prefix_of(blob->hash) && blob->size_bytes > 0;
     if (valid) {
         snprintf(hash->hex, sizeof hash->hex, "%s", blob->hash);
         *size = (uint64_t)blob->size_bytes;

@@ -115,11 +115,8 @@ static uint64_t *total_for(listing *all, bool is_object)
 static void add_file(listing *all, bool is_object, const char *name, const struct stat *status)
 {
     if (all->count == all->capacity) {
-        listed_file *grown = reallocarray(all->files, 2 * all->capacity + 64, sizeof *grown);
-        if (!grown)
-            return;
-        all->files = grown;
         all->capacity = 2 * all->capacity + 64;
+        all->files = reallocarray(all->files, all->capacity, sizeof *all->files);
     }
     listed_file *file = &all->files[all->count++];
     *file = (listed_file){"", is_object, in_blocks((uint64_t)status->st_size), status->st_mtim};
@@ -139,7 +136,7 @@ static void add_folder(listing *all, const store *local, bool of_objects)
     }
     struct stat status;
     for (const struct dirent *entry; (entry = readdir(stream));)
-        if (starts_with_digest(entry->d_name) &&
+        if (digest_is_prefix_of(entry->d_name) &&
             fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
             add_file(all, of_objects, entry->d_name, &status);
     closedir(stream);
@@ -255,8 +252,10 @@ static bool link_or_copy(const store *local, int descriptor, const char *name)
         return true;
     int copy = openat(local->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     bool copied = copy >= 0 && descriptor_copy(descriptor, copy, descriptor_size(descriptor));
+    if (copied)
+        return close(copy) == 0;
     descriptor_close(copy);
-    return copied;
+    return false;
 }
 
 bool store_put(const store *local, const entry_name *name, int descriptor)

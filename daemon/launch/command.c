@@ -21,7 +21,7 @@ enum { KEPT_OUTPUT_BYTES = 2000, GRACE_MS = 3000, STEP_MS = 2, NOT_STARTED = 127
 static char **make_arguments(const json_t *words, const char *lost_hosts)
 {
     char **arguments = calloc(json_array_size(words) + 1, sizeof *arguments);
-    for (size_t i = 0, count = 0; arguments && i < json_array_size(words); i++) {
+    for (size_t i = 0, count = 0; i < json_array_size(words); i++) {
         const char *word = json_string_value(json_array_get(words, i));
         const char *gap = i ? strstr(word, LOST) : NULL;
         if (!gap)
@@ -59,9 +59,8 @@ static void become(const launcher_config *launcher, const char *lost_hosts, int 
     setrlimit(RLIMIT_DATA, &memory);
     set_environment((json_t *)launcher->environment);
     char **arguments = make_arguments(launcher->command, lost_hosts);
-    if (getppid() == parent && arguments && arguments[0] && chdir("/") == 0 &&
-        dup2(stream, STDIN_FILENO) >= 0 && dup2(stream, STDOUT_FILENO) >= 0 &&
-        dup2(errors, STDERR_FILENO) >= 0)
+    if (getppid() == parent && arguments[0] && chdir("/") == 0 && dup2(stream, STDIN_FILENO) >= 0 &&
+        dup2(stream, STDOUT_FILENO) >= 0 && dup2(errors, STDERR_FILENO) >= 0)
         execvp(arguments[0], arguments);
 }
 

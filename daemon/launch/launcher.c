@@ -193,7 +193,7 @@ static void add_host(json_t **hosts, const char *host)
     *hosts = longer;
 }
 
-json_t *launch(worker *self, int archive)
+json_t *launcher_run(worker *self, int archive)
 {
     json_t *lost_hosts = json_string("");
     attempt trial = {self};

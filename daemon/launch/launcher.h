@@ -7,6 +7,6 @@
 
 /* Returns the job's result, with `launch`. The bundle is in `archive`, and not yet in its folder.
  */
-json_t *launch(worker *self, int archive);
+json_t *launcher_run(worker *self, int archive);
 
 #endif

@@ -3,6 +3,7 @@
  * through any launcher. */
 #include "daemon/launch/node.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -14,17 +15,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "daemon/budget.h"
 #include "daemon/descriptor.h"
 #include "daemon/launch/wire.h"
 #include "daemon/library.h"
 #include "daemon/worker.h"
+#include "rpc/exhaustion.h"
 #include "rpc/message.h"
 
 enum { KEPT_FILES = 8 };
 
 typedef struct {
-    worker base; /* first, so that the host's context is both; its channel is our output */
+    onncc_host host; /* whose context is this node */
     FILE *input;
+    int output;
+    const json_t *request;
     int turn; /* a file whose lock lets one of the two processes write */
     /* The latest that were opened: external data is read in many pieces. */
     struct {
@@ -35,10 +40,25 @@ typedef struct {
     int finished[2]; /* a pipe, on which the child says that it has answered */
 } node;
 
+/* This machine then counts as lost, and the job goes to another. */
+static void give_up(const char *cause)
+{
+    warnx("cannot hold a file in memory: %s", cause);
+    raise(SIGKILL);
+}
+
+static int new_file(void)
+{
+    int descriptor = descriptor_new();
+    if (descriptor < 0)
+        give_up(strerror(errno));
+    return descriptor;
+}
+
 static bool send_in_turn(const node *self, json_t *message, int payload)
 {
     fcntl(self->turn, F_SETLKW, &(struct flock){.l_type = F_WRLCK});
-    bool sent = wire_send(self->base.channel, message, payload);
+    bool sent = wire_send(self->output, message, payload);
     fcntl(self->turn, F_SETLK, &(struct flock){.l_type = F_UNLCK});
     return sent;
 }
@@ -59,7 +79,7 @@ static json_t *call_back(const node *self, const char *method, json_t *params, i
 /* What is no plain file there gets a stand-in of the same kind, for the library to refuse. */
 static int fetch_file(const node *self, const char *path)
 {
-    int content = descriptor_new();
+    int content = new_file();
     json_t *found =
         call_back(self, "file/open", json_pack("{so}", "path", rpc_text("%s", path)), content);
     if (!rpc_field_is(found, "kind", "file")) {
@@ -107,28 +127,27 @@ static void on_progress(void *context, const char *step, int percent)
                  -1);
 }
 
-static void limit_memory(node *self, const json_t *params)
+static bool answer(const node *self, json_t *result, int archive)
 {
-    json_t *response = rpc_response(NULL, worker_limit_memory(params));
-    char *line = self->base.out_of_memory = json_dumps(response, JSON_COMPACT);
-    self->base.out_of_memory_size = line ? strlen(line) + 1 : 0;
-    if (line)
-        line[strlen(line)] = '\n';
-    json_decref(response);
+    return send_in_turn(self, rpc_response(json_object_get(self->request, "id"), result), archive);
 }
 
-static _Noreturn void run_job(node *self, const json_t *request, int plugin)
+static _Noreturn void run_job(node *self, int plugin)
 {
+    const json_t *request = self->request;
+    budget_watch();
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "onncc-worker");
     json_t *params = json_object_get(request, "params");
-    int archive = descriptor_new();
+    int archive = new_file();
     json_object_set_new(params, "archive", json_integer(archive));
     if (json_object_get(params, "plugin"))
         json_object_set_new(params, "plugin", json_sprintf("/proc/self/fd/%d", plugin));
-    limit_memory(self, params);
-    json_t *result = library_call(&self->base.host, rpc_field(request, "method"), params);
-    if (!send_in_turn(self, rpc_response(json_object_get(request, "id"), result), archive))
+    budget_impose(rpc_field(request, "method"), params);
+    json_t *result = library_call(&self->host, rpc_field(request, "method"), params);
+    if (rpc_field(result, "archive_error"))
+        give_up(rpc_field(result, "archive_error"));
+    if (!answer(self, result, archive))
         raise(SIGKILL);
     _exit(!descriptor_write(self->finished[1], "", 1));
 }
@@ -143,6 +162,11 @@ static int report_end(const node *self, pid_t child, bool has_answered)
         return 1;
     if (has_answered)
         return 0;
+    if (!signal_number && WEXITSTATUS(status) == EXIT_EXHAUSTED)
+        return !answer(self,
+                       budget_failure(rpc_field(self->request, "method"),
+                                      json_object_get(self->request, "params")),
+                       -1);
     json_t *how = signal_number ? rpc_text("died: %s", strsignal(signal_number))
                                 : rpc_text("exited with status %d", WEXITSTATUS(status));
     return !send_in_turn(self, rpc_notification("$/died", json_pack("{so}", "how", how)), -1);
@@ -168,18 +192,19 @@ static json_t *greeting(const node *self)
     char name[HOST_NAME_MAX + 1] = "";
     gethostname(name, HOST_NAME_MAX);
     const char *slurms = getenv("SLURMD_NODENAME");
-    json_t *hello = wire_version(&self->base.host);
+    json_t *hello = wire_version(&self->host);
     json_object_set_new(hello, "host", rpc_text("%s", slurms ? slurms : name));
     return rpc_notification("$/hello", hello);
 }
 
 static int serve(node *self, const json_t *request, int plugin)
 {
+    self->request = request;
     bool is_job =
         rpc_field_is(request, "method", "compile") || rpc_field_is(request, "method", "inspect");
     pid_t child = is_job && pipe2(self->finished, O_CLOEXEC) == 0 ? fork() : -1;
     if (child == 0)
-        run_job(self, request, plugin);
+        run_job(self, plugin);
     if (child < 0)
         return 1;
     close(self->finished[1]);
@@ -187,21 +212,21 @@ static int serve(node *self, const json_t *request, int plugin)
     return watch(self, child, pulse_ms > 0 && pulse_ms < INT_MAX ? (int)pulse_ms : 1000);
 }
 
-int work_remotely(void)
+int node_main(void)
 {
     signal(SIGPIPE, SIG_IGN);
     prctl(PR_SET_NAME, "onncc-node");
-    node self = {.turn = descriptor_new()};
-    self.base.host =
-        (onncc_host){sizeof(onncc_host), &self, open_file, on_progress, worker_out_of_memory, ask};
-    self.base.channel = worker_hide_stream(STDOUT_FILENO);
+    node self = {.turn = new_file()};
+    self.host =
+        (onncc_host){sizeof(onncc_host), &self, open_file, on_progress, exhaustion_leave, ask};
+    self.output = worker_hide_stream(STDOUT_FILENO);
     self.input = fdopen(worker_hide_stream(STDIN_FILENO), "r");
     if (!self.input)
         return 1;
-    int plugin = descriptor_new();
+    int plugin = new_file();
     /* The line end parts the greeting from whatever a login script has printed. */
     json_t *request =
-        descriptor_write(self.base.channel, "\n", 1) && send_in_turn(&self, greeting(&self), -1)
+        descriptor_write(self.output, "\n", 1) && send_in_turn(&self, greeting(&self), -1)
             ? wire_receive(self.input, plugin)
             : NULL;
     int status = serve(&self, request, plugin);

@@ -4,6 +4,6 @@
 #define DAEMON_LAUNCH_NODE_H
 
 /* Returns the exit status. */
-int work_remotely(void);
+int node_main(void);
 
 #endif

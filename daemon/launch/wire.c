@@ -1,5 +1,6 @@
 #include "daemon/launch/wire.h"
 
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,15 +28,24 @@ bool wire_send(int stream, json_t *message, int payload)
     return sent;
 }
 
+/* The other end sees only a stream that closes, and quotes what was printed. */
+static bool cannot_keep(void)
+{
+    warn("cannot keep a file that was sent");
+    return false;
+}
+
 static bool receive_payload(FILE *stream, int payload, uint64_t size)
 {
     if (ftruncate(payload, 0) != 0 || lseek(payload, 0, SEEK_SET) != 0)
-        return false;
+        return cannot_keep();
     char block[1 << 16];
     for (size_t count = 0; size > 0; size -= count) {
         count = size < sizeof block ? (size_t)size : sizeof block;
-        if (fread(block, 1, count, stream) != count || !descriptor_write(payload, block, count))
+        if (fread(block, 1, count, stream) != count)
             return false;
+        if (!descriptor_write(payload, block, count))
+            return cannot_keep();
     }
     return getc(stream) == '\n';
 }

@@ -7,7 +7,7 @@ static void add_file(onncc_job *job, const char *name, const char *template)
 {
     onncc_bundle_add(
         job, (const onncc_source[]){
-                 {onncc_format(job, "aie/%s", name), onncc_fill_template(job, template)}, {NULL}});
+                 {onncc_format(job, "aie/%s", name), onncc_template_fill(job, template)}, {NULL}});
 }
 
 /* Every core has the same buffers, each as large as any layer needs it. */
@@ -94,8 +94,8 @@ static void report_use(onncc_job *job, const network *n, const int32_t *bytes)
         code = n->program_bytes[i] > code ? n->program_bytes[i] : code;
     for (int port = 0; port < PORT_COUNT; port++)
         data += bytes[port];
-    onncc_memory_note(job, "local", (size_t)data, AIE_MODULES * AIE_MODULE_BYTES);
-    onncc_memory_note(job, "program", (size_t)code + AIE_SYSTEM_BYTES, AIE_PROGRAM_BYTES);
+    onncc_job_add_memory(job, "local", (size_t)data, AIE_MODULES * AIE_MODULE_BYTES);
+    onncc_job_add_memory(job, "program", (size_t)code + AIE_SYSTEM_BYTES, AIE_PROGRAM_BYTES);
     onncc_stat_add(job, "kernels", n->kernel_count);
     onncc_stat_add(job, "programs", n->program_count);
     onncc_stat_add(job, "cores", (int64_t)n->program_count * cores_each(n));

@@ -8,8 +8,6 @@
 #include "aie_layer.h"
 
 enum { AIE_CHANNEL = AIE_FILTER };
-/* The inputs of a requantise. */
-enum { TERM_MULTIPLIER = 1, TERM_OFFSET, TERM_SHIFT, SECOND_TERM };
 
 /* A wide remainder is loaded in two words, of which the lower has so many bits. */
 enum { LOW_BITS = 30 };

@@ -38,13 +38,13 @@ plugin_LTLIBRARIES += %D%/aie.la
     %D%/op.c \
     %D%/pins.c \
     %D%/plugin.c \
-    %D%/prepare.c \
     %D%/programs.c \
     %D%/read.c \
     %D%/rescale.c \
     %D%/schedule.c \
     %D%/schedule.h \
     %D%/select.c \
+    %D%/split.c \
     %D%/table.c \
     %D%/target.h \
     %D%/tile.c \
@@ -65,7 +65,4 @@ nodist_%C%_aie_la_SOURCES = %D%/runtime_sources.c %D%/sdk_sources.c
 BUILT_SOURCES += $(nodist_%C%_aie_la_SOURCES)
 
 %D%/runtime_sources.c: $(AIE_MODEL) $(AIE_RUNTIME)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@
-
 %D%/sdk_sources.c: $(AIE_SDK)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) sdk_sources $^ >$@.tmp && mv $@.tmp $@

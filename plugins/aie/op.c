@@ -31,15 +31,13 @@ void replace_nodes(const layer *l, const body *chosen, size_t number)
     const onncc_type *type = result_type(last);
     bool transposes =
         !l->shape.must_have_channels_last && has_channels_last(&l->shape, &made->chosen.schedule);
-    made->result = *type;
-    for (int axis = 1; transposes && axis < type->rank; axis++)
-        made->result.dims[axis] = type->dims[axis % (type->rank - 1) + 1];
+    made->result = transposes ? channels_last_type(type) : *type;
     for (size_t i = 0; l->nodes[i] != last; i++)
         onncc_builder_absorb(b, l->nodes[i]);
     value *inputs[] = {pack_weights(b, l, chosen), l->inputs[0], l->inputs[1]};
     value *result = onncc_build(b, LAYER_OP, (onncc_values){l->inputs[1] ? 3 : 2, inputs},
                                 ONNCC_ATTRS(ONNCC_INT_ATTR("number", (int64_t)number)));
-    onncc_node_replace(last, transposes ? with_channels_first(b, result) : result);
+    onncc_node_replace(last, transposes ? build_channels_first(b, result) : result);
     for (size_t i = COUNT_OF(l->nodes); result && i-- > 0;)
         if (l->nodes[i] && l->nodes[i] != last)
             onncc_node_drop(l->nodes[i]);

@@ -37,8 +37,7 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target *target =
         onncc_target_add(registry, "aie", "aie1-adf-chess",
                          "integers and floats on Versal's AI Engine array, with a simulator");
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        onncc_target_add_option(target, &options[i]);
+    add_options(target, options, COUNT_OF(options));
     onncc_target_set_platform(target, describe);
     onncc_target_add_op(target, &layer_op);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
@@ -47,7 +46,6 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target_add_pass(
         target, ONNCC_SELECT,
         &(onncc_pass){sizeof(onncc_pass), "aie-select", .on_module = select_layers});
-    onncc_target_add_pass(target, ONNCC_EMIT,
-                          &(onncc_pass){sizeof(onncc_pass), "aie-graph", .on_module = add_graph});
+    add_emit_pass(target, "aie-graph", add_graph);
     return ONNCC_ABI_VERSION;
 }

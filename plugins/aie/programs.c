@@ -38,10 +38,7 @@ const kernel *add_kernel(onncc_job *job, const char *code, int32_t bytes)
 placed_layer *next_layer(onncc_job *job)
 {
     network *n = network_of(job);
-    if (n->layer_count == n->layer_room) {
-        n->layer_room = 2 * n->layer_room + 16;
-        placed_layer *more = onncc_alloc(job, n->layer_room, sizeof *more);
-        n->layers = n->layers ? memcpy(more, n->layers, n->layer_count * sizeof *more) : more;
-    }
+    n->layers =
+        onncc_vector_grow(job, n->layers, n->layer_count, &n->layer_room, sizeof *n->layers);
     return &n->layers[n->layer_count];
 }

@@ -5,11 +5,6 @@
 
 enum { MAX_ELEMENTS = 1 << 28, MAX_REACH = 1 << 16, MIN_TERM_ELEMENTS = 256 };
 
-static onncc_axis line_of(int64_t length)
-{
-    return (onncc_axis){(int32_t)length, (int32_t)length, 1, 1, 1, 0};
-}
-
 /* Of two whole tensors that are computed, as where a shortcut joins. */
 static bool is_float_sum(const onncc_node *node)
 {
@@ -22,8 +17,7 @@ static bool is_float_sum(const onncc_node *node)
 
 bool may_begin_layer(const onncc_node *node)
 {
-    return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul") ||
-           onncc_node_is(node, "sum_pool") || is_float_sum(node) ||
+    return is_one_of(node, "conv matmul sum_pool") || is_float_sum(node) ||
            (onncc_node_is(node, "requantise") && is_byte(input_type(node, 0)->dtype));
 }
 
@@ -71,13 +65,13 @@ static void read_pixels(layer *l, value *x)
     int64_t channels =
         l->shape.is_depthwise ? l->shape.filters : (int64_t)l->shape.groups * l->shape.channels;
     int64_t pixels = elements_of(x) / (l->shape.images * channels);
-    l->shape.axes[AIE_PLANE] = l->shape.axes[AIE_ROW] = line_of(1);
-    l->shape.axes[AIE_COLUMN] = line_of(pixels);
+    l->shape.axes[AIE_PLANE] = l->shape.axes[AIE_ROW] = whole_axis(1);
+    l->shape.axes[AIE_COLUMN] = whole_axis((int32_t)pixels);
     read_input(l, x, ONNCC_INTS(l->shape.images, channels, pixels),
                (const int[]){0, AIE_CHANNEL, AIE_COLUMN});
 }
 
-static const char *read_window(layer *l, const onncc_node *node, const int64_t *window)
+static const char *read_window(layer *l, const onncc_node *node)
 {
     const onncc_type *input = input_type(node, 0);
     int dims[ONNCC_MAX_RANK] = {0, AIE_CHANNEL};
@@ -85,17 +79,14 @@ static const char *read_window(layer *l, const onncc_node *node, const int64_t *
     l->shape.images = (int32_t)input->dims[0];
     for (int i = 0; i < input->rank - 2; i++) {
         int dim = dims[2 + i] = AIE_FILTER - (input->rank - 2) + i;
-        int64_t stride = list_item(node, "strides", i);
-        int64_t dilation = list_item(node, "dilations", i);
-        int64_t before = list_item(node, "before", i);
-        int64_t output = result_type(node)->dims[2 + i];
-        if (stride > MAX_REACH || window[i] * dilation > MAX_REACH ||
-            output * stride > MAX_ELEMENTS || before > MAX_ELEMENTS)
+        const window_axis a = window_axis_of(node, i);
+        if (a.stride > MAX_REACH || a.taps * a.dilation > MAX_REACH ||
+            a.output * a.stride > MAX_ELEMENTS || a.before > MAX_ELEMENTS)
             return "its windows reach too far";
-        l->shape.axes[dim] = (onncc_axis){(int32_t)input->dims[2 + i], (int32_t)output,
-                                          (int32_t)window[i],          (int32_t)stride,
-                                          (int32_t)dilation,           (int32_t)before};
-        is_pointwise &= window[i] == 1 && stride == 1 && output == input->dims[2 + i];
+        l->shape.axes[dim] =
+            (onncc_axis){(int32_t)a.input,  (int32_t)a.output,   (int32_t)a.taps,
+                         (int32_t)a.stride, (int32_t)a.dilation, (int32_t)a.before};
+        is_pointwise &= a.taps == 1 && a.stride == 1 && a.output == a.input;
     }
     if (is_pointwise)
         read_pixels(l, onncc_node_input(node, 0));
@@ -120,12 +111,12 @@ static const char *read_convolution(layer *l, const onncc_node *node)
     shape->channels = (int32_t)weights->dims[1];
     if (shape->groups > 1 && shape->filters == 1 && shape->channels == 1)
         make_depthwise(shape, weights->dims[0]);
-    l->filter_stride = product(weights, 1, weights->rank);
-    l->weight_strides[AIE_CHANNEL] = product(weights, 2, weights->rank);
+    l->filter_stride = elements_between(weights, 1, weights->rank);
+    l->weight_strides[AIE_CHANNEL] = elements_between(weights, 2, weights->rank);
     for (int axis = 2; axis < weights->rank; axis++)
         l->weight_strides[AIE_FILTER - weights->rank + axis] =
-            product(weights, axis + 1, weights->rank);
-    return onncc_value_data(onncc_node_input(node, 2)) ? read_window(l, node, weights->dims + 2)
+            elements_between(weights, axis + 1, weights->rank);
+    return onncc_value_data(onncc_node_input(node, 2)) ? read_window(l, node)
                                                        : "kernels take a constant bias";
 }
 
@@ -135,11 +126,12 @@ static const char *read_matrix_product(layer *l, const onncc_node *node)
     value *x = onncc_node_input(node, 0);
     value *matrix = onncc_node_input(node, 1);
     const onncc_type *type = onncc_value_type(matrix);
-    int64_t images = product(type, 0, type->rank - 2);
+    int64_t images = elements_between(type, 0, type->rank - 2);
     int64_t depth = last_dim(onncc_value_type(x));
     int64_t rows = elements_of(result_of(node)) / (images * last_dim(type));
     if (type->rank < 2 || elements_of(x) != images * rows * depth ||
-        (images > 1 && product(result_type(node), 0, result_type(node)->rank - 2) != images))
+        (images > 1 &&
+         elements_between(result_type(node), 0, result_type(node)->rank - 2) != images))
         return "kernels take one matrix of weights, or one for each matrix of the input";
     if (depth > UINT16_MAX)
         return "its sums are too long for the local memory";
@@ -147,7 +139,7 @@ static const char *read_matrix_product(layer *l, const onncc_node *node)
     shape->images = (int32_t)images;
     shape->filters = (int32_t)last_dim(type);
     shape->channels = (int32_t)depth;
-    shape->axes[AIE_COLUMN] = line_of(rows);
+    shape->axes[AIE_COLUMN] = whole_axis((int32_t)rows);
     shape->must_have_channels_last = true;
     l->filter_stride = 1;
     l->weight_strides[AIE_CHANNEL] = shape->filters;
@@ -177,7 +169,7 @@ static const char *read_pool(layer *l, const onncc_node *node)
         return "kernels take pools with their channels first";
     make_depthwise(&l->shape, input_type(node, 0)->dims[1]);
     l->plane_weights[0] = 1;
-    return read_window(l, node, onncc_node_ints(node, "window").items);
+    return read_window(l, node);
 }
 
 /* Each term is a tap, whose weight is its multiplier. */
@@ -199,7 +191,7 @@ static const char *read_terms(layer *l, const onncc_node *node)
     for (size_t i = 0; onncc_node_is(node, "add") && i < 2; i++)
         add_term(l, onncc_node_input(node, i), 1);
     for (size_t i = 0; onncc_node_is(node, "requantise") && i < onncc_node_input_count(node);
-         i += SECOND_TERM) {
+         i += RQ_Y) {
         value *x = onncc_node_input(node, i);
         const value *multiplier = onncc_node_input(node, i + 1);
         if (!is_byte(dtype_of(x)) || elements_of(x) != onncc_type_elements(result) ||
@@ -217,13 +209,12 @@ const char *read_layer(onncc_node *node, layer *l)
     l->nodes[0] = node;
     l->shape.images = l->shape.groups = 1;
     for (int dim = 0; dim < AIE_FILTER; dim++)
-        l->shape.axes[dim] = line_of(1);
+        l->shape.axes[dim] = whole_axis(1);
     int64_t sizes[] = {elements_of(onncc_node_input(node, 0)), elements_of(result_of(node))};
     for (size_t i = 0; i < COUNT_OF(sizes); i++)
         if (sizes[i] == 0 || sizes[i] > MAX_ELEMENTS)
             return "it is empty or huge";
-    const char *wrong = onncc_node_is(node, "conv") || onncc_node_is(node, "matmul")
-                            ? read_product(l, node)
+    const char *wrong = is_one_of(node, "conv matmul")    ? read_product(l, node)
                         : onncc_node_is(node, "sum_pool") ? read_pool(l, node)
                                                           : read_terms(l, node);
     return wrong ? wrong : read_finish(l);

@@ -3,7 +3,6 @@
  * Nothing is rounded here: a requantise is fused only if a kernel gives the very same results. The
  * core has already moved scales to where that is so, wherever the model allows it. */
 #include <math.h>
-#include <string.h>
 
 #include "layer.h"
 
@@ -180,19 +179,19 @@ typedef struct {
 static int align_shifts(const layer *l, const onncc_node *node, rescaling *all)
 {
     bool is_own = node == l->nodes[0];
-    const char *rounding = onncc_node_text(node, "rounding", "down");
+    const onncc_rounding rounding = rounding_of(node);
     int common = 0;
     for (int64_t f = 0; f < filter_count(l); f++)
-        common = (int)fmax(
-            common, (double)(integer_for_filter(onncc_node_input(node, TERM_SHIFT), f) & 63));
+        common = (int)fmax(common,
+                           (double)(integer_for_filter(onncc_node_input(node, RQ_SHIFT), f) & 63));
     wide bits = 0;
     for (int64_t f = 0; f < filter_count(l); f++) {
-        int shift = (int)(integer_for_filter(onncc_node_input(node, TERM_SHIFT), f) & 63);
+        int shift = (int)(integer_for_filter(onncc_node_input(node, RQ_SHIFT), f) & 63);
         wide unit = (wide)1 << (common - shift);
-        wide half = strcmp(rounding, "half_up") == 0 ? (wide)1 << shift >> 1 : 0;
+        wide half = rounding == ONNCC_ROUND_HALF_UP ? (wide)1 << shift >> 1 : 0;
         all[f].multiplier =
-            unit * (is_own ? 1 : integer_for_filter(onncc_node_input(node, TERM_MULTIPLIER), f));
-        all[f].offset = unit * (integer_for_filter(onncc_node_input(node, TERM_OFFSET), f) + half) +
+            unit * (is_own ? 1 : integer_for_filter(onncc_node_input(node, RQ_MULTIPLIER), f));
+        all[f].offset = unit * (integer_for_filter(onncc_node_input(node, RQ_OFFSET), f) + half) +
                         ((wide)1 << common) * onncc_node_int(node, "zero", 0);
         bits |= all[f].multiplier | all[f].offset;
     }
@@ -205,10 +204,10 @@ static int align_shifts(const layer *l, const onncc_node *node, rescaling *all)
 /* The zero point is added before rounding, which matters to a rounding that looks at the result. */
 static const char *check_narrowing(const onncc_node *node)
 {
-    const char *rounding = onncc_node_text(node, "rounding", "down");
+    const onncc_rounding rounding = rounding_of(node);
     range clamp = {(double)onncc_node_int(node, "min", 0), (double)onncc_node_int(node, "max", 0)};
-    bool is_by_offset = strcmp(rounding, "down") == 0 || strcmp(rounding, "half_up") == 0;
-    if (strcmp(rounding, "toward_zero") == 0 || (!is_by_offset && onncc_node_int(node, "zero", 0)))
+    bool is_by_offset = rounding == ONNCC_ROUND_DOWN || rounding == ONNCC_ROUND_HALF_UP;
+    if (rounding == ONNCC_ROUND_TOWARD_ZERO || (!is_by_offset && onncc_node_int(node, "zero", 0)))
         return "kernels cannot round as it does";
     return clamp.low <= clamp.high && fits(clamp, 32) && cell_of(result_type(node)->dtype) <= 4
                ? NULL
@@ -217,11 +216,9 @@ static const char *check_narrowing(const onncc_node *node)
 
 static void read_narrowing(const onncc_node *node, finish *f)
 {
-    const char *rounding = onncc_node_text(node, "rounding", "down");
+    const onncc_rounding rounding = rounding_of(node);
     f->rescales = true;
-    f->rounding = strcmp(rounding, "half_even") == 0   ? ONNCC_ROUND_HALF_EVEN
-                  : strcmp(rounding, "half_away") == 0 ? ONNCC_ROUND_HALF_AWAY
-                                                       : ONNCC_ROUND_DOWN;
+    f->rounding = rounding == ONNCC_ROUND_HALF_UP ? ONNCC_ROUND_DOWN : rounding;
     f->min = (double)onncc_node_int(node, "min", 0);
     f->max = (double)onncc_node_int(node, "max", 0);
 }
@@ -244,9 +241,9 @@ static bool is_short(rescaling r, range sums, double bias, bool multiplies)
 static const char *fuse_requantise(layer *l, onncc_node *node, const range *sums)
 {
     bool is_own = node == l->nodes[0];
-    for (size_t i = TERM_MULTIPLIER; i <= TERM_SHIFT; i++)
+    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++)
         if (!is_by_filter(l, onncc_node_input(node, i)) ||
-            (!is_own && onncc_node_input_count(node) > SECOND_TERM))
+            (!is_own && onncc_node_input_count(node) > RQ_Y))
             return "kernels rescale one tensor of sums, by constants for each filter";
     if (check_narrowing(node))
         return check_narrowing(node);

@@ -130,21 +130,7 @@ static bool parse_layout(const char *text, schedule *s)
            __builtin_popcount((unsigned)s->block) == 1;
 }
 
-enum {
-    DATA,
-    WEIGHTS,
-    SIDE,
-    SWEEP,
-    PAIRS,
-    REUSE,
-    BUFFERS,
-    LANES,
-    LAYOUT,
-    JAM,
-    UNROLL,
-    TILE,
-    FIELD_COUNT
-};
+enum { DATA, WEIGHTS, SIDE, SWEEP, PAIRS, REUSE, BUFFERS, LANES, LAYOUT, JAM, UNROLL, TILE };
 
 static const char *const keys[] = {"data",   "weights", "side",  "sweep",  "pairs",
                                    "reuse",  "buffers", "lanes", "layout", "jam",

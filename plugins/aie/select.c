@@ -20,17 +20,15 @@ typedef struct {
 
 static settings settings_of(const onncc_job *job)
 {
-    const char *precision = onncc_option_text(job, "precision");
-    const char *strategy = onncc_option_text(job, "strategy");
-    bool as_vyasa = strcmp(strategy, "best") != 0;
+    bool as_vyasa = !option_is(job, "strategy", "best");
     return (settings){.cores = (int32_t)onncc_option_int(job, "cores"),
                       .buffer_bytes = (int32_t)onncc_option_int(job, "buffer"),
-                      .least_bytes = strcmp(precision, "int32") == 0               ? 4
-                                     : as_vyasa || strcmp(precision, "int16") == 0 ? 2
-                                                                                   : 0,
+                      .least_bytes = option_is(job, "precision", "int32")               ? 4
+                                     : as_vyasa || option_is(job, "precision", "int16") ? 2
+                                                                                        : 0,
                       .as_vyasa = as_vyasa,
-                      .keeps_to_published = strcmp(strategy, "baseline") == 0,
-                      .tunes_kernel_alone = strcmp(onncc_option_text(job, "tune"), "kernel") == 0};
+                      .keeps_to_published = option_is(job, "strategy", "baseline"),
+                      .tunes_kernel_alone = option_is(job, "tune", "kernel")};
 }
 
 /* Schedules */
@@ -75,6 +73,28 @@ static const char *choose_schedule(selection *s, const layer *l, placed_layer *m
     else
         wrong = tune(s->workshop, &made->chosen);
     return wrong ? wrong : run_trial(s->workshop, &made->chosen.schedule, INFINITY, &made->chosen);
+}
+
+/* Pools */
+
+/* The host pools bytes with their channels last. Done early, layers read through the transposes. */
+static bool is_integer_max_pool(const onncc_node *node)
+{
+    return onncc_node_is(node, "max_pool") && is_byte(result_type(node)->dtype) &&
+           !onncc_node_int(node, "channels_last", 0);
+}
+
+static void pool_with_channels_last(onncc_node *pool)
+{
+    static const char *const lists[] = {"window", "strides", "dilations", "before", "after"};
+    onncc_builder *b = onncc_builder_before(pool);
+    onncc_attr attrs[COUNT_OF(lists) + 1] = {ONNCC_INT_ATTR("channels_last", 1)};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        attrs[i + 1] = (onncc_attr)ONNCC_INTS_ATTR(lists[i], onncc_node_ints(pool, lists[i]));
+    value *x = build_channels_last(b, onncc_node_input(pool, 0));
+    onncc_node_replace(pool,
+                       build_channels_first(b, onncc_build(b, "max_pool", ONNCC_VALUES(x),
+                                                           (onncc_attrs){COUNT_OF(attrs), attrs})));
 }
 
 /* Layers */
@@ -153,7 +173,7 @@ static void warn(const selection *s)
     bool has_floats = false;
     for (size_t i = 0; i < n->layer_count; i++)
         has_floats |= n->layers[i].shape.data == AIE_FLOAT;
-    if (has_floats && strcmp(onncc_option_text(s->job, "precision"), "auto") != 0)
+    if (has_floats && !option_is(s->job, "precision", "auto"))
         onncc_report(s->job, &stays_float, NULL,
                      "-X precision widens integers, and float layers stay floats");
 }

@@ -133,12 +133,8 @@ bool read_pins(onncc_job *job, pin **first);
 /* Printable ASCII, with a number if earlier layers have the same source. */
 const char *schedule_name(onncc_job *job, const placed_layer *first, const placed_layer *own);
 
-/* prepare.c */
+/* split.c */
 
-value *with_channels_first(onncc_builder *b, value *x);
-/* The host pools bytes with their channels last. Done early, layers read through the transposes. */
-bool is_integer_max_pool(const onncc_node *node);
-void pool_with_channels_last(onncc_node *pool);
 /* Replaces a product by a sum of products over fewer channels, if those fit. Returns the nodes. */
 onncc_node **split_sum(workshop *w, const layer *l, size_t *count);
 

@@ -13,7 +13,7 @@ typedef struct {
     workshop *w;
     schedule schedule;
     double cycles_per_result;
-    int32_t tried[MAX_TRIED][ONNCC_LOOPS];
+    int32_t tried[MAX_TRIED][ONNCC_TILED_LOOPS];
     int tried_count;
 } tiler;
 
@@ -21,7 +21,7 @@ static onncc_cost step_cost(const void *context, const int32_t *tile)
 {
     const tiler *t = context;
     schedule s = t->schedule;
-    memcpy(s.tile + AIE_ROW, tile, ONNCC_LOOPS * sizeof *tile);
+    memcpy(s.tile + AIE_ROW, tile, ONNCC_TILED_LOOPS * sizeof *tile);
     double handing_over = AIE_JOB_CYCLES + 2 * (AIE_STREAM_LATENCY + AIE_DRIVER_CYCLES);
     return (onncc_cost){tile_fits(t->w, &s)
                             ? handing_over + t->cycles_per_result * tile[0] * tile[1] * tile[2]
@@ -34,28 +34,27 @@ static onncc_cost stream_cost(double row_bytes, double rows, double planes)
     return (onncc_cost){row_bytes * rows * planes / AIE_STREAM_BYTES, 0};
 }
 
-/* The mapper's loops are the rows, columns and filters. */
+/* The mapper's loops are the rows, columns and filters. Each share sets their lengths. */
 static onncc_nest nest_of(const tiler *t, const trial *guess)
 {
     const schedule *s = &t->schedule;
     const layout at = lay_out(t->w->layer, s);
-    const onncc_access single = {ONNCC_NO_LOOP, 1, 1};
-    onncc_nest nest = {sizeof nest, .capacity = AIE_MODULES * AIE_MODULE_BYTES, t, step_cost,
-                       stream_cost};
-    onncc_operand *input = &nest.operands[0];
-    onncc_operand *result = &nest.operands[2];
-    for (int loop = 0, dim = AIE_ROW; loop < ONNCC_LOOPS; loop++, dim++) {
-        nest.multiples[loop] = span_of(s, dim);
-        input->axes[loop] =
-            (onncc_access){dim == AIE_CHANNEL && !at.strides[dim] ? ONNCC_NO_LOOP : loop,
-                           at.strides[dim], at.extents[dim] - (s->tile[dim] - 1) * at.strides[dim]};
-        result->axes[loop] = (onncc_access){loop, 1, 1};
+    const onncc_projection single = {.extent = 1};
+    onncc_nest_tensor input = {3,
+                               .element_room = at.extents[AIE_PLANE] * aie_element_bytes(s->data)};
+    onncc_nest_tensor result = {3, .element_room = at.result_steps[AIE_FILTER] / lane_count(s)};
+    for (int loop = 0, dim = AIE_ROW; loop < ONNCC_TILED_LOOPS; loop++, dim++) {
+        bool is_whole = dim == AIE_CHANNEL && !at.strides[dim];
+        input.axes[loop] =
+            (onncc_projection){!is_whole,
+                               {{loop, at.strides[dim]}},
+                               at.extents[dim] - (s->tile[dim] - 1) * at.strides[dim]};
+        result.axes[loop] = (onncc_projection){1, {{loop, 1}}, 1};
     }
-    input->element_bytes = at.extents[AIE_PLANE] * aie_element_bytes(s->data);
-    result->element_bytes = at.result_steps[AIE_FILTER] / lane_count(s);
-    nest.operands[1] = (onncc_operand){{single, single, result->axes[2]},
+    const onncc_nest_tensor weights = {3,
+                                       {single, single, result.axes[2]},
                                        divide_up(guess->table.weight_bytes, s->tile[AIE_FILTER])};
-    return nest;
+    return (onncc_nest){ONNCC_TILED_LOOPS, 3, .tensors = {input, weights, result}};
 }
 
 static bool is_new(tiler *t, const onncc_nest *nest)
@@ -71,15 +70,20 @@ static bool is_new(tiler *t, const onncc_nest *nest)
 
 static void try_share(tiler *t, onncc_nest nest, const int32_t *parts, trial *best)
 {
-    onncc_tiling found;
-    for (int loop = 0; loop < ONNCC_LOOPS; loop++)
+    onncc_tiling_request request = {
+        sizeof request, &nest,      .capacity = (size_t)AIE_MODULES * AIE_MODULE_BYTES, t,
+        step_cost,      stream_cost};
+    for (int loop = 0; loop < ONNCC_TILED_LOOPS; loop++) {
+        request.multiples[loop] = span_of(&t->schedule, AIE_ROW + loop);
         nest.lengths[loop] =
             round_up(divide_up(result_length(t->w->layer, AIE_ROW + loop), parts[loop]),
-                     nest.multiples[loop]);
-    if (!is_new(t, &nest) || !onncc_nest_map(t->w->job, &nest, &found))
+                     request.multiples[loop]);
+    }
+    onncc_tiling found;
+    if (!is_new(t, &nest) || !onncc_tiling_search(t->w->job, &request, &found))
         return;
     schedule s = t->schedule;
-    for (int loop = 0; loop < ONNCC_LOOPS; loop++) {
+    for (int loop = 0; loop < ONNCC_TILED_LOOPS; loop++) {
         s.tile[AIE_ROW + loop] = found.tile[loop];
         s.walk[loop] = AIE_ROW + found.order[loop];
     }

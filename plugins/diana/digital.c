@@ -275,6 +275,6 @@ void describe_digital(onncc_platform *platform, bool as_match, bool yields)
     onncc_platform_add_module(platform, &(onncc_module){sizeof(onncc_module), "digital",
                                                         ONNCC_INPUTS | ONNCC_RESULT,
                                                         .setup = "diana_start_layer"});
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
         onncc_platform_add_pattern(platform, &patterns[i]);
 }

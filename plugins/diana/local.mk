@@ -23,7 +23,4 @@ nodist_%C%_diana_la_SOURCES = %D%/runtime_sources.c %D%/sdk_sources.c
 BUILT_SOURCES += $(nodist_%C%_diana_la_SOURCES)
 
 %D%/runtime_sources.c: $(DIANA_RUNTIME)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@
-
 %D%/sdk_sources.c: $(DIANA_SDK)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) sdk_sources $^ >$@.tmp && mv $@.tmp $@

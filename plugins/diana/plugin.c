@@ -1,6 +1,5 @@
 /* The DIANA target: its options, its memories, and the files that build a bundle for the chip. */
 #include <math.h>
-#include <string.h>
 
 #include "target.h"
 
@@ -9,20 +8,16 @@ enum { L1_BUDGET = DIANA_L1_BYTES - DIANA_COPY_BYTES };
 /* The SDK's runtime and C library, dory-hal, our runtime with its state, and the stack. */
 enum { SYSTEM_BYTES = 45 * 1024 };
 
-/* As runtime/system.c copies: an odd end takes one more job, and a lone row of L1 up to two. */
+/* As runtime/system.c copies: an odd end takes one more job, and a lone row of L1 up to two. The
+ * length is a mean over the tiles, so only a share of them may have an odd end. */
 static onncc_cost copy_cost(double row_bytes, double rows, double planes)
 {
-    double odd =
-        fmod(row_bytes, DIANA_COPY_BYTES) == DIANA_LANES ? diana_copy_cycles(DIANA_LANES) : 0;
+    double share = 1 - fabs(fmod(row_bytes, DIANA_COPY_BYTES) / DIANA_LANES - 1);
+    double odd = share * diana_copy_cycles(DIANA_LANES);
     double cycles = rows * planes *
                     (DIANA_COPY_CYCLES + row_bytes / DIANA_LANES +
                      odd * (row_bytes < DIANA_COPY_BYTES ? 1.5 : 1));
     return (onncc_cost){cycles, cycles * DIGITAL_PICOJOULES};
-}
-
-static bool option_is(const onncc_job *job, const char *name, const char *choice)
-{
-    return strcmp(onncc_option_text(job, name), choice) == 0;
 }
 
 static void describe(onncc_job *job, onncc_platform *platform)
@@ -78,15 +73,12 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target *target =
         onncc_target_add(registry, "diana", "diana-pulprt-gcc",
                          "int8 and ternary on DIANA's digital and analog cores, with a simulator");
-    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-        onncc_target_add_option(target, &options[i]);
-    onncc_target_set_precisions(target, ONNCC_INT8);
+    add_options(target, options, COUNT_OF(options));
+    onncc_target_set_precisions(target, ONNCC_IN_INT8);
     onncc_target_set_platform(target, describe);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
                                                       "diana.h", "-DDIANA_SIMULATOR", "diana",
                                                       DIANA_STATE_BYTES, .alignment = DIANA_LANES});
-    onncc_target_add_pass(
-        target, ONNCC_EMIT,
-        &(onncc_pass){sizeof(onncc_pass), "diana-sdk", .on_module = add_sdk_files});
+    add_emit_pass(target, "diana-sdk", add_sdk_files);
     return ONNCC_ABI_VERSION;
 }

@@ -3,7 +3,7 @@
 #ifndef DIANA_TARGET_H
 #define DIANA_TARGET_H
 
-#include <onncc/onncc.h>
+#include <onncc/terse.h>
 
 #include "runtime/chip.h"
 
@@ -20,10 +20,5 @@ bool suits_analog(const onncc_layer *layer);
 
 /* Made at build time from runtime/ and sim/, and from sdk/. */
 extern const onncc_source runtime_sources[], sdk_sources[];
-
-static inline int32_t window_taps(const onncc_layer *layer)
-{
-    return layer->y.taps * layer->x.taps;
-}
 
 #endif

@@ -63,14 +63,14 @@ workload convolution_of(const design *d, const onncc_layer *l)
                      1U << EDDO_OUTPUTS};
     for (int loop = 0; loop < LOOP_COUNT; loop++)
         work.nest.lengths[loop] = padded_length(lengths[loop], fixed_lanes(d, loop));
-    work.nest.tensors[EDDO_WEIGHTS] = (onncc_tensor){
+    work.nest.tensors[EDDO_WEIGHTS] = (onncc_nest_tensor){
         5, {along(LOOP_G), along(LOOP_M), along(LOOP_S), along(LOOP_R), along(LOOP_C)}, 1};
     work.nest.tensors[EDDO_INPUTS] =
-        (onncc_tensor){5,
-                       {along(LOOP_N), along(LOOP_G), along(LOOP_C), window(LOOP_Q, LOOP_S, l->y),
-                        window(LOOP_P, LOOP_R, l->x)},
-                       1};
-    work.nest.tensors[EDDO_OUTPUTS] = (onncc_tensor){
+        (onncc_nest_tensor){5,
+                            {along(LOOP_N), along(LOOP_G), along(LOOP_C),
+                             window(LOOP_Q, LOOP_S, l->y), window(LOOP_P, LOOP_R, l->x)},
+                            1};
+    work.nest.tensors[EDDO_OUTPUTS] = (onncc_nest_tensor){
         5, {along(LOOP_N), along(LOOP_G), along(LOOP_M), along(LOOP_Q), along(LOOP_P)}, 1};
     return work;
 }

@@ -46,7 +46,7 @@ noinst_LTLIBRARIES += %D%/libdesign.la
     %D%/read/yaml.c
 
 bin_PROGRAMS += onncc-eddo
-onncc_eddo_CPPFLAGS = $(SDK_CPPFLAGS) $(EDDO_CPPFLAGS)
+onncc_eddo_CPPFLAGS = $(SDK_CPPFLAGS) -I$(top_srcdir) $(EDDO_CPPFLAGS)
 onncc_eddo_LDADD = %D%/libdesign.la libonncc.la
 onncc_eddo_SOURCES = %D%/tool.c
 
@@ -61,6 +61,7 @@ plugin_LTLIBRARIES += %D%/eddo.la
     %D%/generate/programs.c \
     %D%/generate/relations.c \
     %D%/generate/scan.c \
+    %D%/op.c \
     %D%/plan.c \
     %D%/plugin.c \
     %D%/select.c \
@@ -72,8 +73,5 @@ presetdir = $(pkgdatadir)/eddo
 preset_DATA = $(EDDO_PRESETS)
 
 %D%/runtime_sources.c: $(EDDO_RUNTIME)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@
-
 %D%/preset_sources.c: $(EDDO_PRESETS)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) preset_sources $^ >$@.tmp && mv $@.tmp $@
 endif

@@ -16,10 +16,10 @@ static void share_level(mapped_shape *shape, int tier)
 static const char *map(onncc_job *job, mapped_shape *shape)
 {
     const design *d = &shape->d;
-    bool wanders = strcmp(onncc_option_text(job, "strategy"), "random") == 0;
+    bool wanders = option_is(job, "strategy", "random");
     exploration how = {RULE_EXECUTED, wanders ? WANDERING_STEPS : onncc_option_int(job, "steps"),
                        (uint64_t)onncc_option_int(job, "seed"), wanders};
-    onncc_found found;
+    onncc_search_result found;
     for (int i = 0; i < EDDO_TENSORS; i++)
         if (onncc_tile_elements(&d->work.nest.tensors[i], d->work.nest.lengths) > MAX_AXIS)
             return "with its padding, a tensor has more than 2^28 elements";
@@ -64,8 +64,8 @@ void note_memories(onncc_job *job)
             most = fmax(most, a[EDDO_WEIGHTS].tile + a[EDDO_INPUTS].tile + a[EDDO_OUTPUTS].tile);
         }
         if (!l->is_empty)
-            onncc_memory_note(job, l->name, (size_t)ceil(most * l->word_bits / 8),
-                              isinf(l->words) ? SIZE_MAX
-                                              : (size_t)ceil(l->words * l->word_bits / 8));
+            onncc_job_add_memory(job, l->name, (size_t)ceil(most * l->word_bits / 8),
+                                 isinf(l->words) ? SIZE_MAX
+                                                 : (size_t)ceil(l->words * l->word_bits / 8));
     }
 }

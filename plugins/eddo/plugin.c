@@ -36,19 +36,18 @@ static void describe(onncc_job *job, onncc_platform *platform)
     static const metric metrics[] = {[ONNCC_LEAST_TIME] = MOSTLY_DELAY,
                                      [ONNCC_LEAST_ENERGY] = ENERGY,
                                      [ONNCC_LEAST_PRODUCT] = ENERGY_DELAY};
-    static const onncc_axis point = {1, 1, 1, 1, 1};
     onncc_platform_set_chip(
         platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
                                 .host_has_floats = true, .host_has_doubles = true});
     onncc_platform_set_generator(platform, NULL);
     design *d = &state_of(job)->d;
-    reader r = {allocate, job};
+    reader r = {allocate, job, onncc_option_text(job, "constraints")};
     if (!onncc_option_text(job, "arch"))
         read_preset(job, &r);
     if (!read_option(job, &r, "arch") || !read_option(job, &r, "constraints") ||
         !read_option(job, &r, "energy"))
         return;
-    d->work = convolution_of(d, &(onncc_layer){.batch = 1, 1, 1, point, point});
+    d->work = convolution_of(d, &(onncc_layer){.batch = 1, 1, 1, whole_axis(1), whole_axis(1)});
     read_design(&r, d);
     d->most_tiles = (int)onncc_option_int(job, "tiles");
     d->metrics[0] = metrics[onncc_job_goal(job)];
@@ -86,18 +85,13 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target *target =
         onncc_target_add(registry, "eddo", "eddo-buffets-cc",
                          "int8 on an accelerator that a Timeloop file describes, with an emulator");
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        onncc_target_add_option(target, &options[i]);
-    onncc_target_set_precisions(target, ONNCC_INT8);
+    add_options(target, options, COUNT_OF(options));
+    onncc_target_set_precisions(target, ONNCC_IN_INT8);
     onncc_target_set_platform(target, describe);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
                                                       "eddo.h", .state_prefix = "eddo"});
     onncc_target_add_op(target, &layer_op);
-    onncc_target_add_pass(
-        target, ONNCC_SELECT,
-        &(onncc_pass){sizeof(onncc_pass), "eddo-select", .on_compute = select_layers});
-    onncc_target_add_pass(
-        target, ONNCC_EMIT,
-        &(onncc_pass){sizeof(onncc_pass), "eddo-programs", .on_module = write_plans});
+    add_pass(target, "eddo-select", select_layers);
+    add_emit_pass(target, "eddo-programs", write_plans);
     return ONNCC_ABI_VERSION;
 }

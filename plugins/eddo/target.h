@@ -3,10 +3,10 @@
 #ifndef EDDO_TARGET_H
 #define EDDO_TARGET_H
 
-#include <onncc/onncc.h>
+#include <onncc/terse.h>
 
 #include "buffets.h"
-#include "machine.h"
+#include "eddo.h"
 #include "tally.h"
 
 extern const onncc_source runtime_sources[], preset_sources[];
@@ -25,16 +25,28 @@ typedef struct mapped_shape {
 } mapped_shape;
 
 typedef struct {
+    const mapped_shape *shape;
+    eddo_layer host;
+    onncc_type result;
+    int64_t macs;
+} placed_layer;
+
+typedef struct {
     design d; /* with the names of a convolution, and no sizes */
     mapped_shape *shapes;
     int shape_count;
-    struct placed_layer *layers;
-    int layer_count;
+    ONNCC_VECTOR(placed_layer) layers;
 } target_state;
 
 static inline target_state *state_of(onncc_job *job)
 {
     return onncc_job_state(job, sizeof(target_state));
+}
+
+/* Of a tensor in the outermost level, with its padding. */
+static inline size_t words_of(const mapped_shape *shape, int tensor)
+{
+    return (size_t)shape->capacities[0][tensor];
 }
 
 /* convolution.c */
@@ -56,9 +68,12 @@ mapped_shape *map_shape(onncc_job *job, const workload *work);
 /* Adds the levels' use to the report. */
 void note_memories(onncc_job *job);
 
-/* select.c */
+/* op.c */
 
 extern const onncc_op_def layer_op;
+
+/* select.c */
+
 onncc_outcome select_layers(onncc_job *job, onncc_node *node);
 
 /* generate/plans.c */

@@ -1,11 +1,11 @@
 /* onncc-eddo: scores and searches mappings from Timeloop's files, with no network and no daemon. */
 #include <err.h>
 #include <errno.h>
-#include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "cli/exact.h"
 #include "describe.h"
 #include "explore.h"
 #include "reader.h"
@@ -20,6 +20,7 @@ static const char usage[] =
     "  --json           print one JSON object\n"
     "  --rule RULE      count as Timeloop did in 2024, as it does since 2025 (the default),\n"
     "                   or what the programs would have `executed`\n"
+    "  --help, --version\n"
     "For map:\n"
     "  -o FILE          where the mapping goes; the default is eddo.map.yaml\n"
     "  --optimize GOAL  delay, energy or edp, in place of the files' optimization_metrics\n"
@@ -62,12 +63,13 @@ static int64_t parse_count(const char *flag, const char *text)
 
 static request parse_arguments(int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"json", 0, NULL, 'j'},   {"rule", 1, NULL, 'r'}, {"optimize", 1, NULL, 'g'},
-        {"steps", 1, NULL, 'n'},  {"seed", 1, NULL, 's'}, {"random", 0, NULL, 'w'},
-        {"output", 1, NULL, 'o'}, {"help", 0, NULL, 'h'}, {0}};
+    static const struct option options[] = {{"json", 0, NULL, 'j'},     {"rule", 1, NULL, 'r'},
+                                            {"optimize", 1, NULL, 'g'}, {"steps", 1, NULL, 'n'},
+                                            {"seed", 1, NULL, 's'},     {"random", 0, NULL, 'w'},
+                                            {"output", 1, NULL, 'o'},   {"help", 0, NULL, 'h'},
+                                            {"version", 0, NULL, 'V'},  {0}};
     request asked = {.how = {RULE_2025, DEFAULT_STEPS, 1}, .output = "eddo.map.yaml"};
-    for (int flag; (flag = getopt_long(argc, argv, "ho:", options, NULL)) != -1;) {
+    for (int flag; (flag = getopt_exact(argc, argv, "ho:", options)) != -1;) {
         /* clang-format off */
         switch (flag) {
         case 'j': asked.as_json = true; break;
@@ -78,6 +80,7 @@ static request parse_arguments(int argc, char **argv)
         case 'w': asked.how.wanders = true; break;
         case 'o': asked.output = optarg; break;
         case 'h': exit(fputs(usage, stdout) < 0);
+        case 'V': exit(puts("onncc-eddo " PACKAGE_VERSION) < 0);
         default: errx(EXIT_MISUSED, "see `onncc-eddo --help`");
         }
         /* clang-format on */
@@ -123,7 +126,7 @@ static void load(reader *r, const char *path)
     read_file(r, path, (onncc_bytes){content, size});
 }
 
-static void search(reader *r, design *d, const request *asked, onncc_found *found)
+static void search(reader *r, design *d, const request *asked, onncc_search_result *found)
 {
     static const onncc_diagnostic no_energy = {
         "eddo.no-energy", ONNCC_ERROR, "add Accelergy's ERT file, or give --optimize delay"};
@@ -203,7 +206,7 @@ static void print_table(const json_t *result, counting_rule rule)
         print_level(json_array_get(levels, i));
 }
 
-static void show(reader *r, const design *d, const request *asked, const onncc_found *found)
+static void show(reader *r, const design *d, const request *asked, const onncc_search_result *found)
 {
     static const onncc_diagnostic unwritable = {"file.unwritable", ONNCC_ERROR,
                                                 "name another file with -o"};
@@ -234,7 +237,7 @@ int main(int argc, char **argv)
     block *blocks = NULL;
     reader r = {allocate, &blocks};
     design d;
-    onncc_found found = {0};
+    onncc_search_result found = {0};
     for (int i = optind; i < argc; i++)
         load(&r, argv[i]);
     read_problem(&r, &d.work);

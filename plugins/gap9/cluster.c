@@ -34,7 +34,7 @@ static int32_t padded_depth(const onncc_layer *layer)
 static double share_inside(onncc_axis a)
 {
     int32_t first = gap9_divide_up(a.before, a.stride);
-    int32_t room = a.input + a.before - (a.taps - 1) * a.dilation;
+    int32_t room = a.input + a.before + 1 - onncc_axis_extent(a);
     int32_t end = room > 0 ? gap9_min(a.output, gap9_divide_up(room, a.stride)) : 0;
     return end > first ? (double)(end - first) / a.output : 0;
 }
@@ -158,7 +158,7 @@ static onncc_cost run_cost(const onncc_layer *layer, onncc_tile tile)
 
 static const char *refuses_wide_results(const onncc_layer *layer)
 {
-    return gives_bytes(layer) ? NULL : "it gives bytes only";
+    return is_byte(layer->result_type) ? NULL : "it gives bytes only";
 }
 
 static const char *refuses_all_but_flips(const onncc_layer *layer)
@@ -224,7 +224,7 @@ void describe_cluster(onncc_platform *platform, bool as_match)
                               &(onncc_module){sizeof(onncc_module), "cluster",
                                               ONNCC_INPUTS | ONNCC_WEIGHTS | ONNCC_RESULT,
                                               .double_buffered = true, .unsigned_inputs = true});
-    for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (!as_match || (patterns[i].kind != ONNCC_MAX_POOL &&
                           patterns[i].kind != ONNCC_SUM_POOL && patterns[i].kind != ONNCC_LOOKUP))
             onncc_platform_add_pattern(platform, &patterns[i]);

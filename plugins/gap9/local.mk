@@ -24,7 +24,4 @@ nodist_%C%_gap9_la_SOURCES = %D%/runtime_sources.c %D%/sdk_sources.c
 BUILT_SOURCES += $(nodist_%C%_gap9_la_SOURCES)
 
 %D%/runtime_sources.c: $(GAP9_RUNTIME)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@
-
 %D%/sdk_sources.c: $(GAP9_SDK)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) sdk_sources $^ >$@.tmp && mv $@.tmp $@

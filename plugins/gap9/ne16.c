@@ -209,7 +209,7 @@ void describe_ne16(onncc_platform *platform, int weight_bits, bool has_cluster, 
                                               .double_buffered = !as_match, .unsigned_inputs = true,
                                               .setup = "gap9_ne16_start", .wait = "gap9_ne16_wait",
                                               GAP9_NE16_CYCLES + GAP9_JOB_CYCLES});
-    for (size_t i = 0; i < sizeof variants / sizeof *variants; i++) {
+    for (size_t i = 0; i < COUNT_OF(variants); i++) {
         int variant = variants[i].variant;
         bool is_depthwise = variant & GAP9_DEPTHWISE;
         if ((variant & (GAP9_EXACT | GAP9_GATHERED) && !has_cluster) ||

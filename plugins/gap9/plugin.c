@@ -1,5 +1,4 @@
 /* The GAP9 target: its options, its memories, and the files that build a bundle for the chip. */
-#include <string.h>
 
 #include "target.h"
 
@@ -32,9 +31,10 @@ static const onncc_store stores[] = {
     [ONNCC_NEAR] = {sizeof(onncc_store), "L1", L1_BUDGET,
                     GAP9_L1_BYTES - GAP9_CONTROLLER_STACK - GAP9_CORES *GAP9_WORKER_STACK -
                         2 * GAP9_L1_MARGIN - GAP9_CONTEXT_BYTES,
-                    dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster", ENTER_CYCLES,
-                    GAP9_TILE_CYCLES, .drain = "gap9_drain", GAP9_SEND_CYCLES + GAP9_WAKE_CYCLES,
-                    GAP9_PLACE_CYCLES + GAP9_MOVE_CYCLES},
+                    dma_cost, "gap9_start_dma", "gap9_wait_dma", "gap9_on_cluster", "gap9_drain",
+                    .enter_cycles = ENTER_CYCLES, .step_cycles = GAP9_TILE_CYCLES,
+                    .move_cycles = GAP9_PLACE_CYCLES + GAP9_MOVE_CYCLES,
+                    .restart_cycles = GAP9_SEND_CYCLES + GAP9_WAKE_CYCLES},
     [ONNCC_MAIN] = {sizeof(onncc_store), "L2", L2_BUDGET, GAP9_L2_BYTES},
     [ONNCC_FAR] = {sizeof(onncc_store), "L3", GAP9_L3_BYTES, GAP9_L3_BYTES, l3_cost,
                    "gap9_start_l3", "gap9_wait_l3", .waits_between_planes = true},
@@ -42,7 +42,7 @@ static const onncc_store stores[] = {
 
 static void describe(onncc_job *job, onncc_platform *platform)
 {
-    bool as_match = strcmp(onncc_option_text(job, "strategy"), "baseline") == 0;
+    bool as_match = option_is(job, "strategy", "baseline");
     onncc_platform_set_chip(
         platform, &(onncc_chip){sizeof(onncc_chip), (double)onncc_option_int(job, "clock"),
                                 IDLE_PICOJOULES, .host_has_floats = true, .plain_mapping = as_match,
@@ -77,15 +77,12 @@ int onncc_plugin_register(onncc_registry *registry)
 {
     onncc_target *target = onncc_target_add(registry, "gap9", "gap9-pmsis-gcc",
                                             "int8 on GAP9's cluster and NE16, with a simulator");
-    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-        onncc_target_add_option(target, &options[i]);
-    onncc_target_set_precisions(target, ONNCC_INT8);
+    add_options(target, options, COUNT_OF(options));
+    onncc_target_set_precisions(target, ONNCC_IN_INT8);
     onncc_target_set_platform(target, describe);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), runtime_sources,
                                                       "gap9.h", "-DGAP9_SIMULATOR", "gap9",
                                                       GAP9_STATE_BYTES, .alignment = 8});
-    onncc_target_add_pass(
-        target, ONNCC_EMIT,
-        &(onncc_pass){sizeof(onncc_pass), "gap9-sdk", .on_module = add_sdk_files});
+    add_emit_pass(target, "gap9-sdk", add_sdk_files);
     return ONNCC_ABI_VERSION;
 }

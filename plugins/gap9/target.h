@@ -2,7 +2,7 @@
 #ifndef GAP9_TARGET_H
 #define GAP9_TARGET_H
 
-#include <onncc/onncc.h>
+#include <onncc/terse.h>
 
 #include "runtime/chip.h"
 
@@ -27,19 +27,9 @@ void describe_ne16(onncc_platform *platform, int weight_bits, bool has_cluster, 
 /* Made at build time from runtime/ and sim/, and from sdk/. */
 extern const onncc_source runtime_sources[], sdk_sources[];
 
-static inline int32_t window_taps(const onncc_layer *layer)
-{
-    return layer->y.taps * layer->x.taps;
-}
-
-static inline bool gives_bytes(const onncc_layer *layer)
-{
-    return layer->result_type == ONNCC_U8 || layer->result_type == ONNCC_I8;
-}
-
 static inline bool keeps_whole_range(const onncc_layer *layer)
 {
-    return gives_bytes(layer) && layer->max - layer->min == 255;
+    return is_byte(layer->result_type) && layer->max - layer->min == 255;
 }
 
 #endif

@@ -37,13 +37,14 @@ static value *converted(const body *w, value *x, dla_convertor by, onncc_dtype t
 static value *flipped(const body *w, value *x, onncc_dtype to)
 {
     x = cast_to(w->b, x, ONNCC_U8);
-    return cast_to(w->b, apply(w->b, "xor", x, number(w->b, ONNCC_U8, 128)), to);
+    return cast_to(w->b, build_binary(w->b, "xor", x, number(w->b, ONNCC_U8, 128)), to);
 }
 
 static value *to_halves(const body *w, value *x)
 {
-    x = apply(w->b, "min", x, number(w->b, ONNCC_F32, DLA_HALF_MAX));
-    return cast_to(w->b, apply(w->b, "max", x, number(w->b, ONNCC_F32, -DLA_HALF_MAX)), ONNCC_F16);
+    x = build_binary(w->b, "min", x, number(w->b, ONNCC_F32, DLA_HALF_MAX));
+    return cast_to(w->b, build_binary(w->b, "max", x, number(w->b, ONNCC_F32, -DLA_HALF_MAX)),
+                   ONNCC_F16);
 }
 
 /* An input as the hardware has it: i8, or halves in f32. A move that the host takes back loses
@@ -117,8 +118,8 @@ static value *summed(const body *w)
 {
     if (w->in_bytes)
         return over_windows(w, "sum_pool", w->l->pad_value);
-    return apply(w->b, "mul", over_windows(w, "avg_pool", 0),
-                 number(w->b, ONNCC_F32, w->l->y.taps * w->l->x.taps));
+    return build_binary(w->b, "mul", over_windows(w, "avg_pool", 0),
+                        number(w->b, ONNCC_F32, w->l->y.taps * w->l->x.taps));
 }
 
 static value *pooled(const body *w)
@@ -163,8 +164,8 @@ static value *through_alu(const body *w, value *x, const stage *s)
     onncc_dtype wide = w->in_bytes ? ONNCC_I64 : ONNCC_F32;
     value *other = cast_to(w->b, operand(w, s, false), wide);
     if (w->in_bytes)
-        other = apply(w->b, "mul", other, integer(w, (int64_t)1 << s->fields.alu_shift));
-    return apply(w->b, names[s->fields.alu], cast_to(w->b, x, wide), other);
+        other = build_binary(w->b, "mul", other, integer(w, (int64_t)1 << s->fields.alu_shift));
+    return build_binary(w->b, names[s->fields.alu], cast_to(w->b, x, wide), other);
 }
 
 static value *through_multiplier(const body *w, value *x, const stage *s)
@@ -172,7 +173,7 @@ static value *through_multiplier(const body *w, value *x, const stage *s)
     value *by = s->fields.uses & DLA_USES_MUL ? operand(w, s, true) : NULL;
     if (w->in_bytes)
         return scaled(w, x, by ? by : integer(w, 1), 0, s->fields.truncate, ONNCC_I32);
-    return by ? apply(w->b, "mul", x, cast_to(w->b, by, ONNCC_F32)) : x;
+    return by ? build_binary(w->b, "mul", x, cast_to(w->b, by, ONNCC_F32)) : x;
 }
 
 static value *through_x_stage(const body *w, value *x, const stage *s)
@@ -180,9 +181,10 @@ static value *through_x_stage(const body *w, value *x, const stage *s)
     value *zero = number(w->b, w->in_bytes ? ONNCC_I32 : ONNCC_F32, 0);
     value *result = through_multiplier(w, through_alu(w, x, s), s);
     if (s->fields.activation == DLA_PRELU)
-        return onncc_build(w->b, "select", ONNCC_VALUES(apply(w->b, "less", x, zero), result, x),
+        return onncc_build(w->b, "select",
+                           ONNCC_VALUES(build_binary(w->b, "less", x, zero), result, x),
                            ONNCC_NO_ATTRS);
-    return s->fields.activation == DLA_RELU ? apply(w->b, "max", result, zero) : result;
+    return s->fields.activation == DLA_RELU ? build_binary(w->b, "max", result, zero) : result;
 }
 
 /* A table of bytes has one entry for each, and is flat beyond them. */
@@ -251,12 +253,12 @@ static value *through_softmax(const body *w)
     builder *b = w->b;
     value *x = cast_to(b, stored(w, 0), ONNCC_F32);
     if (w->in_bytes)
-        x = through_half(w, apply(b, "mul", x, number(b, ONNCC_F32, w->l->cpu.input_scale)));
+        x = through_half(w, build_binary(b, "mul", x, number(b, ONNCC_F32, w->l->cpu.input_scale)));
     x = onncc_build(b, "softmax", ONNCC_VALUES(x), ONNCC_ATTRS(ONNCC_INT_ATTR("mask", 2)));
     if (!w->in_bytes)
         return x;
-    x = apply(b, "div", through_half(w, x), number(b, ONNCC_F32, w->l->cpu.output_scale));
-    return cast_to(b, apply(b, "min", x, number(b, ONNCC_F32, INT8_MAX)), ONNCC_I8);
+    x = build_binary(b, "div", through_half(w, x), number(b, ONNCC_F32, w->l->cpu.output_scale));
+    return cast_to(b, build_binary(b, "min", x, number(b, ONNCC_F32, INT8_MAX)), ONNCC_I8);
 }
 
 /* Moves */
@@ -288,10 +290,9 @@ static value *interleaved(const body *w)
     onncc_ints blocks = ONNCC_INTS(planes, l->y.stride, l->x.stride, e.height, e.width);
     value *x = stored(w, 0);
     if (l->kind == REPEAT)
-        x = onncc_build(
-            w->b, "broadcast",
-            ONNCC_VALUES(onncc_build_reshape(w->b, x, ONNCC_INTS(planes, 1, 1, e.height, e.width))),
-            ONNCC_ATTRS(ONNCC_INTS_ATTR("shape", blocks)));
+        x = build_broadcast(
+            w->b, onncc_build_reshape(w->b, x, ONNCC_INTS(planes, 1, 1, e.height, e.width)),
+            blocks);
     x = onncc_build_transpose(w->b, onncc_build_reshape(w->b, x, blocks),
                               ONNCC_INTS(0, 3, 1, 4, 2));
     return reshape_to(w->b, x, l->result);

@@ -4,11 +4,6 @@
 
 #include "layer.h"
 
-static inline value *apply(builder *b, const char *op, value *x, value *y)
-{
-    return onncc_build(b, op, ONNCC_VALUES(x, y), ONNCC_NO_ATTRS);
-}
-
 static inline const char *dtype_word(onncc_dtype dtype)
 {
     static const char *const words[] = {
@@ -44,14 +39,12 @@ static inline value *reshape_to(builder *b, value *x, extent e)
 
 static inline value *reshape_like(builder *b, value *x, const onncc_type *type)
 {
-    return onncc_build_reshape(b, x, (onncc_ints){(size_t)type->rank, type->dims});
+    return onncc_build_reshape(b, x, shape_of(type));
 }
 
 static inline value *spread_to(builder *b, value *x, extent e)
 {
-    return onncc_build(
-        b, "broadcast", ONNCC_VALUES(x),
-        ONNCC_ATTRS(ONNCC_INTS_ATTR("shape", ONNCC_INTS(e.batch, e.channels, e.height, e.width))));
+    return build_broadcast(b, x, ONNCC_INTS(e.batch, e.channels, e.height, e.width));
 }
 
 #endif

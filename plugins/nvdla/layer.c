@@ -1,16 +1,7 @@
 /* The operator `nvdla.layer`. A node names its layer by a number in the job's list. */
 #include "layer.h"
 
-typedef LIST(const layer *) layer_list;
-
-void *with_room(onncc_job *job, void *items, size_t count, size_t *capacity, size_t size)
-{
-    if (count < *capacity)
-        return items;
-    *capacity = 2 * count + 8;
-    void *larger = onncc_alloc(job, *capacity, size);
-    return count ? memcpy(larger, items, count * size) : larger;
-}
+typedef ONNCC_VECTOR(const layer *) layer_list;
 
 static layer_list *layers_of(onncc_job *job)
 {
@@ -31,7 +22,7 @@ value *build_layer(builder *b, onncc_job *job, const layer *made, onncc_values i
     layer *kept = NEW_ARRAY(job, layer, 1);
     *kept = *made;
     layer_list *known = layers_of(job);
-    APPEND(job, known, kept);
+    ONNCC_PUSH(job, known, kept);
     return onncc_build(b, LAYER_OP, inputs,
                        ONNCC_ATTRS(ONNCC_INT_ATTR("number", (int64_t)known->count - 1)));
 }

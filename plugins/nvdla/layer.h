@@ -6,7 +6,7 @@
 #ifndef NVDLA_LAYER_H
 #define NVDLA_LAYER_H
 
-#include <onncc/onncc.h>
+#include <onncc/terse.h>
 
 #include "dla_config.h"
 #include "dla_descriptors.h"
@@ -15,19 +15,6 @@
 #define LAYER_OP "nvdla.layer"
 #define NEW_ARRAY(job, type, count) ((type *)onncc_alloc(job, (size_t)(count), sizeof(type)))
 
-/* A list that grows in the job's memory. */
-#define LIST(type)              \
-    struct {                    \
-        type *items;            \
-        size_t count, capacity; \
-    }
-#define APPEND(job, list, ...)                                                                   \
-    ((list)->items =                                                                             \
-         with_room(job, (list)->items, (list)->count, &(list)->capacity, sizeof *(list)->items), \
-     (list)->items[(list)->count++] = (__VA_ARGS__))
-void *with_room(onncc_job *job, void *items, size_t count, size_t *capacity, size_t size);
-
-typedef onncc_value value;
 typedef onncc_builder builder;
 
 typedef struct {
@@ -102,16 +89,6 @@ static inline const dla_config *config_of(const onncc_job *job)
     return dla_config_named(onncc_option_text(job, "config"));
 }
 
-static inline onncc_dtype dtype_of(const value *x)
-{
-    return onncc_value_type(x)->dtype;
-}
-
-static inline bool is_byte(onncc_dtype dtype)
-{
-    return dtype == ONNCC_I8 || dtype == ONNCC_U8;
-}
-
 static inline int precision_of(onncc_dtype dtype)
 {
     return is_byte(dtype) ? DLA_INT8 : DLA_FP16;
@@ -159,16 +136,6 @@ static inline bool same_extent(extent a, extent b)
 
 /* Windows */
 
-static inline onncc_axis whole_axis(int32_t length)
-{
-    return (onncc_axis){length, length, 1, 1, 1, 0};
-}
-
-static inline int32_t span_of(onncc_axis axis)
-{
-    return (axis.taps - 1) * axis.dilation + 1;
-}
-
 /* Some inputs, and the padding around them. */
 typedef struct {
     int32_t first, count, before, after;
@@ -178,7 +145,7 @@ typedef struct {
 static inline stretch reach_of(onncc_axis axis, int32_t first, int32_t count)
 {
     int32_t start = first * axis.stride - axis.before;
-    int32_t end = start + (count - 1) * axis.stride + span_of(axis);
+    int32_t end = start + (count - 1) * axis.stride + onncc_axis_extent(axis);
     int32_t from = (int32_t)most(start, 0);
     int32_t to = (int32_t)least(end, axis.input);
     return (stretch){from, to - from, from - start, end - to};

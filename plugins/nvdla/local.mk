@@ -37,8 +37,10 @@ plugin_LTLIBRARIES += %D%/nvdla.la
     %D%/take/bytes.c \
     %D%/take/channels.c \
     %D%/take/dense.c \
+    %D%/take/dequantised.c \
     %D%/take/functions.c \
     %D%/take/halves.c \
+    %D%/take/lookups.c \
     %D%/take/moves.c \
     %D%/take/pools.c \
     %D%/take/products.c \
@@ -49,7 +51,4 @@ nodist_%C%_nvdla_la_SOURCES = %D%/runtime_sources.c %D%/sdk_sources.c
 BUILT_SOURCES += $(nodist_%C%_nvdla_la_SOURCES)
 
 %D%/runtime_sources.c: $(NVDLA_RUNTIME) $(NVDLA_EMULATOR)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@
-
 %D%/sdk_sources.c: $(NVDLA_SDK)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) sdk_sources $^ >$@.tmp && mv $@.tmp $@

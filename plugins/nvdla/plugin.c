@@ -19,7 +19,7 @@ static void describe(onncc_job *job, onncc_platform *platform)
                       .size = sizeof(onncc_device),
                       .name = "nvdla",
                       .op = LAYER_OP,
-                      .precisions = ONNCC_INT8 | (config_of(job)->is_full ? ONNCC_FLOAT16 : 0),
+                      .precisions = ONNCC_IN_INT8 | (config_of(job)->is_full ? ONNCC_IN_F16 : 0),
                       .adds_to_sums = onncc_option_bool(job, "fuse"),
                       .without_fallback = onncc_option_bool(job, "fallback")
                                               ? NULL
@@ -36,8 +36,12 @@ static onncc_outcome add_board_files(onncc_job *job)
         config_of(job)->name);
     onncc_bundle_add(job, sdk_sources);
     onncc_bundle_add(job, (const onncc_source[]){{"runtime/dla_chosen.h", chosen}, {NULL}});
-    onncc_stat_add(job, "hardware_layers", 0);
-    onncc_stat_add(job, "traffic_bytes", 0);
+    /* A network that is all on the host has them too. */
+    static const char *const stats[] = {"nvdla_cycles",  "hardware_layers",      "cpu_layers",
+                                        "traffic_bytes", "weight_traffic_bytes", "scratch_bytes",
+                                        "loadables"};
+    for (size_t i = 0; i < COUNT_OF(stats); i++)
+        onncc_stat_add(job, stats[i], 0);
     return ONNCC_UNCHANGED;
 }
 
@@ -60,15 +64,12 @@ int onncc_plugin_register(onncc_registry *registry)
     onncc_target *target =
         onncc_target_add(registry, "nvdla", "nvdla-linux-cc",
                          "loadables in fp16 and int8 for NVIDIA's DLA, with an emulator");
-    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
-        onncc_target_add_option(target, &options[i]);
+    add_options(target, options, COUNT_OF(options));
     onncc_target_add_op(target, &layer_op);
     onncc_target_set_platform(target, describe);
     onncc_target_set_runtime(target,
                              &(onncc_runtime){sizeof(onncc_runtime), runtime_sources, "dla_state.h",
                                               .state_prefix = "nvdla", sizeof(uint64_t)});
-    onncc_target_add_pass(
-        target, ONNCC_EMIT,
-        &(onncc_pass){sizeof(onncc_pass), "nvdla-board", .on_module = add_board_files});
+    add_emit_pass(target, "nvdla-board", add_board_files);
     return ONNCC_ABI_VERSION;
 }

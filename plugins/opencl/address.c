@@ -56,22 +56,18 @@ void define_reader(kernel *k, const char *name, onncc_view v)
     const int64_t step = v.rank ? v.strides[v.rank - 1] : 0;
     const bool stays_in_run =
         run % k->columns == 0 || (k->columns % k->panel == 0 && run % k->panel == 0);
-    add_text(k, "#define %s_AT(at) %s\n#define %s(p, at) FROM_%s(%s)\n", name,
-             offset_text(k->job, v, "at"), name, e->name,
-             !stays_in_run ? onncc_format(k->job, "SCATTERED(%s, p, %s_AT, at)", e->stored, name)
-             : step == 1   ? onncc_format(k->job, "LOAD((p) + %s_AT(at))", name)
-             : step == 0   ? onncc_format(k->job, "(WIDE(%s))((p)[%s_AT(at)])", e->stored, name)
-                         : onncc_format(k->job, "STRIDED(%s, p, %s_AT, at, %lld)", e->stored, name,
-                                        (long long)step));
+    onncc_text_add(&k->definitions, "#define %s_AT(at) %s\n#define %s(p, at) FROM_%s(%s)\n", name,
+                   offset_text(k->job, v, "at"), name, e->name,
+                   !stays_in_run
+                       ? onncc_format(k->job, "SCATTERED(%s, p, %s_AT, at)", e->stored, name)
+                   : step == 1 ? onncc_format(k->job, "LOAD((p) + %s_AT(at))", name)
+                   : step == 0 ? onncc_format(k->job, "(WIDE(%s))((p)[%s_AT(at)])", e->stored, name)
+                               : onncc_format(k->job, "STRIDED(%s, p, %s_AT, at, %lld)", e->stored,
+                                              name, (long long)step));
 }
 
 onncc_view trace_operand(value *x)
 {
     const onncc_view v = onncc_view_trace(x, (onncc_tracer){0});
     return elements_of(v.base) <= MAX_ELEMENTS ? v : onncc_view_dense(x);
-}
-
-int64_t common_divisor(int64_t a, int64_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
 }

@@ -1,6 +1,4 @@
 /* Element-wise nodes as expressions of the functions in kernels/prelude.cl. */
-#include <string.h>
-
 #include "target.h"
 
 #define BUILT_IN                                                                       \
@@ -9,15 +7,6 @@
 #define FOR_FLOATS " abs neg sign round erf tanh add sub mul div rem min max "
 #define FOR_INTEGERS " neg add sub mul min max and or xor "
 #define FOR_ANY " equal less less_equal select "
-
-static bool is_among(const onncc_node *node, const char *words)
-{
-    const char *op = onncc_node_op(node);
-    for (const char *at = words; (at = strstr(at + 1, op));)
-        if (at[-1] == ' ' && at[strlen(op)] == ' ')
-            return true;
-    return false;
-}
 
 /* Rescalings are wider than the tensors that kernels compute. */
 static bool is_readable(const onncc_node *node, const value *x)
@@ -28,14 +17,14 @@ static bool is_readable(const onncc_node *node, const value *x)
 
 bool is_formula_step(const onncc_node *node)
 {
-    if (!is_among(node, BUILT_IN FOR_FLOATS FOR_INTEGERS FOR_ANY "cast requantise lookup ") ||
+    if (!is_one_of(node, BUILT_IN FOR_FLOATS FOR_INTEGERS FOR_ANY "cast requantise lookup ") ||
         !suits_device(result_of(node)))
         return false;
     for (size_t i = 0; i < onncc_node_input_count(node); i++)
         if (!is_readable(node, onncc_node_input(node, i)))
             return false;
-    return is_among(node, FOR_ANY "cast requantise lookup ") ||
-           is_among(node, is_real(result_of(node)) ? BUILT_IN FOR_FLOATS : FOR_INTEGERS);
+    return is_one_of(node, FOR_ANY "cast requantise lookup ") ||
+           is_one_of(node, is_real(result_of(node)) ? BUILT_IN FOR_FLOATS : FOR_INTEGERS);
 }
 
 size_t positional_inputs(const onncc_node *node)
@@ -55,23 +44,25 @@ static const char *cast_text(onncc_job *job, const onncc_node *node, const char 
 
 static const char *requantise_text(onncc_job *job, const onncc_node *node, const char *const *in)
 {
-    const char *second = onncc_node_input_count(node) > 4
-                             ? onncc_format(job, " + ulongs_of(%s) * ulongs_of(%s)", in[4], in[5])
-                             : "";
-    return onncc_format(job,
-                        "OWN(rescale)(ulongs_of(%s) * ulongs_of(%s) + ulongs_of(%s)%s, "
-                        "ulongs_of(%s), ROUND_%s, %lld, %lld, %lld)",
-                        in[0], in[1], in[2], second, in[3], onncc_node_text(node, "rounding", ""),
-                        (long long)onncc_node_int(node, "zero", 0),
-                        (long long)onncc_node_int(node, "min", 0),
-                        (long long)onncc_node_int(node, "max", 0));
+    const char *second =
+        onncc_node_input_count(node) > RQ_Y
+            ? onncc_format(job, " + ulongs_of(%s) * ulongs_of(%s)", in[RQ_Y], in[RQ_Y_MULTIPLIER])
+            : "";
+    return onncc_format(
+        job,
+        "OWN(rescale)(ulongs_of(%s) * ulongs_of(%s) + ulongs_of(%s)%s, "
+        "ulongs_of(%s), ROUND_%s, %lld, %lld, %lld)",
+        in[RQ_X], in[RQ_MULTIPLIER], in[RQ_OFFSET], second, in[RQ_SHIFT],
+        onncc_node_text(node, "rounding", ""), (long long)onncc_node_int(node, "zero", 0),
+        (long long)onncc_node_int(node, "min", 0), (long long)onncc_node_int(node, "max", 0));
 }
 
 static const char *lookup_text(kernel *k, const onncc_node *node, const char *bytes)
 {
     const element *e = element_of(result_type(node)->dtype);
     const char *table = add_operand(k, onncc_node_input(node, 1));
-    add_text(k, "#define ENTRY_%s(lane) (((const int *)&%s)[lane] & 255)\n", table, bytes);
+    onncc_text_add(&k->definitions, "#define ENTRY_%s(lane) (((const int *)&%s)[lane] & 255)\n",
+                   table, bytes);
     return onncc_format(k->job, "FROM_%s(SCATTERED(%s, %s, ENTRY_%s, 0))", e->name, e->stored,
                         table, table);
 }
@@ -83,10 +74,10 @@ static const char *call_text(onncc_job *job, const onncc_node *node, const char 
         (exponent == 2 || exponent == 3))
         return onncc_format(job, "float_%s(%s)", exponent == 2 ? "square" : "cube", inputs[0]);
     const char *call = onncc_format(job, "%s%s(%s",
-                                    is_among(node, FOR_ANY)    ? "any_"
-                                    : is_among(node, BUILT_IN) ? ""
-                                    : is_real(result_of(node)) ? "float_"
-                                                               : "int_",
+                                    is_one_of(node, FOR_ANY)    ? "any_"
+                                    : is_one_of(node, BUILT_IN) ? ""
+                                    : is_real(result_of(node))  ? "float_"
+                                                                : "int_",
                                     onncc_node_op(node), inputs[0]);
     for (size_t i = 1; i < onncc_node_input_count(node); i++)
         call = onncc_format(job, "%s, %s", call, inputs[i]);

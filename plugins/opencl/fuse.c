@@ -18,7 +18,7 @@ typedef struct {
     size_t inputs; /* of all members */
     const onncc_node *anchor;
     kernel made;
-    const char *statements;
+    onncc_text statements;
     size_t statement_count;
 } group;
 
@@ -110,8 +110,7 @@ static const char *state(group *g, const value *x, const char *expression, bool 
     const char *name = onncc_format(g->job, "t%zu", g->statement_count++);
     if (settles && cell_of(dtype_of(x)) < 4)
         expression = onncc_format(g->job, "FROM_%s(TO_%s(%s))", e->name, e->name, expression);
-    g->statements = onncc_format(g->job, "%s    const %ss %s = %s;\n", g->statements, e->held, name,
-                                 expression);
+    onncc_text_add(&g->statements, "    const %ss %s = %s;\n", e->held, name, expression);
     return name;
 }
 
@@ -151,7 +150,7 @@ static kernel start_from(const group *g)
         define(&k, "SOURCE(row, column)", "0");
         return k;
     }
-    kernel k = *kernel_of(g->anchor);
+    kernel k = copy_kernel(kernel_of(g->anchor));
     k.result = *result;
     for (size_t i = 0; i < k.operand_count; i++)
         k.operands[i] = onncc_node_input(g->anchor, i);
@@ -166,8 +165,9 @@ static void fuse_group(group *g)
         g->names[m] = write_member(g, g->members[m]);
         onncc_builder_absorb(b, g->members[m]);
     }
-    g->made.finish = onncc_format(g->job, "%s    STORE(TO_%s(%s), result + at);\n", g->statements,
-                                  element_of(g->made.result.dtype)->name, g->names[0]);
+    onncc_text_add(&g->statements, "    STORE(TO_%s(%s), result + at);\n",
+                   element_of(g->made.result.dtype)->name, g->names[0]);
+    g->made.finish = g->statements.chars;
     onncc_node_replace(g->members[0], build_kernel(b, &g->made));
     for (size_t m = 1; m < g->count; m++)
         onncc_node_drop(g->members[m]);
@@ -195,7 +195,7 @@ onncc_outcome fuse_kernels(onncc_job *job, onncc_graph *graph)
         if (!onncc_value_use_count(result_of(nodes[i]))) {
             onncc_node_drop(nodes[i]);
         } else if (starts_group(nodes[i])) {
-            group g = {job, graph, .statements = ""};
+            group g = {job, graph, .statements = {job}};
             add_member(&g, nodes[i]);
             if (onncc_option_bool(job, "fuse"))
                 grow(&g);

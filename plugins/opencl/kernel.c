@@ -1,8 +1,4 @@
 /* Making kernels, and the operators that stand for them in the graph. */
-#include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
-
 #include "target.h"
 
 const family_names families[OPENCL_FAMILY_COUNT] = {
@@ -38,33 +34,29 @@ kernel start_kernel(onncc_job *job, opencl_family family, const onncc_type *resu
     while (k.panel > columns)
         k.panel /= 2;
     k.result = *result;
-    k.definitions = "";
+    k.definitions = (onncc_text){job};
     k.operands = onncc_alloc(job, MAX_OPERANDS, sizeof(value *));
     define(&k, "SUM", element_of(result->dtype)->held);
     return k;
 }
 
-void add_text(kernel *k, const char *format, ...)
+kernel copy_kernel(const kernel *k)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    const size_t added = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *longer = onncc_alloc(k->job, strlen(k->definitions) + added, 1);
-    va_start(arguments, format);
-    vsnprintf(stpcpy(longer, k->definitions), added, format, arguments);
-    va_end(arguments);
-    k->definitions = longer;
+    kernel copy = *k;
+    copy.definitions = (onncc_text){k->job};
+    onncc_text_add(&copy.definitions, "%s", k->definitions.chars);
+    return copy;
 }
 
 void define(kernel *k, const char *name, const char *body)
 {
-    add_text(k, "#define %s %s\n", name, body);
+    onncc_text_add(&k->definitions, "#define %s %s\n", name, body);
 }
 
 void define_number(kernel *k, const char *name, int64_t number)
 {
-    add_text(k, number < 0 ? "#define %s (%lld)\n" : "#define %s %lld\n", name, (long long)number);
+    onncc_text_add(&k->definitions, number < 0 ? "#define %s (%lld)\n" : "#define %s %lld\n", name,
+                   (long long)number);
 }
 
 const char *add_operand(kernel *k, value *x)
@@ -77,8 +69,9 @@ void add_input(kernel *k, value *x, int64_t zero)
 {
     const element *e = element_of(dtype_of(x));
     add_operand(k, x);
-    add_text(k, "#define INPUT %s\n#define INPUT_VALUE(v) (FROM_%s(v) - ZERO)\n", e->stored,
-             e->name);
+    onncc_text_add(&k->definitions,
+                   "#define INPUT %s\n#define INPUT_VALUE(v) (FROM_%s(v) - ZERO)\n", e->stored,
+                   e->name);
     define_number(k, "ZERO", zero);
 }
 
@@ -89,23 +82,11 @@ records *records_of(onncc_job *job)
     return onncc_job_state(job, sizeof(records));
 }
 
-static size_t record(onncc_job *job, record_list *list, void *item)
-{
-    if (list->count == list->room) {
-        void **items = onncc_alloc(job, list->room = 2 * list->room + 16, sizeof(void *));
-        for (size_t i = 0; i < list->count; i++)
-            items[i] = list->items[i];
-        list->items = items;
-    }
-    list->items[list->count] = item;
-    return list->count++;
-}
-
 value *build_kernel(onncc_builder *b, const kernel *k)
 {
-    kernel *kept = onncc_alloc(k->job, 1, sizeof *kept);
-    *kept = *k;
-    const size_t number = record(k->job, &records_of(k->job)->kernels, kept);
+    records *all = records_of(k->job);
+    const size_t number = all->kernels.count;
+    ONNCC_PUSH(k->job, &all->kernels, *k);
     return onncc_build(b, families[k->family].op, (onncc_values){k->operand_count, k->operands},
                        ONNCC_ATTRS(ONNCC_INT_ATTR("kernel", (int64_t)number)));
 }
@@ -114,17 +95,20 @@ kernel *kernel_of(const onncc_node *node)
 {
     if (!node)
         return NULL;
-    const record_list *kernels = &records_of(onncc_node_job(node))->kernels;
+    const records *all = records_of(onncc_node_job(node));
     const uint64_t number = (uint64_t)onncc_node_int(node, "kernel", -1);
-    kernel *k = number < kernels->count ? kernels->items[number] : NULL;
+    kernel *k = number < all->kernels.count ? &all->kernels.items[number] : NULL;
     return k && onncc_node_is(node, families[k->family].op) ? k : NULL;
 }
 
 onncc_outcome list_launch(onncc_job *job, onncc_node *node)
 {
     kernel *k = kernel_of(node);
-    if (k)
-        k->launch = record(job, &records_of(job)->launches, node);
+    if (k) {
+        records *all = records_of(job);
+        k->launch = all->launches.count;
+        ONNCC_PUSH(job, &all->launches, node);
+    }
     return ONNCC_UNCHANGED;
 }
 

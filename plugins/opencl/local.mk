@@ -22,8 +22,7 @@ OPENCL_RUNTIME = \
     %D%/runtime/tune.c
 OPENCL_SDK = %D%/sdk/devices.c %D%/sdk/target.mk
 OPENCL_TEMPLATES = %D%/sdk/init.c.in %D%/sdk/init.h.in
-OPENCL_EMBEDDED = $(OPENCL_KERNELS) $(OPENCL_RUNTIME) $(OPENCL_SDK) $(OPENCL_TEMPLATES)
-EXTRA_DIST += $(OPENCL_EMBEDDED)
+EXTRA_DIST += $(OPENCL_KERNELS) $(OPENCL_RUNTIME) $(OPENCL_SDK) $(OPENCL_TEMPLATES)
 
 plugin_LTLIBRARIES += %D%/opencl.la
 %C%_opencl_la_CPPFLAGS = $(SDK_CPPFLAGS)
@@ -42,12 +41,11 @@ plugin_LTLIBRARIES += %D%/opencl.la
     %D%/reductions.c \
     %D%/target.h \
     %D%/windows.c
-nodist_%C%_opencl_la_SOURCES = %D%/embedded.c
-BUILT_SOURCES += %D%/embedded.c
+nodist_%C%_opencl_la_SOURCES = \
+    %D%/kernel_sources.c %D%/runtime_sources.c %D%/sdk_sources.c %D%/template_sources.c
+BUILT_SOURCES += $(nodist_%C%_opencl_la_SOURCES)
 
-%D%/embedded.c: $(OPENCL_EMBEDDED)
-	$(AM_V_GEN)$(MKDIR_P) %D% && (embed=$(abs_top_srcdir)/plugin-sdk/onncc-embed && cd $(srcdir) && \
-	    $(SHELL) "$$embed" kernel_files $(OPENCL_KERNELS) && \
-	    $(SHELL) "$$embed" runtime_files $(OPENCL_RUNTIME) && \
-	    $(SHELL) "$$embed" sdk_files $(OPENCL_SDK) && \
-	    $(SHELL) "$$embed" sdk_templates $(OPENCL_TEMPLATES)) >$@.tmp && mv $@.tmp $@
+%D%/kernel_sources.c: $(OPENCL_KERNELS)
+%D%/runtime_sources.c: $(OPENCL_RUNTIME)
+%D%/sdk_sources.c: $(OPENCL_SDK)
+%D%/template_sources.c: $(OPENCL_TEMPLATES)

@@ -9,7 +9,7 @@ enum { MAX_PARTS = 16 };
 static value *join_few(onncc_builder *b, onncc_job *job, onncc_values parts, int axis)
 {
     onncc_type result = *onncc_value_type(parts.items[0]);
-    const int64_t inner = product(&result, axis + 1, result.rank);
+    const int64_t inner = elements_between(&result, axis + 1, result.rank);
     int64_t panel = OPENCL_MAX_LANES;
     result.dims[axis] = 0;
     for (size_t i = 0; i < parts.count; i++) {
@@ -28,8 +28,8 @@ static value *join_few(onncc_builder *b, onncc_job *job, onncc_values parts, int
                      ? onncc_format(job, "%s%s", choice, load)
                      : onncc_format(job, "%s(column) < %lld ? %s : ", choice, start, load);
     }
-    add_text(&k, "#define SOURCE(row, column) FROM_%s(%s)\n", element_of(result.dtype)->name,
-             choice);
+    onncc_text_add(&k.definitions, "#define SOURCE(row, column) FROM_%s(%s)\n",
+                   element_of(result.dtype)->name, choice);
     return build_kernel(b, &k);
 }
 
@@ -83,8 +83,9 @@ static value *build_pad(onncc_builder *b, const onncc_node *node)
                 (window_axis){type.dims[axis], padded, 1, 1, 1, list_item(node, "before", axis)};
             type.dims[axis] = padded;
         }
-        x = build_window(b, start_window(job, &w, &type, product(&type, last + 1, type.rank)), x,
-                         literal_text(job, fill), "term");
+        x = build_window(b,
+                         start_window(job, &w, &type, elements_between(&type, last + 1, type.rank)),
+                         x, literal_text(job, fill), "term");
     }
     return x;
 }
@@ -98,9 +99,9 @@ static value *build_channel_squares(onncc_builder *b, const onncc_node *node)
         type->dims[1], type->dims[1], before + 1 + onncc_node_int(node, "after", 0), 1, 1, before};
     if (!window_fits(&w))
         return NULL;
-    return build_window(b,
-                        start_window(onncc_node_job(node), &w, type, product(type, 2, type->rank)),
-                        onncc_node_input(node, 0), "0", "sum + term * term");
+    return build_window(
+        b, start_window(onncc_node_job(node), &w, type, elements_between(type, 2, type->rank)),
+        onncc_node_input(node, 0), "0", "sum + term * term");
 }
 
 /* Tables of rows */
@@ -132,8 +133,8 @@ static value *build_resampling(onncc_builder *b, const onncc_node *node)
          (input->dtype != ONNCC_F32 || !onncc_value_data(onncc_node_input(node, 2)))))
         return NULL;
     kernel k = start_kernel(onncc_node_job(node), OPENCL_RESAMPLE, result_type(node),
-                            product(input, axis + 1, input->rank));
-    k.planes = product(input, 0, axis);
+                            elements_between(input, axis + 1, input->rank));
+    k.planes = elements_between(input, 0, axis);
     k.rows /= k.planes;
     add_input(&k, onncc_node_input(node, 0), 0);
     add_operand(&k, sources);

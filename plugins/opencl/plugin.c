@@ -38,7 +38,7 @@ int onncc_plugin_register(onncc_registry *registry)
         "OpenCL C kernels for GPUs and CPUs, in f32 and int8, with a binary cache and a tuner");
     add_switch(target, "fuse", "run element-wise operators in the kernel before them");
     onncc_target_set_runtime(target, &(onncc_runtime){.size = sizeof(onncc_runtime),
-                                                      .files = runtime_files,
+                                                      .files = runtime_sources,
                                                       .header = "opencl.h",
                                                       .state_prefix = "opencl",
                                                       .state_bytes = OPENCL_STATE_BYTES,

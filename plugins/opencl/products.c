@@ -39,8 +39,9 @@ static onncc_view first_axes(onncc_view v, int count)
 static void define_weight_value(kernel *k, const onncc_node *node)
 {
     const element *e = element_of(input_type(node, 1)->dtype);
-    add_text(k, "#define WEIGHT %s\n#define WEIGHT_VALUE(v) (FROM_%s(v) - (%lld))\n", e->stored,
-             e->name, (long long)onncc_node_int(node, "weight_zero", 0));
+    onncc_text_add(&k->definitions,
+                   "#define WEIGHT %s\n#define WEIGHT_VALUE(v) (FROM_%s(v) - (%lld))\n", e->stored,
+                   e->name, (long long)onncc_node_int(node, "weight_zero", 0));
 }
 
 /* Panel after panel, each with its taps and terms in order. The last one overlaps its neighbour. */
@@ -93,7 +94,7 @@ static void add_packed_weights(onncc_builder *b, kernel *k, const onncc_view *v)
         found = made;
     }
     add_operand(k, found->packed);
-    add_text(k, "#define IS_PACKED 1\n#define WEIGHT_STRIDE PANEL\n");
+    onncc_text_add(&k->definitions, "#define IS_PACKED 1\n#define WEIGHT_STRIDE PANEL\n");
 }
 
 /* `planes` finds each plane's matrix, whose rows are dense and `stride` apart. */
@@ -118,7 +119,7 @@ static void define_product(kernel *k, const onncc_node *node, int64_t taps)
 static onncc_view view_filters(const onncc_node *node, const window *w)
 {
     const int64_t groups = onncc_node_int(node, "groups", 1);
-    const int64_t taps = window_taps(w);
+    const int64_t taps = all_taps(w);
     const int64_t terms = input_type(node, 0)->dims[1] / groups;
     const int64_t filters = result_type(node)->dims[1] / groups;
     return (onncc_view){onncc_node_input(node, 1),
@@ -211,9 +212,9 @@ onncc_outcome claim_convolutions(onncc_job *job, onncc_node *node)
     const bool is_depthwise =
         groups == input_type(node, 0)->dims[1] && groups == result_type(node)->dims[1];
     onncc_builder *b = onncc_builder_before(node);
-    value *x = to_channels_last(b, onncc_node_input(node, 0));
+    value *x = build_channels_last(b, onncc_node_input(node, 0));
     value *y = x ? (is_depthwise ? build_depthwise : build_direct)(b, node, &w, x) : NULL;
-    return replace(node, to_channels_first(b, y));
+    return replace(node, build_channels_first(b, y));
 }
 
 /* Matrix products */
@@ -238,7 +239,7 @@ onncc_outcome claim_matrix_products(onncc_job *job, onncc_node *node)
     kernel k = start_kernel(job, OPENCL_PRODUCT, result, last_dim(result));
     k.depth = last_dim(input_type(node, 0));
     const bool is_shared = elements_of(weights) == k.depth * k.columns;
-    k.planes = is_shared ? 1 : product(result, 0, last - 1);
+    k.planes = is_shared ? 1 : elements_between(result, 0, last - 1);
     k.rows /= k.planes;
     const onncc_view left = view_matrices(trace_operand(onncc_node_input(node, 0)), result);
     onncc_view right = view_matrices(trace_operand(weights), result);
@@ -257,7 +258,7 @@ onncc_outcome claim_matrix_products(onncc_job *job, onncc_node *node)
         add_computed_weights(&k, first_axes(right, last - 1), right.strides[last - 1]);
     }
     define_product(&k, node, 1);
-    add_text(&k, "#define BIAS(column) (sums)0\n#define SLIDES 0\n");
+    onncc_text_add(&k.definitions, "#define BIAS(column) (sums)0\n#define SLIDES 0\n");
     define(&k, "ROW_AT(row)", offset_text(job, first_axes(left, last), "row"));
     define_number(&k, "DEPTH_STRIDE", left.strides[last]);
     return replace(node, build_kernel(b, &k));

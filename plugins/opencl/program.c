@@ -5,7 +5,7 @@
 
 #include "target.h"
 
-#define APPEND(job, ...) onncc_source_append(job, onncc_format(job, __VA_ARGS__))
+#define APPEND(job, ...) onncc_bundle_append_source(job, onncc_format(job, __VA_ARGS__))
 
 typedef struct launch {
     const onncc_node *node;
@@ -44,16 +44,18 @@ static void define_operands(kernel *k, const onncc_node *node)
 
 static const char *source_of(const onncc_node *node)
 {
-    kernel k = *kernel_of(node);
-    add_text(&k,
-             "#define PLANES %lld\n#define ROWS %lld\n#define COLUMNS %lld\n#define DEPTH %lld\n"
-             "#define PANEL %lld\n#define ROW_NUMBER(plane, row) %s\n",
-             (long long)k.planes, (long long)k.rows, (long long)k.columns, (long long)k.depth,
-             (long long)k.panel,
-             k.interleaves ? "((row) * PLANES + (plane))" : "((plane) * ROWS + (row))");
+    kernel k = copy_kernel(kernel_of(node));
+    onncc_text_add(
+        &k.definitions,
+        "#define PLANES %lld\n#define ROWS %lld\n#define COLUMNS %lld\n#define DEPTH %lld\n"
+        "#define PANEL %lld\n#define ROW_NUMBER(plane, row) %s\n",
+        (long long)k.planes, (long long)k.rows, (long long)k.columns, (long long)k.depth,
+        (long long)k.panel,
+        k.interleaves ? "((row) * PLANES + (plane))" : "((plane) * ROWS + (row))");
     define_operands(&k, node);
-    add_text(&k, "INLINE void OWN(finish)(OPERANDS, uint at, sums sum)\n{\n%s}\n", k.finish);
-    return k.definitions;
+    onncc_text_add(&k.definitions, "INLINE void OWN(finish)(OPERANDS, uint at, sums sum)\n{\n%s}\n",
+                   k.finish);
+    return k.definitions.chars;
 }
 
 static int by_source(const void *left, const void *right)
@@ -133,13 +135,13 @@ static void write_files(onncc_job *job, const launch *launches, size_t count)
     static const char *const shared[] = {"prelude.cl", "lanes.cl", "tiles.cl"};
     APPEND(job, "\nstatic const opencl_files files = {");
     for (size_t i = 0; i < COUNT_OF(shared); i++) {
-        append_quoted(job, onncc_source_text(kernel_files, shared[i]));
+        append_quoted(job, onncc_source_text(kernel_sources, shared[i]));
         APPEND(job, ",\n");
     }
     APPEND(job, "    {");
     for (int family = 0; family < OPENCL_FAMILY_COUNT; family++) {
-        append_quoted(job, is_used[family] ? onncc_source_text(kernel_files, families[family].file)
-                                           : "\n");
+        append_quoted(
+            job, is_used[family] ? onncc_source_text(kernel_sources, families[family].file) : "\n");
         APPEND(job, ",\n");
     }
     APPEND(job, "    },\n};\n");
@@ -147,21 +149,22 @@ static void write_files(onncc_job *job, const launch *launches, size_t count)
 
 onncc_outcome write_program(onncc_job *job)
 {
-    const record_list *nodes = &records_of(job)->launches;
-    launch *launches = onncc_alloc(job, nodes->count, sizeof *launches);
-    for (size_t i = 0; i < nodes->count; i++)
-        launches[i] = (launch){nodes->items[i], source_of(nodes->items[i])};
-    const size_t kernels = number_kernels(job, launches, nodes->count);
-    write_files(job, launches, nodes->count);
-    write_kernels(job, launches, nodes->count);
-    write_launches(job, launches, nodes->count);
-    APPEND(job, "\nenum { KERNEL_COUNT = %zu, LAUNCH_COUNT = %zu };\n", kernels, nodes->count);
-    onncc_source_append(job,
-                        onncc_fill_template(job, onncc_source_text(sdk_templates, "init.c.in")));
-    onncc_header_append(job,
-                        onncc_fill_template(job, onncc_source_text(sdk_templates, "init.h.in")));
-    onncc_bundle_add(job, sdk_files);
+    const records *all = records_of(job);
+    const size_t count = all->launches.count;
+    launch *launches = onncc_alloc(job, count, sizeof *launches);
+    for (size_t i = 0; i < count; i++)
+        launches[i] = (launch){all->launches.items[i], source_of(all->launches.items[i])};
+    const size_t kernels = number_kernels(job, launches, count);
+    write_files(job, launches, count);
+    write_kernels(job, launches, count);
+    write_launches(job, launches, count);
+    APPEND(job, "\nenum { KERNEL_COUNT = %zu, LAUNCH_COUNT = %zu };\n", kernels, count);
+    onncc_bundle_append_source(
+        job, onncc_template_fill(job, onncc_source_text(template_sources, "init.c.in")));
+    onncc_bundle_append_header(
+        job, onncc_template_fill(job, onncc_source_text(template_sources, "init.h.in")));
+    onncc_bundle_add(job, sdk_sources);
     onncc_stat_add(job, "kernels", (int64_t)kernels);
-    onncc_stat_add(job, "launches", (int64_t)nodes->count);
+    onncc_stat_add(job, "launches", (int64_t)count);
     return ONNCC_UNCHANGED;
 }

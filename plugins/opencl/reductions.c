@@ -85,8 +85,7 @@ onncc_outcome claim_reductions(onncc_job *job, onncc_node *node)
         if (onncc_node_is(node, reductions[i].op))
             return replace(node, build_reduction(onncc_builder_before(node), node, &reductions[i]));
     const int64_t length = row_length(onncc_value_type(x), onncc_node_int(node, "mask", 0));
-    if (length && (onncc_node_is(node, "softmax") || onncc_node_is(node, "log_softmax") ||
-                   onncc_node_is(node, "standardise")))
+    if (length && (is_one_of(node, "softmax log_softmax standardise")))
         return replace(node, build_normalisation(onncc_builder_before(node), node, length));
     return ONNCC_UNCHANGED;
 }

@@ -22,7 +22,7 @@ typedef struct {
     bool interleaves; /* in the result, a row has all planes side by side */
     int64_t macs;
     onncc_type result;
-    const char *definitions;
+    onncc_text definitions;
     const char *finish; /* its statements; set by fusion */
     size_t operand_count;
     /* Only until the node is built. From then on its inputs count. */
@@ -42,17 +42,12 @@ onncc_outcome write_program(onncc_job *job); /* program.c */
 extern const onncc_op_def upload_op, download_op;
 
 /* Made at build time from kernels/, runtime/ and sdk/. */
-extern const onncc_source kernel_files[], runtime_files[], sdk_files[], sdk_templates[];
-
-typedef struct {
-    void **items;
-    size_t count, room;
-} record_list;
+extern const onncc_source kernel_sources[], runtime_sources[], sdk_sources[], template_sources[];
 
 /* The job's state. A node names its kernel by a place here, so no model can bring kernel source. */
 typedef struct {
-    record_list kernels;
-    record_list launches; /* the nodes that are left at the end */
+    ONNCC_VECTOR(kernel) kernels;
+    ONNCC_VECTOR(const onncc_node *) launches; /* the nodes that are left at the end */
 } records;
 
 #define ONLY_FROM_PASSES "only the target's own passes can make this operator"
@@ -86,7 +81,8 @@ bool suits_device(const value *x);
 /* One plane, with the widest panel that `columns` holds. */
 kernel start_kernel(onncc_job *job, opencl_family family, const onncc_type *result,
                     int64_t columns);
-void add_text(kernel *k, const char *format, ...) ONNCC_PRINTF(2, 3);
+/* With definitions of its own, which can grow. */
+kernel copy_kernel(const kernel *k);
 void define(kernel *k, const char *name, const char *body);
 void define_number(kernel *k, const char *name, int64_t number);
 /* Returns its name. */
@@ -94,7 +90,7 @@ const char *add_operand(kernel *k, value *x);
 /* Adds x0, and defines INPUT and INPUT_VALUE(v), from which `zero` is subtracted. */
 void add_input(kernel *k, value *x, int64_t zero);
 value *build_kernel(onncc_builder *b, const kernel *k);
-/* NULL if the node is no kernel. */
+/* NULL if the node is no kernel. It moves when another is built. */
 kernel *kernel_of(const onncc_node *node);
 records *records_of(onncc_job *job);
 
@@ -111,16 +107,10 @@ int64_t last_run(onncc_view v);
 void define_reader(kernel *k, const char *name, onncc_view v);
 /* Through the transposes and slices before it, so that those need not run. */
 onncc_view trace_operand(value *x);
-int64_t common_divisor(int64_t a, int64_t b);
 
 /* windows.c */
 
 enum { SPATIAL_AXES = 3 };
-
-typedef struct {
-    int64_t input, output, taps, stride, dilation, before;
-    int64_t counted_before, counted_after;
-} window_axis;
 
 typedef struct {
     window_axis axes[SPATIAL_AXES];
@@ -133,15 +123,12 @@ window plain_window(void);
 window window_of(const onncc_node *node);
 /* Whether its positions are small enough for a kernel. */
 bool window_fits(const window *w);
-int64_t window_taps(const window *w);
+int64_t all_taps(const window *w);
 void define_window(kernel *k, const window *w);
 /* A kernel of window.cl, which still needs its operands, START, WEIGHT_OF and TAKE. */
 kernel start_window(onncc_job *job, const window *w, const onncc_type *result, int64_t channels);
 /* Completes and builds one that has no weights. `take` is an expression of `sum` and `term`. */
 value *build_window(onncc_builder *b, kernel k, value *x, const char *start, const char *take);
-onncc_type channels_last_type(const onncc_type *type);
-value *to_channels_last(onncc_builder *b, value *x);
-value *to_channels_first(onncc_builder *b, value *x);
 
 /* formula.c */
 

@@ -4,33 +4,6 @@
 
 #include "target.h"
 
-static value *rotate_channels(onncc_builder *b, value *x, bool to_last)
-{
-    const int rank = x ? onncc_value_type(x)->rank : 0;
-    int64_t order[ONNCC_MAX_RANK] = {0};
-    for (int axis = 1; axis < rank; axis++)
-        order[axis] = 1 + (axis - 1 + (to_last ? 1 : rank - 2)) % (rank - 1);
-    return onncc_build_transpose(b, x, (onncc_ints){(size_t)rank, order});
-}
-
-value *to_channels_last(onncc_builder *b, value *x)
-{
-    return rotate_channels(b, x, true);
-}
-
-value *to_channels_first(onncc_builder *b, value *x)
-{
-    return rotate_channels(b, x, false);
-}
-
-onncc_type channels_last_type(const onncc_type *type)
-{
-    onncc_type turned = *type;
-    for (int axis = 1; axis < type->rank; axis++)
-        turned.dims[axis] = type->dims[axis + 1 < type->rank ? axis + 1 : 1];
-    return turned;
-}
-
 window plain_window(void)
 {
     const window_axis one = {1, 1, 1, 1, 1};
@@ -43,20 +16,11 @@ window window_of(const onncc_node *node)
     const int count = result_type(node)->rank - 2;
     w.is_transposed = onncc_node_is(node, "conv_transpose");
     for (int i = 0; i < count; i++)
-        w.axes[SPATIAL_AXES - count + i] =
-            (window_axis){input_type(node, 0)->dims[2 + i],
-                          result_type(node)->dims[2 + i],
-                          onncc_node_input_count(node) > 1 ? input_type(node, 1)->dims[2 + i]
-                                                           : list_item(node, "window", i),
-                          list_item(node, "strides", i),
-                          list_item(node, "dilations", i),
-                          list_item(node, "before", i),
-                          list_item(node, "counted_before", i),
-                          list_item(node, "counted_after", i)};
+        w.axes[SPATIAL_AXES - count + i] = window_axis_of(node, i);
     return w;
 }
 
-int64_t window_taps(const window *w)
+int64_t all_taps(const window *w)
 {
     return w->axes[0].taps * w->axes[1].taps * w->axes[2].taps;
 }
@@ -84,11 +48,9 @@ void define_window(kernel *k, const window *w)
         const window_axis *a = &w->axes[i];
         const int64_t numbers[] = {a->input,    a->output, a->taps,           a->stride,
                                    a->dilation, a->before, a->counted_before, a->counted_after};
-        const char *lines = "";
         for (size_t n = 0; n < COUNT_OF(names) - (w->averages ? 0 : 2); n++)
-            lines = onncc_format(k->job, "%s#define %s_%c (%lld)\n", lines, names[n], "ZYX"[i],
-                                 (long long)numbers[n]);
-        add_text(k, "%s", lines);
+            onncc_text_add(&k->definitions, "#define %s_%c (%lld)\n", names[n], "ZYX"[i],
+                           (long long)numbers[n]);
     }
 }
 
@@ -107,7 +69,7 @@ value *build_window(onncc_builder *b, kernel k, value *x, const char *start, con
     if (!x)
         return NULL;
     add_input(&k, x, 0);
-    add_text(&k, "#define START(column) %s\n#define WEIGHT_OF(at) 0\n", start);
+    onncc_text_add(&k.definitions, "#define START(column) %s\n#define WEIGHT_OF(at) 0\n", start);
     define(&k, "TAKE(sum, term, weight)", take);
     return build_kernel(b, &k);
 }
@@ -150,8 +112,8 @@ onncc_outcome claim_pools(onncc_job *job, onncc_node *node)
     const char *take = !takes_max   ? "sum + term"
                        : is_real(x) ? "float_max(sum, term)"
                                     : "int_max(sum, term)";
-    return replace(node, to_channels_first(
+    return replace(node, build_channels_first(
                              b, build_window(b, start_window(job, &w, &result, last_dim(&result)),
-                                             to_channels_last(b, x),
+                                             build_channels_last(b, x),
                                              takes_max ? least_of(dtype_of(x)) : "0", take)));
 }

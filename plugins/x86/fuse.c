@@ -87,7 +87,8 @@ onncc_outcome fuse_after(onncc_job *job, onncc_node *node)
         onncc_node_is(node, "requantise") && input_type(node, 0)->dtype == ONNCC_I32;
     if (!(rescales || onncc_option_bool(job, "fuse")) || !result_of(node))
         return ONNCC_UNCHANGED;
-    for (size_t side = x86_min((ptrdiff_t)onncc_node_input_count(node), 6); side-- > 0;) {
+    for (size_t side = x86_min((ptrdiff_t)onncc_node_input_count(node), RQ_Y_MULTIPLIER + 1);
+         side-- > 0;) {
         const value *x = onncc_node_input(node, side);
         onncc_node *reshape = sole_producer(x, "reshape");
         onncc_node *producer =

@@ -68,4 +68,3 @@ nodist_%C%_x86_la_SOURCES = %D%/runtime_sources.c
 BUILT_SOURCES += %D%/runtime_sources.c
 
 %D%/runtime_sources.c: $(X86_RUNTIME)
-	$(AM_V_GEN)$(MKDIR_P) %D% && $(EMBED) runtime_sources $^ >$@.tmp && mv $@.tmp $@

@@ -38,7 +38,7 @@ static void note(onncc_job *job, value *x, part p)
 static bool interleaves(const onncc_node *node)
 {
     return onncc_node_is(node, "concat") && elements_of(result_of(node)) > 0 &&
-           product(result_type(node), 0, (int)onncc_node_int(node, "axis", 0)) > 1;
+           elements_between(result_type(node), 0, (int)onncc_node_int(node, "axis", 0)) > 1;
 }
 
 /* Deciding, from the last concatenation back */
@@ -180,7 +180,7 @@ static bool place_layer(onncc_job *job, const onncc_graph *graph, onncc_node *no
         last->output_pitch = last_dim(&l->result);
         write_version(job, p->in, build_layer(b, l));
         replace_with_slice(job, b, node, p);
-        onncc_stat_add(job, "parts_in_place", 1);
+        onncc_stat_add(job, "placed_parts", 1);
     } else if (changed) {
         value *made = build_layer(b, l);
         if (p)

@@ -1,6 +1,16 @@
 /* The x86 target: its name, options, operators and passes. */
 #include "target.h"
 
+/* So that every report has them all. */
+static onncc_outcome start_stats(onncc_job *job)
+{
+    static const char *const stats[] = {"winograd_2x2_layers", "winograd_4x4_layers",
+                                        "pipelined_layers", "placed_parts", "fused_squeezes"};
+    for (size_t i = 0; i < COUNT_OF(stats); i++)
+        onncc_stat_add(job, stats[i], 0);
+    return ONNCC_UNCHANGED;
+}
+
 /* clang-format off */
 static void add_passes(onncc_target *target)
 {
@@ -62,6 +72,8 @@ int onncc_plugin_register(onncc_registry *registry)
                                        &resample_op, &copy_op,    &narrow_op};
     for (size_t i = 0; i < COUNT_OF(ops); i++)
         onncc_target_add_op(target, ops[i]);
+    onncc_target_add_pass(target, ONNCC_SELECT,
+                          &(onncc_pass){sizeof(onncc_pass), "x86-stats", .on_module = start_stats});
     add_passes(target);
     return ONNCC_ABI_VERSION;
 }

@@ -240,7 +240,7 @@ static const onncc_node *find_scores(scoring *s, const value *x, int depth)
                                                                                        : NULL;
     double scale = 1;
     const value *inner = onncc_node_is(node, "reshape") ? onncc_node_input(node, 0)
-                                                        : onncc_scaled_operand(node, &scale);
+                                                        : onncc_node_scaled_operand(node, &scale);
     const scoring before = *s;
     s->scale *= scale;
     if (inner)

@@ -62,8 +62,9 @@ onncc_outcome claim_resampling(onncc_job *job, onncc_node *node)
     const int64_t count = elements_of(onncc_node_input(node, SOURCES));
     if (!indices || count < 2 || type->dims[axis] > INT32_MAX)
         return ONNCC_UNCHANGED;
-    x86_resampling r = {product(type, 0, axis), 0, product(type, axis + 1, type->rank),
-                        type->dims[axis], gathers ? 1 : last_dim(input_type(node, SOURCES))};
+    x86_resampling r = {elements_between(type, 0, axis), 0,
+                        elements_between(type, axis + 1, type->rank), type->dims[axis],
+                        gathers ? 1 : last_dim(input_type(node, SOURCES))};
     r.rows = count / r.taps;
     onncc_builder *b = onncc_builder_before(node);
     int32_t *sources = NULL;

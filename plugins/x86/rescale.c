@@ -1,11 +1,8 @@
 /* requantise in the vector kernels' terms, which give the same integers: as the end of a window
  * layer, and as x86.narrow(x, [y]), which also rounds floats to bytes. */
 #include <math.h>
-#include <string.h>
 
 #include "window.h"
-
-enum { X, MULTIPLIER, OFFSET, SHIFT, Y, Y_MULTIPLIER };
 
 /* Reading */
 
@@ -37,11 +34,6 @@ static bool is_within(int64_t number, int bits)
     return bits > 0 && number < (int64_t)1 << bits && number > -((int64_t)1 << bits);
 }
 
-static bool has_rounding(const onncc_node *requantise, const char *rounding)
-{
-    return strcmp(onncc_node_text(requantise, "rounding", ""), rounding) == 0;
-}
-
 static bool read_narrowing(const onncc_node *requantise, x86_narrowing *n)
 {
     const int64_t zero = onncc_node_int(requantise, "zero", 0);
@@ -52,7 +44,7 @@ static bool read_narrowing(const onncc_node *requantise, x86_narrowing *n)
         min > max || max > least + UINT8_MAX)
         return false;
     *n = (x86_narrowing){(int32_t)(min - zero), (int32_t)(max - zero), (int32_t)zero,
-                         has_rounding(requantise, "half_even")};
+                         rounding_of(requantise) == ONNCC_ROUND_HALF_EVEN};
     return true;
 }
 
@@ -65,15 +57,16 @@ typedef struct {
 static bool read_rescaling(const onncc_node *requantise, int64_t filter, int64_t least,
                            rescaling *r)
 {
-    const bool adds_half =
-        has_rounding(requantise, "half_even") || has_rounding(requantise, "half_up");
-    const value *second = onncc_node_input(requantise, Y_MULTIPLIER);
+    const bool adds_half = rounding_of(requantise) == ONNCC_ROUND_HALF_EVEN ||
+                           rounding_of(requantise) == ONNCC_ROUND_HALF_UP;
+    const value *second = onncc_node_input(requantise, RQ_Y_MULTIPLIER);
     *r = (rescaling){0};
-    if (!read_integer(onncc_node_input(requantise, MULTIPLIER), filter, &r->multipliers[0]) ||
+    if (!read_integer(onncc_node_input(requantise, RQ_MULTIPLIER), filter, &r->multipliers[0]) ||
         (second && !read_integer(second, filter, &r->multipliers[1])) ||
-        !read_integer(onncc_node_input(requantise, OFFSET), filter, &r->offset) ||
-        !read_integer(onncc_node_input(requantise, SHIFT), filter, &r->shift) || r->shift < 0 ||
-        r->shift > 62 || (r->shift > 0 && !adds_half && !has_rounding(requantise, "down")))
+        !read_integer(onncc_node_input(requantise, RQ_OFFSET), filter, &r->offset) ||
+        !read_integer(onncc_node_input(requantise, RQ_SHIFT), filter, &r->shift) || r->shift < 0 ||
+        r->shift > 62 ||
+        (r->shift > 0 && !adds_half && rounding_of(requantise) != ONNCC_ROUND_DOWN))
         return false;
     const int by = (int)x86_max(0, least - r->shift);
     if (!is_within(r->multipliers[0], 31 - by) || !is_within(r->multipliers[1], 31 - by) ||
@@ -89,19 +82,19 @@ static bool read_rescaling(const onncc_node *requantise, int64_t filter, int64_t
 /* With input `side` as the addition's x. The kernels see both inputs as unsigned. */
 static bool read_addition(const onncc_node *requantise, size_t side, x86_addition *a)
 {
-    const bool has_two = onncc_node_input_count(requantise) > Y;
+    const bool has_two = onncc_node_input_count(requantise) > RQ_Y;
     rescaling r;
     for (size_t i = 0; i < onncc_node_input_count(requantise); i++)
-        if (i == X || i == Y ? !is_byte(input_type(requantise, i)->dtype) ||
-                                   elements_of(onncc_node_input(requantise, i)) !=
-                                       elements_of(result_of(requantise))
-                             : elements_of(onncc_node_input(requantise, i)) != 1)
+        if (i == RQ_X || i == RQ_Y ? !is_byte(input_type(requantise, i)->dtype) ||
+                                         elements_of(onncc_node_input(requantise, i)) !=
+                                             elements_of(result_of(requantise))
+                                   : elements_of(onncc_node_input(requantise, i)) != 1)
             return false;
     *a = (x86_addition){0};
     if (!read_narrowing(requantise, &a->narrowing) || !read_rescaling(requantise, 0, 16, &r))
         return false;
     for (size_t term = 0; term <= has_two; term++) {
-        const size_t input = term ? Y : X;
+        const size_t input = term ? RQ_Y : RQ_X;
         const bool is_signed = input_type(requantise, input)->dtype == ONNCC_I8;
         const int64_t low = (int16_t)(r.multipliers[term] & 0xffff);
         const int64_t high = (r.multipliers[term] - low) / 0x10000;
@@ -123,9 +116,10 @@ static bool read_addition(const onncc_node *requantise, size_t side, x86_additio
 bool absorb_rescaling(onncc_builder *b, layer *l, const onncc_node *requantise)
 {
     x86_window *s = l->stages;
-    if (onncc_node_input_count(requantise) > Y || !read_narrowing(requantise, &s->finish.narrowing))
+    if (onncc_node_input_count(requantise) > RQ_Y ||
+        !read_narrowing(requantise, &s->finish.narrowing))
         return false;
-    for (size_t i = MULTIPLIER; i <= SHIFT; i++) {
+    for (size_t i = RQ_MULTIPLIER; i <= RQ_SHIFT; i++) {
         const value *row = onncc_node_input(requantise, i);
         if (!is_constant_row(row, &l->result) ||
             (elements_of(row) > 1 && elements_of(row) != all_filters(s)))
@@ -149,11 +143,12 @@ bool absorb_rescaling(onncc_builder *b, layer *l, const onncc_node *requantise)
 bool absorb_addition(layer *l, const onncc_node *requantise, size_t side)
 {
     x86_window *s = l->stages;
-    if (!s->finish.rescales || l->operands[RESIDUAL] || onncc_node_input_count(requantise) <= Y ||
-        (side != X && side != Y) || !read_addition(requantise, side, &s->finish.addition))
+    if (!s->finish.rescales || l->operands[RESIDUAL] ||
+        onncc_node_input_count(requantise) <= RQ_Y || (side != RQ_X && side != RQ_Y) ||
+        !read_addition(requantise, side, &s->finish.addition))
         return false;
     s->finish.narrowing.zero += l->result.dtype == ONNCC_I8 ? 128 : 0;
-    l->operands[RESIDUAL] = onncc_node_input(requantise, side == X ? Y : X);
+    l->operands[RESIDUAL] = onncc_node_input(requantise, side == RQ_X ? RQ_Y : RQ_X);
     s->residual_pitch = all_filters(s);
     return true;
 }
@@ -223,14 +218,14 @@ static bool read_quantise(const onncc_node *node, x86_narrow *n)
 onncc_outcome claim_narrowing(onncc_job *job, onncc_node *node)
 {
     x86_narrow n = {0};
-    const bool adds = onncc_node_is(node, "requantise") && read_addition(node, X, &n.addition);
+    const bool adds = onncc_node_is(node, "requantise") && read_addition(node, RQ_X, &n.addition);
     if (!(adds || (onncc_node_is(node, "quantise") && read_quantise(node, &n))) ||
         !(n.count = elements_of(result_of(node))))
         return ONNCC_UNCHANGED;
-    n.flip = input_type(node, X)->dtype == ONNCC_I8 ? 128 : 0;
+    n.flip = input_type(node, RQ_X)->dtype == ONNCC_I8 ? 128 : 0;
     attribute_list list = {job};
     put_fields(&list, narrow_fields, &n, "");
-    value *operands[] = {onncc_node_input(node, X), onncc_node_input(node, Y)};
+    value *operands[] = {onncc_node_input(node, RQ_X), onncc_node_input(node, RQ_Y)};
     return replace(node, build_with(onncc_builder_before(node), "x86.narrow", operands, 2,
                                     result_type(node), &list));
 }

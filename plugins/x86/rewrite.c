@@ -120,12 +120,10 @@ static value *join_pixels(onncc_builder *b, conv c)
     for (int64_t i = 0; to && i < joined * rows; i++)
         memcpy(to + i * c.taps[1] + i / rows * old.strides[1], from + i % rows * old.taps[1],
                (size_t)old.taps[1] * sizeof *to);
-    value *y = onncc_build_transpose(b, build_stretch(b, build_conv(b, &c, 0), 3, 0, c.output[1]),
-                                     ONNCC_INTS(0, 2, 3, 1));
+    value *y = build_channels_last(b, build_stretch(b, build_conv(b, &c, 0), 3, 0, c.output[1]));
     y = onncc_build_reshape(b, y,
                             ONNCC_INTS(c.batch, c.output[0], c.output[1] * joined, old.count));
-    return onncc_build_transpose(b, build_stretch(b, y, 2, 0, old.output[1]),
-                                 ONNCC_INTS(0, 3, 1, 2));
+    return build_channels_first(b, build_stretch(b, y, 2, 0, old.output[1]));
 }
 
 /* Output `o * stride + phase - before` of a transposed convolution takes input `o - j` through tap
@@ -166,16 +164,15 @@ static value *split_phases(onncc_builder *b, conv c)
                c.taps[1] -
            1 - x / old.strides[1]] = from[i];
     }
-    value *z = onncc_build_reshape(
-        b, onncc_build_transpose(b, build_conv(b, &c, 0), ONNCC_INTS(0, 2, 3, 1)),
-        ONNCC_INTS(c.batch, c.output[0], c.output[1], c.groups, old.strides[0], old.strides[1],
-                   old.count));
+    value *z = onncc_build_reshape(b, build_channels_last(b, build_conv(b, &c, 0)),
+                                   ONNCC_INTS(c.batch, c.output[0], c.output[1], c.groups,
+                                              old.strides[0], old.strides[1], old.count));
     z = onncc_build_reshape(b, onncc_build_transpose(b, z, ONNCC_INTS(0, 1, 4, 2, 5, 3, 6)),
                             ONNCC_INTS(c.batch, c.output[0] * old.strides[0],
                                        c.output[1] * old.strides[1], c.groups * old.count));
     for (int i = 0; i < 2; i++)
         z = build_stretch(b, z, 1 + i, skipped[i], old.output[i]);
-    return onncc_build_transpose(b, z, ONNCC_INTS(0, 3, 1, 2));
+    return build_channels_first(b, z);
 }
 
 static bool is_all(const onncc_node *node, const char *name, int64_t number)

@@ -82,8 +82,8 @@ static x86_rows take_last_run(int64_t *mask, onncc_type *type, x86_summary kind)
     int first = end;
     while (first > 0 && (*mask >> (first - 1) & 1 || type->dims[first - 1] == 1))
         first--;
-    const int64_t sizes[] = {product(type, 0, first), product(type, first, end),
-                             product(type, end, type->rank)};
+    const int64_t sizes[] = {elements_between(type, 0, first), elements_between(type, first, end),
+                             elements_between(type, end, type->rank)};
     *mask &= ((int64_t)1 << first) - 1;
     for (int axis = first; axis < end; axis++)
         type->dims[axis] = 1;
@@ -172,7 +172,7 @@ onncc_outcome fuse_squeeze(onncc_job *job, onncc_node *node)
     attribute_list list = {job, 1, {ONNCC_INT_ATTR("skipped", pixels * r.columns)}};
     r.rows = (elements_of(both) / r.columns - pixels) / r.outer;
     put_fields(&list, rows_fields, &r, "");
-    onncc_stat_add(job, "squeezes_fused", 1);
+    onncc_stat_add(job, "fused_squeezes", 1);
     return replace(node, build_with(onncc_builder_before(node), "x86.rows", &both, 1,
                                     result_type(node), &list));
 }

@@ -142,22 +142,14 @@ static void read_geometry(const onncc_node *node, layer *l)
 {
     x86_window *s = l->stages;
     const onncc_type *input = input_type(node, 0);
-    const onncc_type *output = result_type(node);
-    l->result.dims[output->rank - 1] = output->dims[1];
+    l->result = channels_last_type(result_type(node));
     s->batch = input->dims[0];
     s->channels = s->filters = input->dims[1];
     for (int i = 0; i < input->rank - 2; i++) {
+        const window_axis a = window_axis_of(node, i);
         *(i == input->rank - 3 ? &s->x : &s->y) =
-            (x86_axis){input->dims[2 + i],
-                       output->dims[2 + i],
-                       s->method == X86_DIRECT ? input_type(node, 1)->dims[2 + i]
-                                               : list_item(node, "window", i),
-                       list_item(node, "strides", i),
-                       list_item(node, "dilations", i),
-                       list_item(node, "before", i),
-                       list_item(node, "counted_before", i),
-                       list_item(node, "counted_after", i)};
-        l->result.dims[1 + i] = output->dims[2 + i];
+            (x86_axis){a.input,    a.output, a.taps,           a.stride,
+                       a.dilation, a.before, a.counted_before, a.counted_after};
     }
 }
 
@@ -165,7 +157,7 @@ static weight_source read_filters(const onncc_node *conv, x86_window *s)
 {
     const onncc_type *filters = input_type(conv, 1);
     const int64_t groups = onncc_node_int(conv, "groups", 1);
-    const int64_t taps = product(filters, 2, filters->rank);
+    const int64_t taps = elements_between(filters, 2, filters->rank);
     if (groups > 1 && groups == s->channels && groups == filters->dims[0]) {
         s->method = X86_DEPTHWISE;
     } else {
@@ -200,12 +192,8 @@ onncc_outcome claim_windows(onncc_job *job, onncc_node *node)
         return ONNCC_UNCHANGED;
     onncc_builder *b = onncc_builder_before(node);
     take_weights(b, &l, convolves ? &from : NULL, onncc_node_input(node, 2));
-    const bool flat = l.result.rank == 3;
-    l.operands[IMAGE] = onncc_build_transpose(b, l.operands[IMAGE],
-                                              flat ? ONNCC_INTS(0, 2, 1) : ONNCC_INTS(0, 2, 3, 1));
-    return replace(node,
-                   onncc_build_transpose(b, build_layer(b, &l),
-                                         flat ? ONNCC_INTS(0, 2, 1) : ONNCC_INTS(0, 3, 1, 2)));
+    l.operands[IMAGE] = build_channels_last(b, l.operands[IMAGE]);
+    return replace(node, build_channels_first(b, build_layer(b, &l)));
 }
 
 /* Where each row is a whole image that was flattened with its channels first, the layer becomes a
@@ -223,7 +211,7 @@ static void take_flattened_image(layer *l, weight_source *from)
         return;
     l->operands[IMAGE] = onncc_node_input(transpose, 0);
     s->channels = last_dim(input_type(transpose, 0));
-    s->x.taps = s->x.stride = product(input_type(transpose, 0), 1, 3);
+    s->x.taps = s->x.stride = elements_between(input_type(transpose, 0), 1, 3);
     s->x.input *= s->x.taps;
     from->tap = from->channel;
     from->channel *= s->x.taps;
@@ -237,12 +225,12 @@ onncc_outcome claim_dense_layers(onncc_job *job, onncc_node *node)
     const onncc_type *type = input_type(node, 1);
     weight_source from = {onncc_node_input(node, 1), 1, last_dim(type), 0,
                           onncc_node_int(node, "weight_zero", 0)};
-    if (product(type, 0, type->rank - 2) != 1 || !has_usable_weights(&from))
+    if (elements_between(type, 0, type->rank - 2) != 1 || !has_usable_weights(&from))
         return ONNCC_UNCHANGED;
     layer l = start_layer(node, X86_DIRECT);
     l.stages->channels = type->dims[type->rank - 2];
     l.stages->filters = last_dim(type);
-    l.stages->x.input = l.stages->x.output = product(&l.result, 0, l.result.rank - 1);
+    l.stages->x.input = l.stages->x.output = elements_between(&l.result, 0, l.result.rank - 1);
     take_flattened_image(&l, &from);
     if (!complete(&l))
         return ONNCC_UNCHANGED;

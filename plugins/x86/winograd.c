@@ -106,6 +106,7 @@ onncc_outcome use_winograd(onncc_job *job, onncc_node *node)
                               s->channels * pitch, to + weight_index(s, X86_WORD, first, channel),
                               s->channels * pitch, x86_tile_size(s));
     }
-    onncc_stat_add(job, s->method == X86_WINOGRAD_4 ? "winograd_4x4" : "winograd_2x2", 1);
+    onncc_stat_add(job, s->method == X86_WINOGRAD_4 ? "winograd_4x4_layers" : "winograd_2x2_layers",
+                   1);
     return replace(node, build_layer(b, &l));
 }

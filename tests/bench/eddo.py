@@ -170,7 +170,14 @@ def check_random_programs(name: str, seed: int) -> bool:
     with timed() as clock:
         succeeded("submit", "layers.ir", *flags, "--no-daemon", "-o", name)
     counts = f"{name}.counts"
-    output_of(ONNCC, "verify", "layers.ir", *flags, EDDO_SHUFFLE=str(seed), EDDO_COUNTS=counts)
+    output_of(
+        ONNCC,
+        "verify",
+        "layers.ir",
+        *flags,
+        ONNCC_EDDO_SHUFFLE=str(seed),
+        ONNCC_EDDO_PROFILE=counts,
+    )
     report = Path(name) / "report.json"
     mapped = sum(layer["module"] == "eddo" for layer in json.loads(report.read_text())["layers"])
     agrees = output_of("jq", "--slurpfile", "lines", counts, "-f", FILES / "counts.jq", report)
@@ -198,7 +205,9 @@ def time_large_layer(preset: str) -> None:
 def verify_resnet(folder: Path, preset: str) -> None:
     flags = ["-t", "eddo", *ARCHITECTURES[preset], "--data", folder / "test_data_set_0"]
     counts = Path(f"resnet-{preset}.counts")
-    output_of(ONNCC, "verify", folder / "model.onnx", *flags, "-o", "net", EDDO_COUNTS=str(counts))
+    output_of(
+        ONNCC, "verify", folder / "model.onnx", *flags, "-o", "net", ONNCC_EDDO_PROFILE=str(counts)
+    )
     report = json.loads(Path("net/report.json").read_text())
     mappings = [layer["mapping"] for layer in report["layers"] if "mapping" in layer]
     lines = counts.read_text().splitlines()[: len(mappings)]

@@ -6,6 +6,7 @@ ONNCC_CORPUS.
 """
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -42,16 +43,23 @@ def split_error(model: Path, scratch: Path) -> float:
     return worst_error(found, runner.run(None, inputs))
 
 
+def report_of(model: Path, scratch: Path, *flags: str) -> Result:
+    bundle = scratch / "planned"
+    succeeded("submit", model, "--target", "c", "--no-cache", "-o", bundle, *flags)
+    report: Result = json.loads((bundle / "report.json").read_text())
+    return report
+
+
 def arenas(scratch: Path, *, check: bool) -> bool:
     print("| Model | ONNC | In-place bound | Default | Smallest | Of ONNC | More MACs | Error |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
     shares, good = [], True
     for name, (rival, bound) in BASELINES.items():
         model = LIGHT / f"light_{name}.onnx"
-        plain, split = (succeeded("inspect", model, "-t", "c", *flags) for flags in ((), SMALLEST))
+        plain, split = (report_of(model, scratch, *flags) for flags in ((), SMALLEST))
         default, smallest = (result["memory"]["arena_bytes"] for result in (plain, split))
         shares.append(smallest / rival)
-        more = split["macs"] / plain["macs"] - 1
+        more = sum(layer["macs"] for layer in split["layers"]) / split["macs"] - 1
         error = split_error(model, scratch) if check else float("nan")
         good &= default <= min(rival, bound) and more <= 0.1 and not error > MAX_ERROR
         sizes = " | ".join(f"{size:,}" for size in (rival, bound, default, smallest))

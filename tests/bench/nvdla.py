@@ -25,7 +25,7 @@ COLUMNS = [
     "hardware_layers",
     "weight_traffic_bytes",
     "traffic_bytes",
-    "dla_cycles",
+    "nvdla_cycles",
     "scratch_bytes",
 ]
 LIMITS = {

@@ -5,6 +5,7 @@ direction, is checked against the schema."""
 
 import os
 import queue
+import resource
 import subprocess
 import sys
 import threading
@@ -54,9 +55,10 @@ class Editor:
     def ask(self, method, params=None):
         return self.endpoint.request(method, params).result(PATIENCE_S)
 
-    def start_hanging(self):
+    def start_hanging(self, **params):
         """Returns once the job has left the queue."""
-        future = self.endpoint.request("inspect", self.job(**HANG, workDoneToken="stuck"))
+        job = self.job(**HANG, **params, workDoneToken="stuck")
+        future = self.endpoint.request("inspect", job)
         while self.progress.get(timeout=PATIENCE_S)["value"]["kind"] != "report":
             pass
         return future
@@ -93,12 +95,19 @@ def every_method(model):
     version = subprocess.check_output(["onncc", "--version"], text=True).split()[1]
     assert hello["serverInfo"] == {"name": "onnccd", "version": version}
 
+    described = validator("rpc").schema["$defs"]["job_params"]["properties"]
+    assert hello["capabilities"]["parameters"] == list(described)
+    for wrong in ({"threads": 2}, {"cwd": "."}, {"constants": {"x": "x"}}, {"plugin_path": ["."]}):
+        assert error_code(editor.endpoint.request("inspect", {"model": model} | wrong)) == -32602
+
     calibration = str(Path(model).parent / "seven")
     for target in editor.ask("targets")["targets"]:
         job = editor.job(target=target["name"], quantize="int8", calibration=calibration)
         result = editor.ask("compile", job | {"output": target["name"]})
         assert result["status"] == "done" and Path(result["bundle"], "report.json").exists()
-    assert editor.ask("inspect", editor.job(verbosity=2, dump_after="legalise"))["passes"]
+    dumped = ["legalise", "remove-dead"]
+    passes = editor.ask("inspect", editor.job(verbosity=2, dump_after=dumped))["passes"]
+    assert {each["name"] for each in passes if "ir" in each} == set(dumped)
     assert editor.ask("targets", {"target": "x86_64"})["target"] == "x86"
 
     cache = {"cache": str(Path("cache").resolve())}
@@ -107,9 +116,11 @@ def every_method(model):
     assert editor.ask("cache/stats", cache)["entries"] == 1
     assert editor.ask("cache/clear", cache)["entries"] == 0
 
-    stuck = editor.start_hanging()
+    stuck = editor.start_hanging(memory_mb=0)
     assert editor.ask("status")["jobs"]["running"] == 1
     (listed,) = editor.ask("jobs")["jobs"]
+    soft, hard = resource.prlimit(listed["worker_pid"], resource.RLIMIT_DATA)
+    assert soft == hard
     assert editor.ask("cancel", {"job": listed["job"]}) == {"cancelled": 1}
     assert error_code(stuck) == -32800
     editor.endpoint.notify("$/cancelRequest", {"id": "long gone"})
@@ -127,11 +138,14 @@ def batch(model):
     unknown = editor.endpoint.request("textDocument/hover", {})
     mistyped = editor.endpoint.request("inspect", editor.job(dims={"N": "many"}))
     status = editor.endpoint.request("status")
+    hello = editor.endpoint.request("initialize")
     messages, editor.batch = editor.batch, None
     editor.send(messages)
     # The input ends before the job does.
     editor.leave()
-    assert [len(message) for message in editor.received] == [4]
+    assert [len(message) for message in editor.received] == [5]
+    described = validator("rpc").schema["$defs"]
+    assert set(hello.result(0)["capabilities"]["methods"]) <= set(described)
     assert compiled.result(0)["bundle"] == "bündle" and status.result(0)["socket"] is None
     assert (error_code(unknown), error_code(mistyped)) == (-32601, -32602)
 

@@ -8,7 +8,8 @@ alone=(-X tune=kernel)
 
 # verifies FLAG...: model.ir, with every product on the array. The simulator's counts go to profile.
 verifies() {
-    AIE_PROFILE=$PWD/profile exits 0 onncc verify model.ir -t aie -o bundle --json "$@"
+    rm -f profile
+    ONNCC_AIE_PROFILE=$PWD/profile exits 0 onncc verify model.ir -t aie -o bundle --json "$@"
     holds 'all(.layers[]; .macs == 0 or .module == "aie")' bundle/report.json
     holds '[.memory.levels[1:][] | .used <= .capacity] | all' bundle/report.json
     estimate_is_close
@@ -147,6 +148,10 @@ test_cores_share_a_layer() {
     holds ".cycles < $one / 3"
     holds '.target_stats.cores == 8' bundle/report.json
     contains bundle/aie/graph.cpp adf::graph
+    # As on every chip, the host's threads are no error, and a profile grows.
+    lines=$(wc -l <profile)
+    ONNCC_AIE_PROFILE=$PWD/profile exits 0 onncc run bundle --threads 2
+    equal "$(wc -l <profile)" $((2 * lines))
     refuses 2 usage.option cores submit model.ir -t aie -X cores=33
 }
 
@@ -229,6 +234,7 @@ test_a_carried_register_lies_within_its_buffer() {
 
 test_bad_schedules_are_refused_by_line() {
     filter 16 3
+    refuses 2 usage.option "use -X schedule=FILE" submit model.ir -t aie -X schedule=
     while IFS='|' read -r edit cause; do
         printf '# first\nblur: %s\n' "$plain" | sed "2$edit" >pins
         refuses 1 aie.schedule "$cause" submit model.ir -t aie -X schedule=pins

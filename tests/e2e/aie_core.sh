@@ -23,7 +23,8 @@ build() {
 # timed FILTER SCENE [PLACEMENT]
 timed() {
     build scenes
-    AIE_PROFILE=profile exits 0 "$scratch/scenes" "${@:2}"
+    rm -f profile
+    ONNCC_AIE_PROFILE=profile exits 0 "$scratch/scenes" "${@:2}"
     holds "$1" profile
 }
 

@@ -187,7 +187,7 @@ test_data_that_does_not_fit() {
 test_an_index_out_of_range_at_run_time() {
     printf 'onncc-ir 1 graph(%%i: i64[4]) { %%c = const i64[] [7]\n %%j = add %%i, %%c\n %%y = gather %%i, %%j\n return %%y }' >model.ir
     for target in reference x86; do
-        refuses 1 data.bad-index "out of range" run model.ir -t "$target"
+        refuses 1 data.index "out of range" run model.ir -t "$target"
     done
 }
 

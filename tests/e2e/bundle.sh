@@ -105,6 +105,29 @@ test_the_report_adds_up() {
     equal "$(grep -c '^layer ' out)" "$(jq '.layers | length' bundle/report.json)"
 }
 
+test_an_estimate_past_63_bits_is_still_over_budget() {
+    ir_model '%x: f32[2]' <<END
+%n = const i64[] [2000000000]
+%y = onnx.Loop:17 %n, _, %x {body = graph(%i, %go, %p) {
+  %q = onnx.Loop:17 %n, _, %p {body = graph(%k, %more, %r) { %s = onnx.Sin:17 %r
+    return %more, %s }}
+  return %go, %q }}
+END
+    refuses 1 budget.exceeded "cycles: 9223372036854775807" submit model.ir -t gap9 --budget cycles=1M
+}
+
+test_a_later_report_may_add_fields_but_not_change_its_schema() {
+    onncc submit "$digits/model.onnx" -t reference -o bundle >/dev/null
+    cp bundle/report.json first.json
+    jq '(., .inputs[], .outputs[], .layers[], .memory) += {novel: [1]}' first.json >bundle/report.json
+    exits 0 onncc run bundle
+    exits 0 onncc diff first.json bundle/report.json --tolerance 0
+    jq '.schema = 2 | .inputs = {}' first.json >bundle/report.json
+    refuses 2 usage.bundle "a newer onncc" run bundle
+    jq 'del(.schema)' first.json >bundle/report.json
+    refuses 2 usage.bundle "is damaged" run bundle
+}
+
 test_a_new_bundle_replaces_only_the_old_ones_own_files() {
     submit -o bundle --name old
     echo mine >bundle/notes.txt

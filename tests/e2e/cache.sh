@@ -128,6 +128,25 @@ test_constants_options_and_plugins_count() {
     misses_for "the setting name, the option retries" "${job[@]}" -X retries=1 --name other
 }
 
+# link_plugin_to NUMBER FLAG: the plugin needs a library, which differs with the number.
+link_plugin_to() {
+    echo "int number = $1;" | cc -shared -fPIC "$2" -o libpart.so -x c -
+    [ -e plugins/faulty.so ] || cc -shared -o plugins/faulty.so -fPIC -D_GNU_SOURCE -I"$top/plugin-sdk/include" \
+        "$top/tests/plugins/faulty.c" -Wl,--no-as-needed "$PWD/libpart.so"
+}
+
+test_the_libraries_that_a_plugin_links_count() {
+    serve
+    mkdir plugins
+    export ONNCC_PLUGIN_PATH=plugins
+    link_plugin_to 1 -Wl,--build-id
+    comes_from miss "$model" -t faulty -o bundle
+    for change in "2 -Wl,--build-id" "3 -Wl,--build-id=none" "4 -Wl,--build-id=none"; do
+        link_plugin_to "${change% *}" "${change#* }"
+        misses_for "the plugin's libraries" "$model" -t faulty
+    done
+}
+
 test_a_budget_that_is_given_twice_counts_as_the_last() {
     serve
     comes_from miss "$model" -t c --budget ARENA=1 --budget arena=1M
@@ -179,6 +198,7 @@ test_identical_jobs_run_once_even_in_two_daemons() {
         clients+=("$client")
     done
     eventually answers jobs '[.jobs[].state] | sort == ["duplicate", "duplicate", "duplicate", "running"]'
+    answers status '.jobs | [.waiting, .running, .parked] == [0, 1, 3]'
     ONNCC_SOCKET=$PWD/second held bundle5
     clients+=("$client")
     ONNCC_SOCKET=$PWD/second eventually answers jobs '.jobs[0].state == "duplicate"'
@@ -281,7 +301,7 @@ on_a_full_disk() {
     cat /dev/zero >disk/filler 2>/dev/null || true
     echo new >extra
     for _ in miss hit; do
-        refuses 2 usage.output "No space left" submit "${job[@]}" -o disk/bundle
+        refuses 3 file.unwritable "No space left" submit "${job[@]}" -o disk/bundle
         diff -r before disk/bundle
         exits 0 onncc submit "${job[@]}" -o roomy
     done

@@ -214,6 +214,19 @@ test_diff_with_a_tolerance_fails_only_on_growth() {
     refuses 1 diff.grew "cycles grew from 1000 to 1050" diff old.json new.json --tolerance 4.9
 }
 
+test_diff_compares_releases_on_what_both_know() {
+    exits 0 onncc submit "$model" -t gap9 "${int8[@]}" --integer-io -o bundle
+    jq '(.inputs[], .outputs[], .layers[], (.layers[].mapping | objects | ., .near)).novel = 1' bundle/report.json >later.json
+    exits 0 onncc diff bundle later.json
+    exits 0 onncc diff later.json bundle
+    for change in '.inputs[0].novel = 2' 'del(.outputs[0] | .scale, .zero_point)' '.outputs[0].shape += [1]' \
+        '(.layers[].mapping | objects).near.tiles += 1' '(.layers[].mapping | objects) |= . + {far: .near}'; do
+        jq "$change" later.json >changed.json
+        exits 1 onncc diff later.json changed.json
+        exits 1 onncc diff changed.json later.json
+    done
+}
+
 test_diff_refuses_what_is_no_report() {
     exits 0 onncc submit "$model" -t reference -o bundle
     jq '.schema = 99' bundle/report.json >newer.json

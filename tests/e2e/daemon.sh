@@ -112,8 +112,9 @@ test_the_plugin_path_travels_with_the_request() {
 }
 
 test_the_first_clients_surroundings_do_not_stick() {
-    (ulimit -Sf 1 && PRIVATE=1 exits 0 onncc daemon restart)
-    onncc submit "$digits/model.onnx" -t faulty -X fault=snoop
+    head -c 2M /dev/zero >extra
+    (ulimit -Sf 1024 && PRIVATE=1 exits 0 onncc daemon restart)
+    onncc submit "$digits/model.onnx" -t faulty -X fault=snoop -X extra=extra -X copies=1
 }
 
 test_a_terminal_gets_a_progress_bar() {

@@ -144,7 +144,7 @@ test_bad_scales_of_inputs_and_weights_are_named() {
         for case in '0 1 0' 'nan 1 nan' '1 nan nan' '1 inf inf'; do
             read -r input weight named <<<"$case"
             scaled "$input" "$weight"
-            refuses 1 quant.bad-scale "holds $named" submit "$file" -t reference
+            refuses 1 quant.scale "holds $named" submit "$file" -t reference
         done
         scaled 1 0
         exits 0 onncc verify "$file" -t reference --atol 0

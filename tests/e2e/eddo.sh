@@ -14,7 +14,7 @@ mesh=(-X "arch=$files/mesh.yaml")
 # emulates FLAG...: model.ir is exact, and the emulator moves what the report says.
 emulates() {
     rm -f counts
-    EDDO_COUNTS=$PWD/counts exits 0 onncc verify model.ir -t eddo -o bundle --json "$@"
+    ONNCC_EDDO_PROFILE=$PWD/counts exits 0 onncc verify model.ir -t eddo -o bundle --json "$@"
     jq -e --slurpfile lines counts -f "$files/counts.jq" bundle/report.json >/dev/null || fail "the counts differ"
 }
 
@@ -23,7 +23,7 @@ random_layers() {
     local count=6
     [ -z "${SANITIZER_FLAGS:-}" ] || count=2
     awk -v seed="$1" -v count=$count -f "$files/layers.awk" >model.ir
-    EDDO_SHUFFLE=$1 emulates -X strategy=random -X "seed=$1" -X "tiles=$(($1 % 2 ? 1 : 4))" "${@:2}"
+    ONNCC_EDDO_SHUFFLE=$1 emulates -X strategy=random -X "seed=$1" -X "tiles=$(($1 % 2 ? 1 : 4))" "${@:2}"
     holds "[.layers[] | select(.module == \"eddo\")] | length == $count" bundle/report.json
 }
 
@@ -36,14 +36,14 @@ END
 
 # cycles_of SEED: of the bundle, in that order of the engines.
 cycles_of() {
-    EDDO_SHUFFLE=$1 bundle/build/harness | jq .cycles
+    ONNCC_EDDO_SHUFFLE=$1 bundle/build/harness | jq .cycles
 }
 
 test_peers_forward_and_no_order_of_the_engines_changes_the_cycles() {
     window_model
     { cat "$files/sliding.yaml" && echo '    - {target: buffer, type: spatial, factors: Q=4}' &&
         echo '    - {target: buffer, type: temporal, factors: S=3}'; } >limits.yaml
-    EDDO_SHUFFLE=1 emulates "${mesh[@]}" -X constraints=limits.yaml -X steps=3000
+    ONNCC_EDDO_SHUFFLE=1 emulates "${mesh[@]}" -X constraints=limits.yaml -X steps=3000
     holds '.layers[0].mapping.executed.levels[2].tensors.Inputs.forwards > 0' bundle/report.json
     contains bundle/programs/shape0.inc TO_PEER
     make -s -C bundle
@@ -54,7 +54,7 @@ test_peers_forward_and_no_order_of_the_engines_changes_the_cycles() {
 
 test_rows_columns_and_diagonals_have_one_buffer_each() {
     window_model
-    EDDO_SHUFFLE=1 emulates -X preset=grid -X steps=20000
+    ONNCC_EDDO_SHUFFLE=1 emulates -X preset=grid -X steps=20000
     holds '[.layers[0].mapping.executed.levels[2:][].instances] == [3, 10, 8]' bundle/report.json
 }
 
@@ -124,6 +124,10 @@ test_architecture_files_are_checked_and_their_names_stay_text() {
     refuses 1 eddo.no-energy ERT submit model.ir -t eddo -X arch=bare.yaml --optimize energy
     echo 'ART: {tables: []}' >areas.yaml
     refuses 1 eddo.no-energy 'areas.yaml has no' submit model.ir -t eddo -X energy=areas.yaml
+    for text in '' 'constraints: []' 'constraints: {version: 0.4}' 'constrains: [{target: PE}]'; do
+        echo "$text" >limits.yaml
+        refuses 1 eddo.design 'limits.yaml has no' submit model.ir -t eddo -X constraints=limits.yaml
+    done
     sed 's/entries: 20/entries: {{ N }}/' bare.yaml >template.yaml
     refuses 1 eddo.unsupported 'template.yaml:21: a Jinja' submit model.ir -t eddo -X arch=template.yaml
     sed 's/entries: 20/entires: 20/' bare.yaml >misspelt.yaml

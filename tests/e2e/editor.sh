@@ -8,11 +8,6 @@ play() {
     "$python" -m clients.editor "$1" "$model"
 }
 
-# frame JSON
-frame() {
-    printf 'Content-Length: %d\r\n\r\n%s' "${#1}" "$1"
-}
-
 # start_hanging_job OUTPUT: sets $bridge, whose input stays open.
 start_hanging_job() {
     mkfifo input

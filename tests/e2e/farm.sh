@@ -60,7 +60,7 @@ test_jobs_are_listed_cancelled_counted_and_logged() {
     contains out "compile  faulty     $model"
     exits 0 onncc cancel 2
     ends_with 3 "$client"
-    holds '.diagnostics[0].id == "service.cancelled"' second.json
+    holds '.diagnostics[0] | .id == "service.cancelled" and has("remedy")' second.json
     refuses 2 usage.job "there is no job 2" cancel 2
     exits 0 onncc cancel all
     ends_with 3 "$first"
@@ -240,7 +240,7 @@ test_the_systemd_unit_starts_a_daemon_that_logs() {
     local command
     command=$(sed -n 's/^ExecStart=".*onnccd"/onnccd/p' "$build/daemon/onnccd.service")
     $command 2>journal &
-    eventually answers status '.idle_exit_s == 0'
+    eventually answers status '.idle_s == 0'
     exits 0 onncc targets c
     kill -TERM $!
     wait $!

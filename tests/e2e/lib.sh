@@ -26,6 +26,13 @@ RUNTIME_LAUNCHER=$(command -v ccache)
 export RUNTIME_LAUNCHER CCACHE_DIR=$ONNCC_CACHE_DIR/ccache
 unset MAKEFLAGS MAKELEVEL
 
+# Under make distcheck the sources are read-only, and a test's copies of them must not be.
+if [ ! -w "$top/README.md" ]; then
+    cp() {
+        command cp "$@" && chmod -R u+w "${!#}"
+    }
+fi
+
 fail() {
     echo "$*" >&2
     return 1
@@ -104,10 +111,11 @@ is_gone() {
 
 count=0
 
-# run_test NAME COMMAND...
+# run_test NAME COMMAND...: unless the name does not match the regular expression in $ONLY.
 run_test() {
     local name=$1 folder
     shift
+    [[ $name =~ ${ONLY:-.} ]] || return 0
     count=$((count + 1))
     folder=$scratch/$count
     mkdir "$folder"

@@ -117,7 +117,7 @@ check_splitting() {
     least=$(arena model.ir "$@" --optimize memory)
     layers=$(jq '.layers | length' bundle/report.json)
     [ $((2 * least)) -lt "$whole" ] || fail "$least is not half of $whole"
-    holds ".macs == $macs" bundle/report.json
+    holds "([.layers[].macs] | add) == $macs" bundle/report.json
 
     [ "$(arena model.ir "$@" --budget arena=$((whole * 3 / 4)))" -gt "$least" ]
     holds "(.layers | length) < $layers / 2 and .memory.levels[0].capacity == $((whole * 3 / 4)) and .memory.arena_bytes <= $((whole * 3 / 4))" bundle/report.json

@@ -85,10 +85,10 @@ test_nnef_2_is_refused() {
     echo 'import nn;' >model/main.sknd
     tar -czf model.tgz model
     for form in model model/main.sknd model.tgz; do
-        refuses 1 nnef.version 'NNEF 2.0 is not supported' run "$form" -t reference
+        refuses 1 nnef.unsupported-version 'NNEF 2.0 is not supported' run "$form" -t reference
     done
     echo 'version 2.0;' >model/graph.nnef
-    rejects nnef.version 'graph.nnef:1:9: NNEF 2.0 is not supported'
+    rejects nnef.unsupported-version 'graph.nnef:1:9: NNEF 2.0 is not supported'
 }
 
 test_every_kind_of_tensor_file() {

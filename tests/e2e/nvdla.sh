@@ -128,7 +128,7 @@ test_the_report_agrees_with_the_emulator() {
     exits 0 onncc run bundle --data samples --json
     holds ".cycles == $(jq .estimate.cycles bundle/report.json)"
     exits 0 onncc-nvdla-emu --config nv_small --dry-run --json bundle/model.nvdla
-    holds "[.hardware_layers, .traffic_bytes, .cycles] == $(jq -c '.target_stats | [.hardware_layers, .traffic_bytes, .dla_cycles]' bundle/report.json)"
+    holds "[.hardware_layers, .traffic_bytes, .cycles] == $(jq -c '.target_stats | [.hardware_layers, .traffic_bytes, .nvdla_cycles]' bundle/report.json)"
 }
 
 host_in_the_middle() {
@@ -161,6 +161,13 @@ END
     equal "$(figure '[.target_stats.loadables, .layers[-1].reason] | join(" ")')" "1 it follows the host's layers, and no product follows it"
 }
 
+test_a_network_on_the_host_has_every_counter() {
+    network residual
+    keys=$(figure '.target_stats | keys | join(" ")')
+    ir_model '%x: f32[4]' <<<'%y = exp %x'
+    equal "$(figure '.target_stats | with_entries(select(.value == 0)) | keys | join(" ")')" "$keys"
+}
+
 test_fallback_can_be_forbidden() {
     host_in_the_middle
     refuses 1 target.fallback "transposes only among channels" submit model.ir -t nvdla -X fallback=false
@@ -187,13 +194,13 @@ test_the_header_packs_for_another_runtime() {
 #include "bundle/model.h"
 #include <stdio.h>
 static float x[MODEL_INPUT_0_ELEMENTS], y[MODEL_OUTPUT_0_ELEMENTS];
-static char in[MODEL_DLA_INPUT_0_BYTES], out[MODEL_DLA_OUTPUT_0_BYTES];
+static char in[MODEL_NVDLA_INPUT_0_BYTES], out[MODEL_NVDLA_OUTPUT_0_BYTES];
 int main(int count, char **arguments) {
     for (int i = 0; i < MODEL_INPUT_0_ELEMENTS; i++) x[i] = (float)(i * 7 % 23) / 12 - 0.8f;
-    model_pack_input_0(x, in);
+    model_nvdla_pack_input_0(x, in);
     if (count == 2) return !(*arguments[1] == 'x' ? fwrite(x, sizeof x, 1, stdout) : fwrite(in, sizeof in, 1, stdout));
     if (!fread(out, sizeof out, 1, stdin)) return 1;
-    model_unpack_output_0(out, y);
+    model_nvdla_unpack_output_0(out, y);
     return !fwrite(y, sizeof y, 1, stdout);
 }
 END

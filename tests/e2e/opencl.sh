@@ -53,6 +53,13 @@ test_without_fusion_each_operator_is_a_launch() {
     equal "$(jq .target_stats.launches apart/report.json fused/report.json | paste -s -d ' ')" "2 1"
 }
 
+test_the_report_has_the_devices_buffers() {
+    ir_model '%x: f32[64,32]' <<<'%w = const f32[32,48] WEIGHTS(1536, 0.1)
+        %y = onnx.MatMul:17 %x, %w'
+    exits 0 onncc submit model.ir -t opencl -o bundle
+    holds '.memory | [.levels[1:][] | [.name, .used]] == [["opencl_arena", .arena_bytes], ["opencl_weights", 6144]]' bundle/report.json
+}
+
 test_a_loop_uploads_only_what_changes() {
     needs_opencl
     ir_model '%x: f32[1,8], %m: f32[8,8], %shift: f32[8]' <<'END'

@@ -131,7 +131,7 @@ END
     exits 0 onncc verify model.ir -t c "${int8[@]}" --min-snr 35
     graph zero.onnx 'initializer { name: "s" data_type: 1 float_data: 0 }
         node { name: "q" op_type: "QuantizeLinear" input: ["x", "s"] output: "y" }'
-    refuses 1 quant.bad-scale 'the scale "s" holds 0' submit zero.onnx -t x86
+    refuses 1 quant.scale 'the scale "s" holds 0' submit zero.onnx -t x86
 }
 
 test_integer_io_puts_scales_in_the_header() {

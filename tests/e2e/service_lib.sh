@@ -2,7 +2,7 @@
 # For the suites of the caches, the launcher and the supervisor. Each test has a daemon, a cache and a
 # configuration of its own.
 # shellcheck source=tests/e2e/lib.sh
-. "$(dirname "$0")/lib.sh"
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
 model=$digits/model.onnx
 PATH+=:/usr/sbin
@@ -19,6 +19,11 @@ serve() {
 stop_serving() {
     onncc cancel all >/dev/null
     onncc daemon stop >/dev/null
+}
+
+# frame JSON
+frame() {
+    printf 'Content-Length: %d\r\n\r\n%s' "${#1}" "$1"
 }
 
 # comes_from OUTCOME ARGUMENT...: a submit succeeds, and the cache says so. Its result is in out.

@@ -32,5 +32,7 @@ int main(void)
     assert(total > 0.999F && total < 1.001F);
     assert(first_deinit(&contexts[0]) == FIRST_OK && first_deinit(&contexts[1]) == FIRST_OK);
     assert(first_deinit(&contexts[0]) == FIRST_BAD_ARGUMENT && second_deinit(&other) == SECOND_OK);
+    assert(first_set_observer(&contexts[0], NULL, NULL) == FIRST_BAD_ARGUMENT);
+    static_assert(FIRST_API_VERSION >= 1, "a program can ask what the API has");
     return 0;
 }

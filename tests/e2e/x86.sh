@@ -15,6 +15,7 @@ check_model() {
 
     exits 0 onncc submit model.ir -t x86 -o bundle
     holds "$(sed -n 's/^# report: //p' model.ir | grep . || echo 'all(.layers[]; .macs == 0 or .module == "x86")')" bundle/report.json
+    holds ".macs == $(onncc inspect model.ir --json | jq .macs)" bundle/report.json
     for threads in 1 2 5; do
         MODEL_CFLAGS=-O0 exits 0 onncc run bundle --threads "$threads" --out "$threads"
         diff -r 1 "$threads"

@@ -1,4 +1,4 @@
-# Given the lines of EDDO_COUNTS as $lines: whether the emulator counted what a report says.
+# Given the lines of ONNCC_EDDO_PROFILE as $lines: whether the emulator counted what a report says.
 [.layers[].mapping // empty] as $layers
 | ($layers | length) > 0 and all($layers[]; . as $layer
   | [.executed.levels[] | .name as $level | .tensors | to_entries[]

@@ -161,8 +161,9 @@ def write_cases(cases: list[Case], folder: Path, seed: int = 0) -> None:
 def simulate(model: Path, data: Path, folder: Path, *flags: object) -> Result:
     """`verify`'s result, with the bundle's "report" and the simulator's "kernels" if it passed."""
     profile = folder / "profile.json"
+    profile.unlink(missing_ok=True)
     command = ["verify", model, "-t", "aie", "--data", data, "-o", folder / "bundle", *flags]
-    found = onncc(*command, environment={"AIE_PROFILE": str(profile)})
+    found = onncc(*command, environment={"ONNCC_AIE_PROFILE": str(profile)})
     if found["exit"] == 0:
         found["report"] = json.loads((folder / "bundle" / "report.json").read_text())
         found["kernels"] = [json.loads(line) for line in profile.read_text().splitlines()]

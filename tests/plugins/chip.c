@@ -104,7 +104,7 @@ static void add_chip(onncc_registry *registry, const char *name,
                      void (*description)(onncc_job *, onncc_platform *))
 {
     onncc_target *target = onncc_target_add(registry, name, NULL, "for tests");
-    onncc_target_set_precisions(target, ONNCC_INT8);
+    onncc_target_set_precisions(target, ONNCC_IN_INT8);
     onncc_target_set_platform(target, description);
     onncc_target_set_runtime(target, &(onncc_runtime){sizeof(onncc_runtime), chip_sources,
                                                       "chip_runtime.h", NULL, "chip", 128});

@@ -95,8 +95,6 @@ int onncc_plugin_register(onncc_registry *registry)
 {
     if (is_loaded_as("/crashing.so"))
         raise(SIGABRT);
-    if (is_loaded_as("/future.so"))
-        return ONNCC_ABI_VERSION + 1;
     onncc_target *target = onncc_target_add(registry, "faulty", "faulty-test-cc", "for tests");
     const onncc_option options[] = {
         {sizeof(onncc_option), "fault", ONNCC_OPTION_CHOICE, "none",

@@ -61,21 +61,20 @@ static void *compute_base(onncc_job *own)
 static void *compute_derived(onncc_job *own)
 {
     text_add(&trace, "derived ");
-    return onncc_analysis_result(own, "base");
+    return analysis_result(own, "base");
 }
 
 static onncc_outcome change(onncc_job *own)
 {
-    text_add(&trace, onncc_analysis_result(own, "derived") ? "pass " : "unserved ");
+    text_add(&trace, analysis_result(own, "derived") ? "pass " : "unserved ");
     return ONNCC_CHANGED;
 }
 
 START_TEST(analyses_are_added_by_need_and_dropped_unless_kept)
 {
     start();
-    analysis_register(job, &(onncc_analysis){sizeof(onncc_analysis), "base", NULL, compute_base});
-    analysis_register(
-        job, &(onncc_analysis){sizeof(onncc_analysis), "derived", "base", compute_derived});
+    analysis_register(job, &(analysis){"base", NULL, compute_base});
+    analysis_register(job, &(analysis){"derived", "base", compute_derived});
     const char *const kept[] = {"base derived", "base", NULL, NULL};
     for (size_t i = 0; i < COUNT_OF(kept); i++)
         pass_run(job, &(onncc_pass)PASS("change", .needs = "derived", .keeps = kept[i],
@@ -86,7 +85,7 @@ START_TEST(analyses_are_added_by_need_and_dropped_unless_kept)
 START_TEST(an_analysis_that_needs_itself_is_reported)
 {
     start();
-    analysis_register(job, &(onncc_analysis){sizeof(onncc_analysis), "base", "base", compute_base});
+    analysis_register(job, &(analysis){"base", "base", compute_base});
     ck_assert(!analyses_require(job, "base"));
     ck_assert_str_eq(job->diagnostics.items[0].kind.id, "plugin.misuse");
 }

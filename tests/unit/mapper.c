@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#include "onncc/generator.h"
+#include "support/diagnostics.h"
 #include "unit.h"
 
 enum { PROBLEMS = 40, CUTS = K_DIMS + 1 };
@@ -142,9 +144,44 @@ START_TEST(a_memory_below_the_smallest_tile_has_no_mapping)
 }
 END_TEST
 
+static onncc_cost same_for_any_tile(const void *context, const int32_t *tile)
+{
+    (void)context, (void)tile;
+    return (onncc_cost){1000, 0};
+}
+
+/* The outer product of 12 bytes and 10, in tiles whose sides are even. */
+START_TEST(a_plugin_gets_the_fewest_tiles_that_fit)
+{
+    const onncc_projection one = {.extent = 1};
+    const onncc_projection row = {1, {{K_Y, 1}}, 1};
+    const onncc_projection column = {1, {{K_FILTER, 1}}, 1};
+    onncc_nest nest = {
+        3,
+        3,
+        {12, 1, 10},
+        {{3, {row, one, one}, 1}, {3, {one, one, column}, 1}, {3, {row, one, column}, 1}}};
+    onncc_tiling_request request = {
+        sizeof request,      &nest, {2, 1, 2}, .capacity = 100, .step = same_for_any_tile,
+        .transfer = transfer};
+    onncc_tiling best;
+    ck_assert(onncc_tiling_search(job, &request, &best));
+    ck_assert_int_eq(ceil(12.0 / best.tile[K_Y]) * ceil(10.0 / best.tile[K_FILTER]), 2);
+    ck_assert(best.tile[K_Y] % 2 == 0 && best.tile[K_FILTER] % 2 == 0);
+    ck_assert(onncc_tile_room(&nest, 7, best.tile) <= 100);
+
+    request.capacity = 7;
+    ck_assert(!onncc_tiling_search(job, &request, &best) && job_error_count(job) == 0);
+    request.capacity = 100;
+    nest.tensors[0].axes[0].term_count = 2;
+    ck_assert(!onncc_tiling_search(job, &request, &best) && job_error_count(job) == 1);
+}
+END_TEST
+
 void add_mapper_tests(TCase *tests)
 {
     tcase_add_loop_test(tests, the_search_equals_brute_force, 0, PROBLEMS);
     tcase_add_loop_test(tests, the_tile_loop_moves_the_bytes_that_were_costed, 0, PROBLEMS);
     tcase_add_test(tests, a_memory_below_the_smallest_tile_has_no_mapping);
+    tcase_add_test(tests, a_plugin_gets_the_fewest_tiles_that_fit);
 }

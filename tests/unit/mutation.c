@@ -39,7 +39,7 @@ static void try_mutants(const char *path, long count)
         if (getenv("ONNCC_MUTATE"))
             fprintf(stderr, "%s %ld\n", path, i);
         bool compiled = import_bytes(bytes, size) && pipeline_legalise(job) &&
-                        pipeline_lower(job, &(onncc_target){.job = job});
+                        pipeline_lower(&(onncc_target){.job = job});
         ck_assert_msg(compiled != (job->reported[ONNCC_ERROR] > 0) && !job->reported[ONNCC_FATAL],
                       "%s, mutant %ld: %s", path, i,
                       job->diagnostics.count ? job->diagnostics.items[0].cause : "");

@@ -11,7 +11,7 @@ enum { LOOPS = 3, TENSORS = 2, TIERS = 3, SPACES = 8, ORDERS = 6 };
 enum { BANDS = TIERS + 1, MESH_TIER = 1 };
 
 typedef struct {
-    onncc_loop_nest nest;
+    onncc_nest nest;
     onncc_tier_limits tiers[TIERS];
 } scene;
 
@@ -19,8 +19,8 @@ typedef struct {
 static scene random_scene(uint64_t seed)
 {
     scene s = {{LOOPS, TENSORS, {4 + 2 * (int32_t)random_below(&seed, 2), 3, 2}}};
-    s.nest.tensors[0] = (onncc_tensor){1, {{2, {{0, 1}, {1, 1}}, 1}}, 1};
-    s.nest.tensors[1] = (onncc_tensor){2, {{1, {{1, 1}}, 1}, {1, {{2, 1}}, 1}}, 1};
+    s.nest.tensors[0] = (onncc_nest_tensor){1, {{2, {{0, 1}, {1, 1}}, 1}}, 1};
+    s.nest.tensors[1] = (onncc_nest_tensor){2, {{1, {{1, 1}}, 1}, {1, {{2, 1}}, 1}}, 1};
     for (int i = 0; i < TIERS; i++)
         s.tiers[i] = onncc_tier_unlimited();
     s.tiers[0].keeps = 3;
@@ -44,7 +44,7 @@ static void tile_of(const onncc_mapping *m, int tier, int32_t *tile)
     }
 }
 
-static bool depends_on(const onncc_tensor *tensor, int loop)
+static bool depends_on(const onncc_nest_tensor *tensor, int loop)
 {
     int32_t tile[LOOPS] = {1, 1, 1};
     tile[loop] = 2;
@@ -140,7 +140,7 @@ static double brute_force(scene *s, onncc_mapping *m, int loop, int band, int32_
     return best;
 }
 
-static bool search(scene *s, int64_t steps, onncc_found *found)
+static bool search(scene *s, int64_t steps, onncc_search_result *found)
 {
     return onncc_mapspace_search(&(onncc_mapspace){sizeof(onncc_mapspace), &s->nest, TIERS,
                                                    s->tiers, steps, .context = s, score},
@@ -152,7 +152,7 @@ START_TEST(enumerating_and_annealing_both_equal_brute_force)
     scene s = random_scene((uint64_t)_i);
     double best = brute_force(&s, &(onncc_mapping){0}, 0, 0, s.nest.lengths[0]);
     for (int64_t steps = 0; steps <= 2000; steps += 2000) {
-        onncc_found found;
+        onncc_search_result found;
         ck_assert(search(&s, steps, &found));
         ck_assert(found.is_optimal == (steps == 0));
         ck_assert(fits(&s, &found.mapping));
@@ -165,7 +165,7 @@ START_TEST(a_factor_that_does_not_divide_its_loop_has_no_mapping)
 {
     scene s = random_scene(0);
     s.tiers[0].time.least[1] = s.tiers[0].time.most[1] = 2;
-    onncc_found found;
+    onncc_search_result found;
     ck_assert(!search(&s, 0, &found));
     ck_assert(!search(&s, 1, &found));
 }

@@ -4,6 +4,7 @@
 
 #include "memory/fit.h"
 #include "memory/search.h"
+#include "memory/timeline.h"
 #include "support/text.h"
 #include "unit.h"
 
@@ -108,7 +109,7 @@ START_TEST(the_lower_bound_is_the_fullest_step)
         for (size_t i = 0; i < count; i++)
             for (size_t step = buffers[i].life.start; step <= buffers[i].life.end; step++)
                 fullest = max_size(fullest, loads[step] += buffers[i].size);
-        ck_assert_uint_eq(pack_lower_bound(job, buffers, count), fullest);
+        ck_assert_uint_eq(timeline_of(job, buffers, count).peak, fullest);
     }
 }
 
@@ -151,7 +152,7 @@ START_TEST(concatenation_chains_reach_the_lower_bound)
         for (size_t i = 0; i < 3; i++, step++)
             PUSH(job, &net, (buffer){{step, step + 1}, channels * plane / (i == 2 ? 2 : 1), 0});
     }
-    size_t bound = pack_lower_bound(job, net.items, net.count);
+    size_t bound = timeline_of(job, net.items, net.count).peak;
     ck_assert_uint_gt(height_by_rule(net.items, net.count, LARGEST), bound);
     ck_assert_uint_eq(checked_pack(net.items, net.count, 0), bound);
 }
@@ -163,7 +164,7 @@ START_TEST(an_impossible_capacity_still_gets_the_best_packing)
                         {{2, 3}, 1, 0}, {{3, 4}, 3, 0}, {{4, 4}, 3, 0}};
     for (size_t i = 0; i < COUNT_OF(buffers); i++)
         buffers[i].size *= ALIGNMENT;
-    ck_assert_uint_eq(pack_lower_bound(job, buffers, COUNT_OF(buffers)), 6 * ALIGNMENT);
+    ck_assert_uint_eq(timeline_of(job, buffers, COUNT_OF(buffers)).peak, 6 * ALIGNMENT);
     for (size_t units = 0; units <= 8; units++)
         ck_assert_uint_eq(checked_pack(buffers, COUNT_OF(buffers), units * ALIGNMENT),
                           7 * ALIGNMENT);

@@ -60,7 +60,7 @@ START_TEST(a_spoiled_plan_is_caught)
 {
     must_import(model);
     ck_assert(pipeline_legalise(job) && analyses_require(job, "arena"));
-    memory_plan *plan = onncc_analysis_result(job, "arena");
+    memory_plan *plan = analysis_result(job, "arena");
     ck_assert(plan_check(job, plan));
     placement *place = &plan->places[id_of(faults[_i].moved)];
     *place = plan->places[id_of(faults[_i].onto)];

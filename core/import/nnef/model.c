@@ -1,12 +1,13 @@
 /* An NNEF model as graph IR: its inputs, its statements in order, and its outputs. */
 #include <string.h>
 
+#include "eval/limits.h"
 #include "import/import.h"
 #include "import/nnef/expand.h"
 #include "onncc/emit.h"
 
 /* Beyond what the length of the text itself accounts for. */
-enum { MAX_EXPANSION_STEPS = 1 << 23, MAX_EXPANDED_NODES = MAX_NODES / 8, STEPS_PER_BYTE = 4 };
+enum { MAX_EXPANSION_STEPS = WORK_LIMIT(1 << 23), STEPS_PER_BYTE = 4 };
 
 /* Made at build time from standard.nnef. */
 extern const onncc_source nnef_sources[];

@@ -30,6 +30,8 @@ static value *for_tensor(builder *b, value *parameter, const value *x, bool is_s
 
 static bool is_all_zero(const value *x)
 {
+    if (!x->constant)
+        return false;
     for (int64_t i = 0; i < onncc_type_elements(&x->type); i++)
         if (constant_real(x, i) != 0)
             return false;
@@ -65,8 +67,7 @@ static bool read_grid(lowering *l, onncc_dtype stored, grid *g)
     value *is_small = binary(b, "less_equal", unary(b, "abs", rest),
                              with_number(b, "mul", unary(b, "abs", step), NEGLIGIBLE));
     rest = cast(b, choose(b, is_small, none, rest), ONNCC_F32);
-    *g = (grid){cast(b, step, ONNCC_F32), zero,
-                rest && rest->constant && is_all_zero(rest) ? NULL : rest};
+    *g = (grid){cast(b, step, ONNCC_F32), zero, rest && is_all_zero(rest) ? NULL : rest};
     return rest != NULL;
 }
 

@@ -5,7 +5,7 @@
 #include "import/nnef/rules.h"
 
 enum { SYMMETRIC, ASYMMETRIC, ALIGNED };
-enum { MAX_TABLE_ENTRIES = 1 << 24 };
+enum { MAX_TABLE_ENTRIES = WORK_LIMIT(1 << 24) };
 
 /* Each position of the result is a weighted sum of `taps` positions of the input. */
 typedef struct {

@@ -8,13 +8,14 @@
 #include <string.h>
 #include <zlib.h>
 
+#include "eval/limits.h"
 #include "support/text.h"
 
 #define GZIP_MAGIC "\x1f\x8b"
 
 /* An archive may unpack to this much, and to this many times its own size beyond that. Trained
  * weights shrink by a tenth, and pruned ones by perhaps ten times. */
-enum { FREE_UNPACKED_BYTES = 1 << 28, MAX_PACKING_RATIO = 32 };
+enum { FREE_UNPACKED_BYTES = WORK_LIMIT(1 << 28), MAX_PACKING_RATIO = 32 };
 enum { TAR_BLOCK_BYTES = 512, TAR_MAGIC_OFFSET = 257, GZIP_WINDOW_BITS = 16 + MAX_WBITS };
 
 /* libarchive is loaded when an archive is met. With the libraries that it brings along, linking it

@@ -49,8 +49,13 @@ static onncc_graph *lower_subgraph(lowering *l, const onncc_graph *source)
 {
     builder inner = subgraph_builder(l->b);
     operand *arguments = NEW_ARRAY(l->job, operand, source->inputs.count);
-    for (size_t i = 0; i < source->inputs.count; i++)
-        arguments[i].tensor = graph_add_input(inner.graph, &source->inputs.items[i]->type, NULL);
+    for (size_t i = 0; i < source->inputs.count; i++) {
+        const onncc_type *type = &source->inputs.items[i]->type;
+        if (!type_is_valid(type))
+            return REFUSE(l, "input %zu of its subgraph is %s, not of a fixed shape", i,
+                          type_text(l->job, type));
+        arguments[i].tensor = graph_add_input(inner.graph, type, NULL);
+    }
     value_list results = {0};
     if (!fixed_tensors(l, lower_graph(l, &inner, source, arguments), graph_result_count(source),
                        &results)) {

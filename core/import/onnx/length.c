@@ -114,10 +114,21 @@ bool known_sizes(lowering *l, value *x, const char *what, size_list *sizes)
     return true;
 }
 
+static bool results_have_carried_axis(const lowering *l)
+{
+    for (size_t i = 0; l->carried.length && i < l->node->output_count; i++) {
+        const value *result = l->results[i].tensor;
+        if (result && (l->carried.length_axis < 0 || l->carried.length_axis >= rank_of(result)))
+            return false;
+    }
+    return true;
+}
+
 bool settle_lengths(lowering *l)
 {
+    bool fits = results_have_carried_axis(l);
     for (size_t i = 0; !(l->row->traits & ANY_OPERANDS) && i < l->input_count; i++)
-        if (l->operands[i].length && !l->operands[i].length_used)
+        if (l->operands[i].length && !(l->operands[i].length_used && fits))
             return FAIL(l->job,
                         with_remedy(l->job, MODEL_DYNAMIC, "end the model before this node"),
                         l->node,

@@ -2,6 +2,7 @@
  * Nothing here knows what an operator means. */
 #include <string.h>
 
+#include "eval/limits.h"
 #include "import/import.h"
 #include "import/onnx/tensor.h"
 #include "import/wire.h"
@@ -9,9 +10,6 @@
 
 /* AttributeProto.AttributeType */
 enum { FLOAT = 1, INT, STRING, TENSOR, GRAPH, FLOATS, INTS, STRINGS, SPARSE_TENSOR = 11 };
-
-/* More than any operator has. It bounds the search for one by name. */
-enum { MAX_ATTRIBUTES = 256 };
 
 typedef struct {
     onncc_job *job;

@@ -1,6 +1,8 @@
 /* TfIdfVectorizer on integer tokens: every window of the input is compared with every n-gram. */
 #include "import/onnx/rule.h"
 
+enum { MAX_SKIPPED = 64 };
+
 /* For each row of `tokens`, how often each n-gram of `grams`, which is [count, n], stands in it. */
 static value *count_grams(lowering *l, value *tokens, value *grams)
 {
@@ -10,7 +12,11 @@ static value *count_grams(lowering *l, value *tokens, value *grams)
     if (n < attr_int(l, "min_gram_length", 1) || n > attr_int(l, "max_gram_length", 1))
         return counts;
     int64_t most_skipped = n == 1 ? 0 : attr_int(l, "max_skip_count", 0);
-    for (int64_t step = 1; step - 1 <= most_skipped && (n - 1) * step < dim(tokens, 1); step++) {
+    for (int64_t step = 1; counts && step - 1 <= most_skipped && (n - 1) * step < dim(tokens, 1);
+         step++) {
+        if (step - 1 > MAX_SKIPPED)
+            return FAIL_NULL(l->job, MODEL_LIMIT, l->node, "it skips more than %d tokens",
+                             MAX_SKIPPED);
         value *positions = add(b, iota(b, dim(tokens, 1) - (n - 1) * step, 2),
                                mul(b, iota(b, n, 0), scalar_int(b, step)));
         value *same =
@@ -34,6 +40,7 @@ static value *lower_tf_idf(lowering *l)
         return NULL;
     value *tokens =
         cast(b, rank_of(l->in[0]) == 1 ? insert_axis(b, l->in[0], 0) : l->in[0], ONNCC_I64);
+    value *pooled = int_vector(b, pool);
     value_list parts = {0};
     for (size_t i = 0; i < starts.count; i++) {
         int64_t n = (int64_t)i + 1;
@@ -41,9 +48,9 @@ static value *lower_tf_idf(lowering *l)
         if (!in_range(l, "an item of ngram_counts", starts.items[i], 0,
                       end < (int64_t)pool.count ? end : (int64_t)pool.count))
             return NULL;
-        value *grams = RESHAPE(
-            b, slice_axis(b, int_vector(b, pool), 0, starts.items[i], end - starts.items[i], 1),
-            (end - starts.items[i]) / n, n);
+        value *grams =
+            RESHAPE(b, slice_axis(b, pooled, 0, starts.items[i], end - starts.items[i], 1),
+                    (end - starts.items[i]) / n, n);
         PUSH(l->job, &parts, grams ? count_grams(l, tokens, grams) : NULL);
     }
     value *counts =

@@ -134,7 +134,8 @@ static bool known_reals(lowering *l, value *x, const char *what, real_list *list
     *list = (real_list){0};
     if (!x || onncc_type_elements(&x->type) == 0)
         return true;
-    value *wide = cast(l->b, known(l, x, what), ONNCC_F64);
+    x = known(l, x, what);
+    value *wide = is_short_list(l, x, what) ? cast(l->b, x, ONNCC_F64) : NULL;
     if (wide)
         *list = (real_list){(size_t)onncc_type_elements(&x->type), wide->constant->data};
     return wide != NULL;

@@ -3,6 +3,9 @@
 
 #include <math.h>
 
+/* Of sizes, axes and the like, which may be folded from a far smaller constant. */
+enum { MAX_LIST_ITEMS = WORK_LIMIT(1 << 20) };
+
 /* Attributes */
 
 int64_t attr_int(const lowering *l, const char *name, int64_t fallback)
@@ -65,9 +68,16 @@ bool wants_output(const lowering *l, size_t index)
 
 /* Arguments */
 
+bool is_short_list(lowering *l, const value *x, const char *what)
+{
+    return x &&
+           (onncc_type_elements(&x->type) <= MAX_LIST_ITEMS ||
+            FAIL(l->job, MODEL_LIMIT, l->node, "%s has more than %d items", what, MAX_LIST_ITEMS));
+}
+
 bool known_ints(lowering *l, value *x, const char *what, onncc_ints *list)
 {
-    if (!(x = known(l, x, what)))
+    if (!is_short_list(l, x = known(l, x, what), what))
         return false;
     size_t count = (size_t)onncc_type_elements(&x->type);
     int64_t *items = NEW_ARRAY(l->job, int64_t, count);

@@ -4,6 +4,7 @@
 #define CORE_IMPORT_ONNX_RULE_H
 
 #include "eval/builder.h"
+#include "eval/limits.h"
 #include "support/text.h"
 
 typedef struct legaliser legaliser;
@@ -61,8 +62,9 @@ typedef struct rule {
 
 extern const rule attention_rules[], control_rules[], einsum_rules[], elementwise_rules[],
     generate_rules[], index_rules[], linear_rules[], loss_rules[], microsoft_rules[], ngram_rules[],
-    normalise_rules[], quantise_rules[], recurrent_rules[], reduce_rules[], resize_rules[],
-    sample_rules[], select_rules[], sequence_rules[], shape_rules[], signal_rules[], window_rules[];
+    normalise_rules[], pad_rules[], quantise_rules[], recurrent_rules[], reduce_rules[],
+    resize_rules[], sample_rules[], select_rules[], sequence_rules[], shape_rules[], signal_rules[],
+    window_rules[];
 
 /* known.c and legalise.c */
 
@@ -97,6 +99,7 @@ bool is_operator(const lowering *l, const char *name);
 bool wants_output(const lowering *l, size_t index);
 
 /* These return false, or a negative number, after reporting. */
+bool is_short_list(lowering *l, const value *x, const char *what);
 bool known_ints(lowering *l, value *x, const char *what, onncc_ints *list);
 bool known_int(lowering *l, value *x, const char *what, int64_t *number);
 /* A list that is an attribute in old opsets and an input in new ones. Empty if it is neither. */
@@ -182,7 +185,7 @@ value *dequantised_by(lowering *l, value *x, value *scale, value *zero);
 value *batch_normalised(builder *b, value *x, value *mean, value *variance, value *scale,
                         value *offset, double epsilon);
 
-/* shape.c */
+/* pad.c */
 
 enum { PAD_CONSTANT, PAD_REFLECT, PAD_EDGE, PAD_WRAP, PAD_MIRROR };
 

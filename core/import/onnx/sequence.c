@@ -2,6 +2,8 @@
  * be known, and none can be an input or an output of the model. */
 #include "import/onnx/rule.h"
 
+enum { MAX_PARTS = WORK_LIMIT(1 << 16) };
+
 static value *give_sequence(lowering *l, const value_list *list)
 {
     for (size_t i = 0; i < list->count; i++)
@@ -142,7 +144,7 @@ static value *lower_split(lowering *l)
         int64_t size = sizes.items[repeats ? 0 : list.count];
         size = repeats && size > left ? left : size;
         if (!in_range(l, "a part's size", size, repeats, left) ||
-            !in_range(l, "the number of parts", (int64_t)list.count + 1, 1, 1 << 16))
+            !in_range(l, "the number of parts", (int64_t)list.count + 1, 1, MAX_PARTS))
             return NULL;
         PUSH(l->job, &list,
              drop_axes(l->b, slice_axis(l->b, x, axis, dim(x, axis) - left, size, 1), dropped));

@@ -140,14 +140,16 @@ static value *lower_mel_weights(lowering *l)
 {
     enum { BANDS, LENGTH, RATE, LOWEST, HIGHEST };
     double given[HIGHEST + 1];
+    int64_t whole[HIGHEST + 1];
     for (size_t i = 0; i < COUNT_OF(given); i++) {
         value *number = known(l, as_scalar(l->b, l->in[i]), "each parameter");
-        if (!number || !in_range(l, "a parameter", constant_int(number, 0), 0, INT32_MAX))
+        if (!number ||
+            !in_range(l, "a parameter", whole[i] = constant_int(number, 0), 0, INT32_MAX))
             return NULL;
         given[i] = constant_real(number, 0);
     }
     onncc_dtype dtype = attr_dtype(l, "output_datatype", ONNCC_F32);
-    onncc_type type = {ONNCC_F64, 2, {(int64_t)given[LENGTH] / 2 + 1, (int64_t)given[BANDS]}};
+    onncc_type type = {ONNCC_F64, 2, {whole[LENGTH] / 2 + 1, whole[BANDS]}};
     double *weights = NULL;
     value *result = dtype ? onncc_build_constant(l->b, &type, (void **)&weights) : NULL;
     double step = (mel_of(given[HIGHEST]) - mel_of(given[LOWEST])) / (given[BANDS] + 2);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "eval/limits.h"
 #include "support/text.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "raw tensor data is read as it lies");
@@ -163,8 +164,11 @@ bool onnx_sparse_read(onncc_job *job, Onnx__SparseTensor *proto, const char *pat
         !onnx_tensor_read(job, proto->indices, path, &indices) ||
         !read_type(&r, (onncc_ints){proto->n_dims, proto->dims}, &result->type))
         return false;
-    if (onncc_type_bytes(&result->type) > MAX_FILE_BYTES)
-        return FAIL(job, MODEL_LIMIT, NULL, "a sparse tensor of type %s is past 2 GiB when dense",
+    size_t *expanded = &job->module->expanded_bytes;
+    *expanded += onncc_type_bytes(&result->type);
+    if (*expanded > 2 * MAX_EXPANDED_BYTES)
+        return FAIL(job, MODEL_LIMIT, NULL,
+                    "with one of type %s, the sparse tensors are past 2 GiB when dense",
                     type_text(job, &result->type));
     int64_t count = onncc_type_elements(&values.type);
     int64_t width = indices.type.rank == 1 ? 1 : result->type.rank;

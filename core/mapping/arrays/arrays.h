@@ -71,8 +71,7 @@ bool has_array_reader(const value *x);
 bool is_rows(const value *x);
 /* Leaves it to the host, if no array should have it. */
 void offer_sum(onncc_node *sum);
-/* What one step of a term adds to the result, and what its whole range does. */
-double term_scale(const onncc_node *sum, int side);
+/* What a term's whole range adds to the result. */
 double term_span(const onncc_node *sum, int side);
 /* Whether it is (a + b) >> shift on i8 already. */
 bool is_plain_sum(const onncc_node *sum);
@@ -82,11 +81,6 @@ bool is_plain_sum(const onncc_node *sum);
 static inline bool is_on_array(const onncc_node *node)
 {
     return node && node->assignment && node->assignment->fit;
-}
-
-static inline bool is_product(const onncc_node *node)
-{
-    return onncc_node_is(node, "conv") || onncc_node_is(node, "matmul");
 }
 
 static inline bool is_sum(const onncc_node *node)

@@ -165,9 +165,7 @@ static const char *collect_bids(const chooser *all, choice *c)
     for (size_t label = 0; label < all->labels; label++)
         if (c->bids[label] && (!c->bids[c->label] || c->bids[label]->own < c->bids[c->label]->own))
             c->label = label;
-    return c->bids[c->label] ? NULL
-           : refusals.length ? refusals.chars
-                             : "no module has a pattern for it";
+    return c->bids[c->label] ? NULL : refusals.length ? refusals.chars : NO_PATTERN;
 }
 
 static void add_choice(chooser *all, onncc_node *node)
@@ -283,7 +281,7 @@ static onncc_outcome choose_arrays(onncc_job *job)
 {
     chooser all = {job->platform, job->platform->offers.count * ORIENTATIONS};
     ONNCC_EACH_NODE (node, job->module->graph)
-        if (!node->assignment && (is_sum(node) || is_product(node)))
+        if (!node->assignment && (is_sum(node) || is_conv_or_matmul(node)))
             add_choice(&all, node);
     for (size_t i = 0; i < all.choices.count; i++) {
         choice *c = all.choices.items[i];

@@ -114,7 +114,7 @@ static bool read_average(builder *b, const onncc_node *pool, const onncc_node *l
             (i != RQ_OFFSET && !is_uniform(last->inputs[i].value)))
             return false;
     *r = (k_rescale){0, (int32_t)constant_int(last->inputs[RQ_MULTIPLIER].value, 0),
-                     (int32_t)(constant_int(last->inputs[RQ_SHIFT].value, 0) & 63)};
+                     rescale_shift(last)};
     onncc_type plane = type_of(ONNCC_U8, type_shape(input_type(pool, 0)));
     plane.dims[0] = plane.dims[1] = 1;
     value *taps = cast(b, rebuild(b, pool, ONNCC_VALUES(filled(b, &plane, 1))), ONNCC_F64);

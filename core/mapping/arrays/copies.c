@@ -38,7 +38,7 @@ bool comes_from_array(const value *x)
     const onncc_node *maker = value_storage(x)->producer;
     return is_sum(maker) ? !maker->assignment
                          : onncc_node_is(maker, "requantise") &&
-                               is_product(maker->inputs[RQ_X].value->producer);
+                               is_conv_or_matmul(maker->inputs[RQ_X].value->producer);
 }
 
 bool has_array_reader(const value *x)
@@ -47,7 +47,7 @@ bool has_array_reader(const value *x)
     for (size_t i = 0; i < readers.count; i++) {
         const onncc_node *user = readers.items[i]->user;
         if (!user->assignment &&
-            (is_product(user) || is_sum(user) || onncc_node_is(user, "sum_pool")))
+            (is_conv_or_matmul(user) || is_sum(user) || onncc_node_is(user, "sum_pool")))
             return true;
     }
     return false;
@@ -70,12 +70,6 @@ double term_span(const onncc_node *sum, int side)
     return fabs(term_scale(sum, side)) * fmax(range.high - range.low, 1);
 }
 
-double term_scale(const onncc_node *sum, int side)
-{
-    return ldexp(constant_real(sum->inputs[side ? RQ_Y_MULTIPLIER : RQ_MULTIPLIER].value, 0),
-                 -(int)(constant_int(sum->inputs[RQ_SHIFT].value, 0) & 63));
-}
-
 bool is_plain_sum(const onncc_node *sum)
 {
     k_requantise_params p = narrowing_of(sum).params;
@@ -94,7 +88,7 @@ void offer_sum(onncc_node *sum)
     const char *wrong = find_layer(sum, &found);
     int rank = output_type(sum)->rank;
     if (!array_for(platform, ONNCC_DEPTHWISE) || !array_for(platform, ONNCC_RESCALE))
-        wrong = "no module has a pattern for it";
+        wrong = NO_PATTERN;
     if (!wrong && (rank < 2 || rank > 4 || !dtype_is_byte(output_type(sum)->dtype) ||
                    term_scale(sum, 0) * term_scale(sum, 1) == 0))
         wrong = "arrays add two tensors of bytes with two to four axes, and give bytes";

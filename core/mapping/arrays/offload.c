@@ -8,8 +8,6 @@
 #include "mapping/passes.h"
 #include "passes/passes.h"
 
-enum { ENTRIES = 256 };
-
 static bool maps_bytes(const onncc_node *node)
 {
     if (!node || !node->input_count || node->input_count > RQ_Y || !node->output_count ||
@@ -34,7 +32,7 @@ static traced trace(builder *b, value *x)
     for (x = (value *)value_storage(x); maps_bytes(x->producer);
          x = (value *)value_storage(x->producer->inputs[0].value))
         PUSH(b->job, &functions, x->producer);
-    value *same = cast(b, iota(b, ENTRIES, 0), x->type.dtype);
+    value *same = every_byte(b, x->type.dtype);
     value *entries = same;
     while (entries && functions.count) {
         const onncc_node *next = functions.items[--functions.count];
@@ -42,7 +40,8 @@ static traced trace(builder *b, value *x)
                            onncc_node_input(next, 3)};
         entries = flatten(b, rebuild(b, next, (onncc_values){next->input_count, inputs}));
     }
-    bool differs = entries && memcmp(entries->constant->data, same->constant->data, ENTRIES) != 0;
+    bool differs =
+        entries && memcmp(entries->constant->data, same->constant->data, BYTE_VALUES) != 0;
     return (traced){x, differs ? entries : NULL};
 }
 

@@ -4,8 +4,7 @@
 #include "eval/interpret.h"
 #include "mapping/arrays/arrays.h"
 #include "mapping/arrays/codings.h"
-#include "passes/manager.h"
-#include "passes/passes.h"
+#include "passes/excerpt.h"
 
 enum { FAINT_STEPS = 32 };
 
@@ -46,23 +45,21 @@ static bool would_lose_a_bit(onncc_node *conv)
 
 bool mark_faint_tensors(onncc_job *job)
 {
-    onncc_graph *original = job->module->graph;
+    const onncc_graph *graph = job->module->graph;
     value_list tensors = {0};
-    ONNCC_EACH_NODE (node, original)
+    ONNCC_EACH_NODE (node, graph)
         if (would_lose_a_bit(node))
             PUSH(job, &tensors, (value *)value_storage(node->inputs[0].value));
-    const tensor *inputs = tensors.count && !job_setting(job, "calibration")
-                               ? noise_for(job, &original->inputs)
-                               : NULL;
+    const tensor *inputs =
+        tensors.count && !job_setting(job, "calibration") ? noise_for(job, &graph->inputs) : NULL;
     if (!inputs)
         return true;
     tensor *results = NEW_ARRAY(job, tensor, tensors.count);
-    job->module->graph = graph_copy(original, (onncc_values){tensors.count, tensors.items});
-    bool ran = pass_run(job, &remove_dead_pass) != ONNCC_FAILED &&
-               pass_run(job, &inline_composites_pass) != ONNCC_FAILED &&
-               interpret(job, inputs, results, (observer){0});
-    graph_clear(job->module->graph);
-    job->module->graph = original;
+    onncc_graph *original = excerpt_start(job, (onncc_values){tensors.count, tensors.items});
+    if (!original)
+        return false;
+    bool ran = interpret(job, inputs, results, (observer){0});
+    excerpt_finish(job, original);
     const work faint = {.reason = "it ends a layer that the host has", .is_faint = true};
     for (size_t i = 0; ran && i < tensors.count; i++) {
         const tensor *x = &results[i];

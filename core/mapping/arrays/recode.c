@@ -64,9 +64,7 @@ static const sum_plan *plan_sum(const recoder *r, const onncc_node *sum)
     k_requantise_params p = narrowing_of(sum).params;
     double unit = fmax(term_span(sum, 0), term_span(sum, 1)) / (room.high - room.low);
     /* The old result where the new one is 0. Halving drops half a unit on average. */
-    double pivot = ldexp(constant_real(sum->inputs[RQ_OFFSET].value, 0),
-                         -(int)(constant_int(sum->inputs[RQ_SHIFT].value, 0) & 63)) +
-                   (double)p.zero - rounding_lag(p.rounding) + unit / 2;
+    double pivot = rescale_offset(sum) + (double)p.zero - rounding_lag(p.rounding) + unit / 2;
     for (int side = 0; side < 2; side++) {
         plan->terms[side] = storage_of_term(sum->inputs[side ? RQ_Y : RQ_X].value,
                                             term_scale(sum, side) / unit, arithmetic_of(sum));
@@ -215,7 +213,7 @@ static void recode_product(recoder *r, onncc_node *product)
     choose_input(r, product, &change);
     adaptation a;
     if (!change.input || !adapt_recoded(&layer, arithmetic_of(product), &change, &a)) {
-        stay_on_host(product, "its scales are beyond the arithmetic");
+        stay_on_host(product, BEYOND_ARITHMETIC);
         return;
     }
     value *bytes = build_adaptation(&a);

@@ -12,8 +12,7 @@ static onncc_outcome screen_weights(onncc_job *job)
     bool *counted = NEW_ARRAY(job, bool, job->module->value_count);
     size_t bytes = 0;
     ONNCC_EACH_NODE (node, job->module->graph) {
-        const value *weights =
-            text_has_word("conv matmul", node->op->name) ? node->inputs[1].value : NULL;
+        const value *weights = is_conv_or_matmul(node) ? node->inputs[1].value : NULL;
         if (!weights || !weights->constant || counted[weights->id] || onncc_node_macs(node) == 0)
             continue;
         counted[weights->id] = true;

@@ -23,7 +23,7 @@ typedef struct {
 
 typedef struct {
     const onncc_mapspace *space;
-    onncc_found *found;
+    onncc_search_result *found;
     uint64_t seed;
     int loop_count, band_count;
     uint32_t open_bands[ONNCC_MAX_LOOPS]; /* in which a loop's factor may change */
@@ -250,7 +250,7 @@ static bool share_out(annealer *a, onncc_mapping *m, int loop)
     return a->open_bands[loop] || left == 1;
 }
 
-void anneal(const onncc_mapspace *space, onncc_found *found)
+void anneal(const onncc_mapspace *space, onncc_search_result *found)
 {
     static const double weights[] = {1. / 2, 1. / 8, 1. / 64};
     annealer a = {space, found, space->seed, space->nest->loop_count, 2 * space->tier_count};

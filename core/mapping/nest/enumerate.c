@@ -11,11 +11,11 @@ enum { MAX_DIVISORS = 1600 };
 typedef struct {
     const onncc_mapspace *space;
     int loop_count;
-    onncc_found *found; /* NULL while it only counts its steps */
+    onncc_search_result *found; /* NULL while it only counts its steps */
     int64_t steps_left;
     onncc_mapping m;
     int32_t tile[ONNCC_MAX_LOOPS]; /* of the factors so far */
-    onncc_sizes factors[ONNCC_MAX_LOOPS];
+    onncc_factors factors[ONNCC_MAX_LOOPS];
     int32_t divisors[ONNCC_MAX_LOOPS][MAX_DIVISORS];
 } walk;
 
@@ -120,9 +120,9 @@ static void choose_factors(walk *w, int band, int place)
     int32_t inner = w->tile[loop];
     int32_t left = (w->space->nest->lengths[loop] - 1) / inner + 1;
     int32_t most = largest_factor(w->space, band, loop);
-    onncc_sizes choices = band == 0   ? (onncc_sizes){1, &left}
-                          : most == 1 ? (onncc_sizes){1, &most}
-                                      : w->factors[loop];
+    onncc_factors choices = band == 0   ? (onncc_factors){1, &left}
+                            : most == 1 ? (onncc_factors){1, &most}
+                                        : w->factors[loop];
     for (size_t i = 0; i < choices.count && w->steps_left >= 0; i++) {
         int32_t factor = choices.items[i];
         if (factor < limits->least[loop] || factor > most ||
@@ -137,7 +137,7 @@ static void choose_factors(walk *w, int band, int place)
 }
 
 /* From the largest. */
-static onncc_sizes list_divisors(int32_t number, int32_t *divisors)
+static onncc_factors list_divisors(int32_t number, int32_t *divisors)
 {
     size_t count = 0;
     for (int32_t small = 1; small <= number / small; small++)
@@ -146,10 +146,10 @@ static onncc_sizes list_divisors(int32_t number, int32_t *divisors)
     for (size_t i = count; i-- > 0;)
         if (number / divisors[i] != divisors[i])
             divisors[count++] = number / divisors[i];
-    return (onncc_sizes){count, divisors};
+    return (onncc_factors){count, divisors};
 }
 
-static bool walk_within(const onncc_mapspace *space, int64_t steps, onncc_found *found)
+static bool walk_within(const onncc_mapspace *space, int64_t steps, onncc_search_result *found)
 {
     walk w;
     w.space = space;
@@ -172,7 +172,7 @@ bool can_enumerate_within(const onncc_mapspace *space, int64_t steps)
     return walk_within(space, steps, NULL);
 }
 
-void enumerate(const onncc_mapspace *space, onncc_found *found)
+void enumerate(const onncc_mapspace *space, onncc_search_result *found)
 {
     walk_within(space, INT64_MAX, found);
 }

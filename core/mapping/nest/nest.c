@@ -11,7 +11,7 @@ int64_t onncc_tile_extent(const onncc_projection *axis, const int32_t *tile)
     return axis->size && axis->size < extent ? axis->size : extent;
 }
 
-double onncc_tile_elements(const onncc_tensor *tensor, const int32_t *tile)
+double onncc_tile_elements(const onncc_nest_tensor *tensor, const int32_t *tile)
 {
     double elements = 1;
     for (int axis = 0; axis < tensor->axis_count; axis++)
@@ -19,7 +19,7 @@ double onncc_tile_elements(const onncc_tensor *tensor, const int32_t *tile)
     return elements;
 }
 
-double onncc_tile_room(const onncc_loop_nest *nest, unsigned tensors, const int32_t *tile)
+double onncc_tile_room(const onncc_nest *nest, unsigned tensors, const int32_t *tile)
 {
     double room = 0;
     for (int i = 0; i < nest->tensor_count; i++)

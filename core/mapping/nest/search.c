@@ -43,7 +43,8 @@ void start_mapping(const onncc_mapspace *space, onncc_mapping *m)
     }
 }
 
-onncc_score consider(const onncc_mapspace *space, const onncc_mapping *m, onncc_found *found)
+onncc_score consider(const onncc_mapspace *space, const onncc_mapping *m,
+                     onncc_search_result *found)
 {
     onncc_score score = space->score(space->context, m);
     found->scored++;
@@ -55,11 +56,11 @@ onncc_score consider(const onncc_mapspace *space, const onncc_mapping *m, onncc_
     return score;
 }
 
-bool onncc_mapspace_search(const onncc_mapspace *given, onncc_found *found)
+bool onncc_mapspace_search(const onncc_mapspace *given, onncc_search_result *found)
 {
     onncc_mapspace space = {0};
     memcpy(&space, given, given->size < sizeof space ? given->size : sizeof space);
-    *found = (onncc_found){.score = {INFINITY, 0}};
+    *found = (onncc_search_result){.score = {INFINITY, 0}};
     found->is_optimal = space.steps == 0 || can_enumerate_within(&space, space.steps);
     (found->is_optimal ? enumerate : anneal)(&space, found);
     return isfinite(found->score.first);

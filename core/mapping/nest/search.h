@@ -22,15 +22,16 @@ int32_t largest_factor(const onncc_mapspace *space, int band, int loop);
 /* Factors of 1, and the first of every other choice. */
 void start_mapping(const onncc_mapspace *space, onncc_mapping *m);
 /* Scores a mapping that fits, and keeps it if it is the best so far. */
-onncc_score consider(const onncc_mapspace *space, const onncc_mapping *m, onncc_found *found);
+onncc_score consider(const onncc_mapspace *space, const onncc_mapping *m,
+                     onncc_search_result *found);
 
 /* enumerate.c */
 
 bool can_enumerate_within(const onncc_mapspace *space, int64_t steps);
-void enumerate(const onncc_mapspace *space, onncc_found *found);
+void enumerate(const onncc_mapspace *space, onncc_search_result *found);
 
 /* anneal.c */
 
-void anneal(const onncc_mapspace *space, onncc_found *found);
+void anneal(const onncc_mapspace *space, onncc_search_result *found);
 
 #endif

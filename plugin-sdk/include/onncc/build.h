@@ -2,7 +2,7 @@
  *
  * The builder infers each result's type and folds operators whose inputs are all constant. On a
  * mistake it reports and returns NULL, and given a NULL input it returns NULL quietly, so a chain
- * of calls needs one check at its end. */
+ * of calls needs one check at its end. It copies every name, list, type and attribute. */
 #ifndef ONNCC_BUILD_H
 #define ONNCC_BUILD_H
 
@@ -69,7 +69,8 @@ onncc_value *onncc_build_body(onncc_builder *builder, const onncc_node *node);
 onncc_value *onncc_build_reshape(onncc_builder *builder, onncc_value *input, onncc_ints shape);
 onncc_value *onncc_build_transpose(onncc_builder *builder, onncc_value *input, onncc_ints order);
 
-/* A zeroed constant, to be filled through `*data` before any node uses it. */
+/* A zeroed constant, to be filled through `*data` before any node uses it. The data is the
+ * constant's: see onncc_value_data. */
 onncc_value *onncc_build_constant(onncc_builder *builder, const onncc_type *type, void **data);
 
 /* An operator that a target adds. It has one result, and a body, an emitter or both. Name it
@@ -78,7 +79,7 @@ typedef struct onncc_op_def {
     size_t size; /* sizeof(onncc_op_def) */
     const char *name;
     size_t min_inputs, max_inputs;
-    /* The shape rule. Returns NULL, or what is wrong with the node. */
+    /* The shape rule. Returns NULL, or what is wrong with the node, which is kept. */
     const char *(*infer)(const onncc_node *node, onncc_type *result);
     /* Builds the same result from other operators: for folding, and when there is no emitter. */
     onncc_value *(*expand)(onncc_builder *builder, const onncc_node *node);
@@ -93,11 +94,12 @@ typedef struct onncc_op_def {
     bool (*overwrites)(const onncc_node *node, size_t input);
     /* It only carries a tensor to or from a device, so the report's module is "handover". */
     bool hands_over;
-    /* On a platform (generator.h): the estimate of its cycles, which its code must make the clock
-     * count; and the text of a JSON object, for the report. Either may be NULL. */
+    /* For a generator (generator.h): the estimate of its cycles, which its code must make the clock
+     * count; of its energy; and the text of a JSON object for the report, which is kept and
+     * must not have the key "near", the mark of the core's own. Each may be NULL. */
     double (*cycles)(const onncc_node *node);
+    double (*picojoules)(const onncc_node *node);
     const char *(*mapping)(const onncc_node *node);
-    double (*picojoules)(const onncc_node *node); /* with `cycles`, its energy; may be NULL */
 } onncc_op_def;
 
 #endif

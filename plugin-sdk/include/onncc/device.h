@@ -2,7 +2,8 @@
  *
  * The device rewrites each node that it can take into its layers, whose bodies state its
  * arithmetic. The core groups those into as few regions as the host's nodes allow, gives back the
- * ones that are not worth a hand-over, and has the device compile the rest. */
+ * ones that are not worth a hand-over, and has the device compile the rest.
+ * A program is the job's, and whatever the device sets in it is kept. */
 #ifndef ONNCC_DEVICE_H
 #define ONNCC_DEVICE_H
 
@@ -65,7 +66,8 @@ typedef struct onncc_device {
     bool (*compile)(onncc_job *job, onncc_program *program);
 } onncc_device;
 
-/* A platform has one device, or else modules and stores. */
+/* A platform has one device, or else modules and stores. The struct is copied; its strings, and the
+ * reasons that `take` gives, are kept. */
 void onncc_platform_set_device(onncc_platform *platform, const onncc_device *device);
 
 /* For a device that plans its own memory. Both ends of a life are included. */
@@ -74,7 +76,8 @@ typedef struct onncc_buffer {
     size_t offset; /* the result, which keeps any alignment that the sizes share */
 } onncc_buffer;
 
-/* The library's own packer. Returns the bytes that the buffers take together. */
-size_t onncc_pack_buffers(onncc_job *job, onncc_buffer *buffers, size_t count);
+/* The library's own packer. It sets the offsets in the caller's array, and returns the bytes that
+ * the buffers take together. */
+size_t onncc_buffers_pack(onncc_job *job, onncc_buffer *buffers, size_t count);
 
 #endif

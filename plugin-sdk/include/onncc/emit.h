@@ -1,7 +1,9 @@
 /* Writing a target's share of a C bundle.
  *
  * The core writes the header, the weights, the Makefile, the harness and one function a layer. An
- * operator's emitter fills in that function's body. The body may return a non-zero status. */
+ * operator's emitter fills in that function's body. The body may return a non-zero status.
+ * The onncc_write functions copy what they are given, and the texts that they return are the job's.
+ */
 #ifndef ONNCC_EMIT_H
 #define ONNCC_EMIT_H
 
@@ -20,10 +22,11 @@ const char *onncc_write_state(onncc_writer *writer);
 /* Ships these of the runtime's optional files, which are separated by spaces. */
 void onncc_write_needs(onncc_writer *writer, const char *files);
 
-/* Appends to the declarations in the bundle's own header. */
-void onncc_header_append(onncc_job *job, const char *text);
-/* Appends to the bundle's own source, after the layers and the functions of its API. */
-void onncc_source_append(onncc_job *job, const char *text);
+/* Appends to the declarations in the bundle's own header. The text is copied. */
+void onncc_bundle_append_header(onncc_job *job, const char *text);
+/* Appends to the bundle's own source, after the layers and the functions of its API. The text is
+ * copied. */
+void onncc_bundle_append_source(onncc_job *job, const char *text);
 
 /* A file embedded in a plugin. onncc-embed makes a list of them, which ends with a NULL name. */
 typedef struct onncc_source {
@@ -31,13 +34,14 @@ typedef struct onncc_source {
     const char *text;
 } onncc_source;
 
-/* The text of one of them, or NULL. */
+/* The text of one of them, which is the list's, or NULL. */
 const char *onncc_source_text(const onncc_source *sources, const char *name);
-/* Replaces @name@ by the bundle's name, and @NAME@ by the same in capitals. */
-const char *onncc_fill_template(onncc_job *job, const char *text);
+/* Replaces @name@ by the bundle's name, and @NAME@ by the same in capitals. The result is the
+ * job's. */
+const char *onncc_template_fill(onncc_job *job, const char *text);
 
 /* Adds such a list to the bundle. A name with no folder goes in main/, unless it ends in ".mk". The
- * bundle's Makefile includes "target.mk". */
+ * bundle's Makefile includes "target.mk". The names are copied, and the texts are kept. */
 void onncc_bundle_add(onncc_job *job, const onncc_source *files);
 
 /* Code that ships in the runtime/ folder of every bundle of a target.
@@ -57,15 +61,15 @@ typedef struct onncc_runtime {
     /* Of the arena, the weights and scratch: a power of two from 8 up, or 0 for 64. A tensor may
      * lie within another, and then only its elements are aligned. */
     size_t alignment;
-    /* Those of the files that ship only if an emitter needs them, separated by spaces; may be NULL.
-     */
-    const char *optional_files;
     /* A device has its own copy of the arena and the weights. The core's NAME_init is then the
      * static function `prepare`, and an emit pass appends one that also loads the device. The
      * header declares const char *chip_problem(const chip_state *), which explains a failure, and
      * int chip_reveal(chip_state *, void *result, size_t bytes), which fetches the last layer's
-     * result for an observer. */
+     * result for an observer. A problem that starts with "no device: " is the machine's, and makes
+     * `onncc plugin check` skip. */
     bool mirrors_arena;
+    /* The files that ship only if an emitter needs them, separated by spaces; may be NULL. */
+    const char *optional_files;
 } onncc_runtime;
 
 #endif

@@ -8,64 +8,57 @@
 #ifndef ONNCC_GENERATOR_H
 #define ONNCC_GENERATOR_H
 
+#include "onncc/nest.h"
 #include "onncc/platform.h"
 
 /* In place of modules and stores. With a NULL arithmetic, no layer is rewritten. Nor is one that
- * its model defines in integers, unless its results stay the same. */
+ * its model defines in integers, unless its results stay the same. The arithmetic is copied. */
 void onncc_platform_set_generator(onncc_platform *platform, const onncc_arithmetic *arithmetic);
 
-/* Says, for the report, why the node stays on the host. */
+/* Says, for the report, why the node stays on the host. The reason is copied. */
 void onncc_node_decline(onncc_node *node, const char *reason);
-/* Adds a memory that the target plans by itself to the report. */
-void onncc_memory_note(onncc_job *job, const char *name, size_t used, size_t capacity);
+/* Adds a memory that the target plans by itself to the report. The name is copied. */
+void onncc_job_add_memory(onncc_job *job, const char *name, size_t used, size_t capacity);
 
 /* A convolution or a matrix product of bytes, with the requantise that follows it. */
 typedef struct onncc_product {
-    onncc_layer layer;   /* its weights last until the pass ends */
+    const onncc_layer *layer;
     onncc_node *last;    /* the node whose result is the layer's */
     bool channels_first; /* its input and result in the IR; a matrix product's are not */
 } onncc_product;
 
-/* Reads the layer that begins with a conv or a matmul. Returns NULL, or why it is no such layer. */
+/* Reads the layer that begins with a conv or a matmul. Returns NULL, or why it is no such layer.
+ * Both are the job's, but the layer's weights last only until the pass ends. */
 const char *onncc_product_read(onncc_node *node, onncc_product *product);
 
 /* What --optimize asks to be least. */
 onncc_goal onncc_job_goal(const onncc_job *job);
 
-/* The mapper, for one memory. nest.h has the search behind it, for any hierarchy. */
+/* The core's mapper, for a nest whose tiles all have one size and go through one memory. The last
+ * tile of each loop is padded. */
 
-enum { ONNCC_LOOPS = 3, ONNCC_NO_LOOP = ONNCC_LOOPS, ONNCC_NEST_OPERANDS = 3 };
+enum { ONNCC_TILED_LOOPS = 3 };
 
-/* Index `i` of a loop reads `extent` elements from i * stride on. With no loop, all read those. */
-typedef struct onncc_access {
-    int32_t loop, stride, extent;
-} onncc_access;
-
-typedef struct onncc_operand {
-    onncc_access axes[3];
-    int32_t element_bytes;
-} onncc_operand;
-
-/* Loops over a result, in tiles that all have one size: the last of each loop is padded. */
-typedef struct onncc_nest {
-    size_t size;                                 /* sizeof(onncc_nest) */
-    int32_t lengths[ONNCC_LOOPS];                /* of the loops */
-    int32_t multiples[ONNCC_LOOPS];              /* that a tile's lengths must be */
-    onncc_operand operands[ONNCC_NEST_OPERANDS]; /* two that are read, and the result */
-    size_t capacity;                             /* for one tile of each */
+typedef struct onncc_tiling_request {
+    size_t size; /* sizeof(onncc_tiling_request) */
+    /* Three loops and three tensors: two that are read, and the result. Each has three axes of one
+     * term at most, and its elements' room is in bytes. */
+    const onncc_nest *nest;
+    int32_t multiples[ONNCC_TILED_LOOPS]; /* that a tile's lengths must be */
+    size_t capacity;                      /* for one tile of each tensor */
     const void *context;
-    /* Of computing a tile, where infinite cycles forbid it; and of moving a part of an operand. */
+    /* Of computing a tile, where infinite cycles forbid it; and of moving a part of a tensor. */
     onncc_cost (*step)(const void *context, const int32_t *tile);
     onncc_cost (*transfer)(double row_bytes, double rows, double planes);
-} onncc_nest;
+} onncc_tiling_request;
 
 typedef struct onncc_tiling {
-    int32_t tile[ONNCC_LOOPS];
-    int32_t order[ONNCC_LOOPS]; /* from the outermost loop */
-    onncc_cost cost;            /* with each operand moved whenever its part changes */
+    int32_t tile[ONNCC_TILED_LOOPS];
+    int32_t order[ONNCC_TILED_LOOPS]; /* from the outermost loop */
+    onncc_cost cost;                  /* with each tensor moved whenever its part changes */
 } onncc_tiling;
 
-/* Finds the cheapest tiling. False if none fits. */
-bool onncc_nest_map(onncc_job *job, const onncc_nest *nest, onncc_tiling *best);
+/* Sets the caller's `best` to the cheapest tiling. False if none fits. Nothing is kept. */
+bool onncc_tiling_search(onncc_job *job, const onncc_tiling_request *request, onncc_tiling *best);
 
 #endif

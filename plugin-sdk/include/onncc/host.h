@@ -1,4 +1,5 @@
-/* Running jobs: for onnccd and onncc-opt, not for plugins.
+/* Running jobs: for the onnccd and onncc-opt of the same build, not for plugins. This header is not
+ * installed, and is no part of the frozen ABI.
  *
  * The library never prints, exits or aborts. It reaches its surroundings through these calls. */
 #ifndef ONNCC_HOST_H

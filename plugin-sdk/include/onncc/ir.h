@@ -1,5 +1,6 @@
 /* Reading and rewiring the IR: SSA graphs of tensor operators with static shapes.
- * docs/ir.md lists the operators and their attributes. */
+ * docs/operators.md lists the operators and their attributes. Nothing passed here is kept, but a
+ * note. A node that is removed, and its values, must not be used again. */
 #ifndef ONNCC_IR_H
 #define ONNCC_IR_H
 
@@ -56,8 +57,10 @@ typedef struct onncc_ints {
 
 /* Values */
 
+/* The type is the job's. */
 const onncc_type *onncc_value_type(const onncc_value *value);
-/* A constant's elements, or NULL. A constant that no node uses is freed when the pass ends. */
+/* A constant's elements, or NULL. They are the constant's, and are freed at the end of the first
+ * pass that leaves no node using it. */
 const void *onncc_value_data(const onncc_value *value);
 /* One element of a constant, of whatever type. */
 double onncc_value_element(const onncc_value *constant, int64_t index);
@@ -68,7 +71,8 @@ onncc_node *onncc_value_only_user(const onncc_value *value);
 /* How often it is read or returned. */
 size_t onncc_value_use_count(const onncc_value *value);
 
-/* The running pass may keep one pointer on each value. Every pass starts with NULL on all. */
+/* The running pass may keep one pointer on each value. Every pass starts with NULL on all, and the
+ * library never reads through one. */
 void onncc_value_set_note(onncc_job *job, onncc_value *value, void *note);
 void *onncc_value_note(const onncc_job *job, const onncc_value *value);
 
@@ -81,10 +85,12 @@ void onncc_value_tap(onncc_value *value, const onncc_value *original, onncc_ints
 /* Nodes */
 
 onncc_job *onncc_node_job(const onncc_node *node);
+/* The name is the job's. */
 const char *onncc_node_op(const onncc_node *node);
 /* False for a NULL node, so that it chains after onncc_value_producer. */
 bool onncc_node_is(const onncc_node *node, const char *op);
 size_t onncc_node_input_count(const onncc_node *node);
+/* Both give NULL past the last. So does an input that is absent. */
 onncc_value *onncc_node_input(const onncc_node *node, size_t index);
 onncc_value *onncc_node_output(const onncc_node *node, size_t index);
 /* Its multiply-accumulates, as the report counts them. */
@@ -97,10 +103,11 @@ typedef struct onncc_origin {
     int64_t opset;
 } onncc_origin;
 
-/* The source nodes that `node` came from. NULL past the last. */
+/* The source nodes that `node` came from, which are the job's. NULL past the last. */
 const onncc_origin *onncc_node_origin(const onncc_node *node, size_t index);
 
-/* Attributes. One that is absent or of another kind reads as the fallback, or as an empty list. */
+/* Attributes. One that is absent or of another kind reads as the fallback, or as an empty list.
+ * Texts and lists are the job's. */
 int64_t onncc_node_int(const onncc_node *node, const char *name, int64_t fallback);
 double onncc_node_real(const onncc_node *node, const char *name, double fallback);
 const char *onncc_node_text(const onncc_node *node, const char *name, const char *fallback);

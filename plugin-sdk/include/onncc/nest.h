@@ -1,7 +1,8 @@
 /* Loop nests, their mappings onto a hierarchy of any depth, and the search for the best one.
  *
  * Every target's layers are mapped by this search. It knows which mappings there are and which of
- * them fit, and calls back for what they cost. It needs no job, and allocates nothing. */
+ * them fit, and calls back for what they cost. It needs no job, allocates nothing, and keeps no
+ * pointer. */
 #ifndef ONNCC_NEST_H
 #define ONNCC_NEST_H
 
@@ -32,23 +33,23 @@ typedef struct onncc_projection {
     int32_t granule; /* so many iterations count as one; 0 stands for 1 */
 } onncc_projection;
 
-typedef struct onncc_tensor {
+typedef struct onncc_nest_tensor {
     int axis_count;
     onncc_projection axes[ONNCC_MAX_AXES];
     int32_t element_room; /* in the unit of the capacities */
-} onncc_tensor;
+} onncc_nest_tensor;
 
-typedef struct onncc_loop_nest {
+typedef struct onncc_nest {
     int loop_count, tensor_count;
     int32_t lengths[ONNCC_MAX_LOOPS];
-    onncc_tensor tensors[ONNCC_MAX_TENSORS];
-} onncc_loop_nest;
+    onncc_nest_tensor tensors[ONNCC_MAX_TENSORS];
+} onncc_nest;
 
 /* Of the box around what a tile of the loops reads: its length along one axis, and its elements. */
 int64_t onncc_tile_extent(const onncc_projection *axis, const int32_t *tile);
-double onncc_tile_elements(const onncc_tensor *tensor, const int32_t *tile);
+double onncc_tile_elements(const onncc_nest_tensor *tensor, const int32_t *tile);
 /* The room for the boxes of some tensors, which are given as a bit for each. */
-double onncc_tile_room(const onncc_loop_nest *nest, unsigned tensors, const int32_t *tile);
+double onncc_tile_room(const onncc_nest *nest, unsigned tensors, const int32_t *tile);
 
 /* Mappings */
 
@@ -96,14 +97,14 @@ typedef struct onncc_score {
     double first, second;
 } onncc_score;
 
-typedef struct onncc_sizes {
+typedef struct onncc_factors {
     size_t count;
     const int32_t *items;
-} onncc_sizes;
+} onncc_factors;
 
 typedef struct onncc_mapspace {
     size_t size; /* sizeof(onncc_mapspace) */
-    const onncc_loop_nest *nest;
+    const onncc_nest *nest;
     int tier_count;
     const onncc_tier_limits *tiers;
     /* With 0, every mapping is tried. Otherwise that is done only if it takes no more steps than
@@ -112,7 +113,7 @@ typedef struct onncc_mapspace {
     uint64_t seed;
     /* Factors divide their loop, unless `steps` is 0 and they are listed here for each loop. Then
      * the outermost band takes what is left, and its last tile may be smaller. */
-    const onncc_sizes *factors;
+    const onncc_factors *factors;
     void *context;
     onncc_score (*score)(void *context, const onncc_mapping *mapping);
     /* When all are tried, this is asked before the orders of each set of factors: whether one of
@@ -120,14 +121,14 @@ typedef struct onncc_mapspace {
     bool (*is_promising)(void *context, const onncc_mapping *mapping, onncc_score best);
 } onncc_mapspace;
 
-typedef struct onncc_found {
+typedef struct onncc_search_result {
     onncc_mapping mapping;
     onncc_score score;
     int64_t scored;  /* mappings, all of which fit */
     bool is_optimal; /* every one was tried */
-} onncc_found;
+} onncc_search_result;
 
 /* False if it finds no mapping that fits. The same space always gives the same result. */
-bool onncc_mapspace_search(const onncc_mapspace *space, onncc_found *found);
+bool onncc_mapspace_search(const onncc_mapspace *space, onncc_search_result *found);
 
 #endif

@@ -1,4 +1,4 @@
-/* Passes and analyses. */
+/* Passes. The analyses that they may need are "order", "liveness" and "arena". */
 #ifndef ONNCC_PASS_H
 #define ONNCC_PASS_H
 
@@ -32,15 +32,5 @@ typedef struct onncc_pass {
     /* Every node of the compute IR, in order. Nodes inserted before it are not visited. */
     onncc_outcome (*on_compute)(onncc_job *job, onncc_node *node);
 } onncc_pass;
-
-typedef struct onncc_analysis {
-    size_t size; /* sizeof(onncc_analysis) */
-    const char *name;
-    const char *needs;
-    void *(*compute)(onncc_job *job); /* allocates with onncc_alloc */
-} onncc_analysis;
-
-/* The result of an analysis that the running pass needs, or NULL if it did not ask for it. */
-void *onncc_analysis_result(const onncc_job *job, const char *name);
 
 #endif

@@ -2,7 +2,10 @@
  *
  * From that description the core gives each layer to the cheapest pattern, rewrites it into that
  * pattern's arithmetic, chooses tiles and places, and writes the loops that move the tiles. The
- * target's runtime supplies the functions that are named here; runtime/tiles.h has their types. */
+ * target's runtime supplies the functions that are named here; runtime/tiles.h has their types.
+ *
+ * Every struct that is passed here is copied, with a pattern's arithmetic and array. Strings are
+ * kept, a refusal's too. A layer and what it points to are lent for one call. */
 #ifndef ONNCC_PLATFORM_H
 #define ONNCC_PLATFORM_H
 
@@ -67,13 +70,14 @@ typedef struct onncc_layer {
     onncc_axis y, x;
     int input_count;
     onncc_dtype input_types[2], result_type;
-    int padding;           /* the unsigned byte that stands outside the input */
-    const int8_t *weights; /* [filter][y][x][channel]; for a lookup, its 256 entries */
-    int weight_bits;       /* that hold them all */
+    int padding; /* the unsigned byte that stands outside the input */
+    /* [filter][y][x][channel]; if it is depthwise, [filter][y][x]; for a lookup, its 256 entries */
+    const int8_t *weights;
+    int weight_bits; /* that hold them all */
     /* One for each filter of a layer with weights, and otherwise one in all. */
     const onncc_rescale *rescales;
-    int32_t second_multiplier;
-    onncc_rounding rounding; /* never half up, which is rounding down with a larger offset */
+    int32_t second_multiplier; /* the second input times this is added to sum * multiplier */
+    onncc_rounding rounding;   /* never half up, which is rounding down with a larger offset */
     int64_t zero, min, max;
     /* On a planar array: so many spare columns of the input are read as padding, and the kernel
      * must clear them first. */
@@ -115,13 +119,14 @@ typedef struct onncc_arithmetic {
  * A pattern of the kind ONNCC_RESCALE gives (a + b) >> shift. */
 typedef struct onncc_array {
     size_t size;      /* sizeof(onncc_array) */
-    bool planar;      /* [channel][y][x], and a tile's planes lie together */
     int32_t multiple; /* the last axis has room for a multiple of this; spare bytes hold anything */
+    bool planar;      /* [channel][y][x], and a tile's planes lie together */
     bool swapped;     /* each aligned four bytes are reversed */
-    /* Both axes have one stride, and there is no dilation. */
-    int32_t max_taps, max_stride, max_padding;
     bool odd_taps;
     bool equal_sides; /* the padding after a row is at most that before it */
+    /* Both axes have one stride, and there is no dilation. */
+    int32_t max_taps, max_stride, max_padding;
+    int32_t reserved; /* 0 */
 } onncc_array;
 
 /* One way in which a module computes one kind of layer. */
@@ -153,14 +158,14 @@ enum { ONNCC_INPUTS = 1 << 0, ONNCC_WEIGHTS = 1 << 1, ONNCC_RESULT = 1 << 2 };
 typedef struct onncc_module {
     size_t size; /* sizeof(onncc_module) */
     const char *name;
-    unsigned
-        holds; /* the operands that it needs in near memory; it reaches the rest in main memory */
+    /* The operands that it needs in near memory. It reaches the rest in main memory. */
+    unsigned holds;
     bool double_buffered;
     bool unsigned_inputs; /* the core moves the signed tensors that products read to u8 */
     /* Each is a k_tile_step, or NULL: before a layer's first tile, and after each `compute`. */
     const char *setup, *wait;
-    double launch_cycles; /* with a `wait`: how much of a tile's cost passes before `compute`
-                             returns */
+    /* With a `wait`: how much of a tile's cost passes before `compute` returns. */
+    double launch_cycles;
 } onncc_module;
 
 /* Patterns belong to the module that was added last. */
@@ -180,14 +185,12 @@ typedef struct onncc_store {
     /* The rest is for moving tiles between a near or a far memory and the main one. This is the
      * cost of planes of rows, which lie apart on the further side. */
     onncc_cost (*transfer)(double row_bytes, double rows, double planes);
-    const char *start, *wait;         /* a k_transfer_start and a k_transfer_wait */
-    const char *enter;                /* a k_enter that runs the loop where it belongs, or NULL */
-    double enter_cycles, step_cycles; /* of the loop itself: once, and for each tile */
-    bool waits_between_planes;        /* `start` returns only when the last plane has begun */
-    /* If `enter` only queues the loop: a k_drain, and what a loop takes more on an empty queue. */
-    const char *drain;
-    double restart_cycles;
-    double move_cycles; /* of the loop itself, for each transfer */
+    const char *start, *wait;  /* a k_transfer_start and a k_transfer_wait */
+    const char *enter;         /* a k_enter that runs the loop where it belongs, or NULL */
+    const char *drain;         /* a k_drain, if `enter` only queues the loop */
+    bool waits_between_planes; /* `start` returns only when the last plane has begun */
+    /* Of the loop itself: once, for each tile, for each transfer, and on an empty queue. */
+    double enter_cycles, step_cycles, move_cycles, restart_cycles;
 } onncc_store;
 
 void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
@@ -198,13 +201,12 @@ void onncc_platform_set_store(onncc_platform *platform, onncc_distance distance,
 typedef struct onncc_chip {
     size_t size; /* sizeof(onncc_chip) */
     double megahertz;
-    double picojoules_per_cycle; /* whatever it is doing */
-    bool host_has_floats;        /* in hardware, for f32 */
+    double picojoules_per_cycle;            /* whatever it is doing */
+    bool host_has_floats, host_has_doubles; /* in hardware */
     /* Maps as ZigZag and MATCH do, for comparison: tiles that divide the layer, one layer at a
      * time. Arrays are given no pools, and no maps that are transposed or mirrored. */
     bool plain_mapping;
     double host_cycles_per_instruction; /* 0 stands for 1 */
-    bool host_has_doubles;
     /* If set, the main memory holds the program too: this much for the chip's runtime and stack,
      * and an estimate for the layers. */
     size_t system_bytes;

@@ -1,6 +1,7 @@
 /* A target plugin is a shared object that exports onncc_plugin_register and links libonncc.
  *
- * Structs passed here are copied; the strings and functions that they point to must be static. */
+ * Every struct that is passed here is copied. Every string is kept, and so is whatever a struct
+ * points to. */
 #ifndef ONNCC_PLUGIN_H
 #define ONNCC_PLUGIN_H
 
@@ -8,7 +9,8 @@
 #include "onncc/pass.h"
 #include "onncc/platform.h"
 
-/* The library loads plugins built for this version or an earlier one. */
+/* It rises when a release adds to the SDK. The library loads plugins built for this version or an
+ * earlier one. */
 #define ONNCC_ABI_VERSION 1
 
 typedef struct onncc_registry onncc_registry;
@@ -48,10 +50,10 @@ typedef enum onncc_phase {
 } onncc_phase;
 
 /* What a target's convolutions and matrix products can compute in. */
-enum { ONNCC_FLOAT32 = 1 << 0, ONNCC_FLOAT16 = 1 << 1, ONNCC_INT8 = 1 << 2 };
+enum { ONNCC_IN_F32 = 1 << 0, ONNCC_IN_F16 = 1 << 1, ONNCC_IN_INT8 = 1 << 2 };
 
-/* The default is ONNCC_FLOAT32 | ONNCC_INT8. A model that needs another is refused, with the flags
- * that would convert it. */
+/* The default is ONNCC_IN_F32 | ONNCC_IN_INT8. A model that needs another is refused, with the
+ * flags that would convert it. */
 void onncc_target_set_precisions(onncc_target *target, unsigned precisions);
 /* `describe` is called for each job, once its options are known. The target needs a runtime with
  * state. */
@@ -59,10 +61,10 @@ void onncc_target_set_platform(onncc_target *target,
                                void (*describe)(onncc_job *job, onncc_platform *platform));
 void onncc_target_add_option(onncc_target *target, const onncc_option *option);
 void onncc_target_add_op(onncc_target *target, const onncc_op_def *op);
-void onncc_target_add_analysis(onncc_target *target, const onncc_analysis *analysis);
 /* The passes of a phase run in the order in which they are added. */
 void onncc_target_add_pass(onncc_target *target, onncc_phase phase, const onncc_pass *pass);
-/* Adds one of the library's passes, as `onncc-opt --list` names them. */
+/* Adds one of the library's passes, as `onncc-opt --list` names them. docs/plugins.md says which
+ * of those stay from release to release. */
 void onncc_target_add_core_pass(onncc_target *target, onncc_phase phase, const char *name);
 void onncc_target_set_runtime(onncc_target *target, const onncc_runtime *runtime);
 

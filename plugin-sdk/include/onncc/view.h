@@ -1,5 +1,6 @@
 /* A tensor as strides over the tensor that its elements come from, so that a layer can read it
- * there and the transposes and slices between the two are never run. */
+ * there and the transposes and slices between the two are never run. A view is plain
+ * data in the caller's hands, and nothing here keeps a pointer. */
 #ifndef ONNCC_VIEW_H
 #define ONNCC_VIEW_H
 
@@ -28,12 +29,11 @@ onncc_view onncc_view_trace(onncc_value *x, onncc_tracer how);
 /* A transpose, slice, broadcast or view, or a gather of one constant index. */
 bool onncc_node_is_view(const onncc_node *node);
 /* The operand that a product or quotient scales by an ordinary constant, or NULL. */
-onncc_value *onncc_scaled_operand(const onncc_node *node, double *scale);
+onncc_value *onncc_node_scaled_operand(const onncc_node *node, double *scale);
 
 /* False, with the view unchanged, if strides cannot express the result. */
 bool onncc_view_reshape(onncc_view *v, onncc_ints shape);
 void onncc_view_broadcast(onncc_view *v, onncc_ints shape);
-void onncc_view_transpose(onncc_view *v, onncc_ints order);
 
 /* For views of one shape: drops those of the first `axes` that have length 1, and merges neighbours
  * that are one run in every view. Returns how many of them are left. */

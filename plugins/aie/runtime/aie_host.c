@@ -16,8 +16,8 @@ int aie_open(aie_state *state)
 
 int aie_use_threads(aie_state *state, int threads)
 {
-    (void)state;
-    return threads != 1;
+    (void)state, (void)threads;
+    return 0;
 }
 
 void aie_close(aie_state *state)

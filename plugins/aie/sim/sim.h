@@ -112,7 +112,7 @@ RUNTIME_API void sim_place_stack(int core, sim_location at);
 RUNTIME_API int sim_add_array(int core, void *array, size_t bytes);
 RUNTIME_API void sim_place_array(int core, int array, sim_location at);
 RUNTIME_API void sim_start_graph(int fold_limit);
-/* Writes the profiles to the file that AIE_PROFILE names. */
+/* Appends the profiles to the file that ONNCC_AIE_PROFILE names. */
 RUNTIME_API void sim_stop_graph(void);
 
 /* For the host */

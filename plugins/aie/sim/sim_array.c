@@ -156,8 +156,8 @@ void sim_start_graph(int limit)
 
 static void write_profiles(const char *path)
 {
-    FILE *file = fopen(path, "w");
-    sim_require(file, "the file that AIE_PROFILE names cannot be written");
+    FILE *file = fopen(path, "a");
+    sim_require(file, "the file that ONNCC_AIE_PROFILE names cannot be written");
     for (const sim_profile *p = sim_profiles(); p; p = p->next)
         fprintf(file,
                 "{\"kernel\": \"%s\", \"calls\": %" PRId64 ", \"cycles\": %" PRId64
@@ -165,14 +165,14 @@ static void write_profiles(const char *path)
                 ", \"period\": %d, \"spills\": %d, \"moves\": %d, \"bytes\": %d}\n",
                 p->name, p->calls, p->timing.cycles + p->stalls, p->stalls, p->timing.period,
                 p->timing.spills, p->timing.moves, p->timing.bytes);
-    sim_require(fclose(file) == 0, "the file that AIE_PROFILE names cannot be written");
+    sim_require(fclose(file) == 0, "the file that ONNCC_AIE_PROFILE names cannot be written");
 }
 
 void sim_stop_graph(void)
 {
     if (--starts)
         return;
-    const char *path = getenv("AIE_PROFILE");
+    const char *path = getenv("ONNCC_AIE_PROFILE");
     if (path && *path)
         write_profiles(path);
     running = NULL;

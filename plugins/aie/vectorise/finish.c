@@ -160,7 +160,7 @@ void finish_sums(writer *w)
     for (int sum = FIRST_SUM; at->layer->finish.has_multipliers && !is_wide && sum < end; sum++)
         scale(w, sum);
     if (is_wide || has_lower_bound(at) || has_upper_bound(at))
-        load(w, BOUNDS, WEIGHTS_PORT, w->body->weights.bounds);
+        load(w, BOUNDS, WEIGHTS_PORT, 0);
     for (int sum = FIRST_SUM; sum < end; sum++)
         (at->stored == AIE_FLOAT ? clamp_and_store : store_integers)(w, sum, address_of(at, sum));
 }

@@ -4,11 +4,6 @@
 
 enum { ABSURD_BYTES = 1 << 24 };
 
-static int32_t common_divisor(int32_t a, int32_t b)
-{
-    return b ? common_divisor(b, a % b) : a;
-}
-
 static int32_t capped(int64_t bytes)
 {
     return bytes < ABSURD_BYTES ? (int32_t)bytes : ABSURD_BYTES;
@@ -24,7 +19,7 @@ int32_t sampling_of(const layer_shape *l, int dim)
     onncc_axis a = l->axes[dim];
     return a.taps == 1              ? a.stride
            : has_one_window(l, dim) ? a.dilation
-                                    : common_divisor(a.stride, a.dilation);
+                                    : (int32_t)common_divisor(a.stride, a.dilation);
 }
 
 static void measure_input(layout *at)

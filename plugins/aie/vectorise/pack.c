@@ -115,13 +115,12 @@ static void pack_step(packer *p)
 {
     const layout *at = p->body->at;
     const finish *f = &p->layer->shape.finish;
-    int32_t bounds = p->body->weights.bounds;
     if (has_lower_bound(at))
-        put(p, bounds, at->stored, f->min);
+        put(p, 0, at->stored, f->min);
     if (has_upper_bound(at))
-        put(p, bounds + UPPER_BOUND * aie_element_bytes(at->stored), at->stored, f->max);
+        put(p, UPPER_BOUND * aie_element_bytes(at->stored), at->stored, f->max);
     if (scales_in_80_bits(at->layer, at->schedule))
-        put(p, bounds + ONE * (int32_t)sizeof(int32_t), AIE_INT32, 1);
+        put(p, ONE * (int32_t)sizeof(int32_t), AIE_INT32, 1);
     for (int jam = 0; jam < at->schedule->jam[AIE_FILTER]; jam++)
         for (int lane = 0; lane < lane_count(at->schedule); lane++)
             pack_lane(p, jam, lane);

@@ -134,7 +134,7 @@ typedef struct {
 
 /* A step of the filter loop has its constants, and then a body's weights for each trip. */
 typedef struct {
-    int32_t biases, multipliers, remainders, bounds; /* each for the first of the jam */
+    int32_t biases, multipliers, remainders; /* each for the first of the jam; bounds lie at 0 */
     int32_t jam_step, first_body, body_bytes;
     int64_t step_bytes, bytes;
     int64_t slots; /* the elements that one step takes of a matrix that is computed */

@@ -41,7 +41,7 @@ static double or_zero(double limit)
 static void start_file(generator *g, const char *name)
 {
     g->file = TEXT(g, "programs/%s.inc", name);
-    onncc_source_append(g->job, TEXT(g, "#include \"%s\"\n", g->file));
+    onncc_bundle_append_source(g->job, TEXT(g, "#include \"%s\"\n", g->file));
 }
 
 static void write_architecture(generator *g, const design *d)
@@ -154,14 +154,14 @@ onncc_outcome write_plans(onncc_job *job)
 {
     const target_state *state = state_of(job);
     note_memories(job);
-    if (!state->layer_count)
+    if (!state->layers.count)
         return ONNCC_UNCHANGED;
     generator g = {job, isl_ctx_alloc()};
     isl_options_set_on_error(g.isl, ISL_ON_ERROR_CONTINUE);
     isl_ctx_set_max_operations(g.isl, MOST_ISL_OPERATIONS);
     const char *rule = TEXT(&g, "$(BUILD)/%s.o: $(wildcard programs/*.inc)\n", onncc_job_name(job));
     onncc_bundle_add(job, (const onncc_source[]){{"target.mk", rule}, {NULL}});
-    onncc_source_append(job, "\n#include \"runtime/program.h\"\n");
+    onncc_bundle_append_source(job, "\n#include \"runtime/program.h\"\n");
     write_architecture(&g, &state->d);
     for (const mapped_shape *shape = state->shapes; shape && !g.has_failed; shape = shape->next)
         if (!shape->problem)

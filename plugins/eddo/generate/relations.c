@@ -57,7 +57,7 @@ isl_set *own_point(generator *g, const buffet *b)
 
 const char *origin_of(generator *g, const buffet *b, int axis, const char *space, const char *time)
 {
-    const onncc_tensor *tensor = &g->s->d->work.nest.tensors[b->tensor];
+    const onncc_nest_tensor *tensor = &g->s->d->work.nest.tensors[b->tensor];
     const char *sum = "0";
     for (int i = 0; i < b->place_count; i++)
         if (b->places[i].shift.at[axis])

@@ -1,6 +1,6 @@
 #include "buffets.h"
 
-static const onncc_tensor *tensor_of(const schedule *s, const buffet *b)
+static const onncc_nest_tensor *tensor_of(const schedule *s, const buffet *b)
 {
     return &s->d->work.nest.tensors[b->tensor];
 }

@@ -11,7 +11,7 @@ enum { MAX_UNITS = 1 << 16, MAX_AXIS = 1 << 28 };
 #define MAX_MACS 0x1p50
 
 typedef struct {
-    onncc_loop_nest nest;
+    onncc_nest nest;
     char loop_names[ONNCC_MAX_LOOPS + 1]; /* a letter each */
     const char *tensor_names[ONNCC_MAX_TENSORS];
     unsigned written; /* the tensors that are sums */

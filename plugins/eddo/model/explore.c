@@ -73,14 +73,14 @@ static onncc_score score(void *context, const onncc_mapping *m)
     return (onncc_score){measure(e->d, &t, metrics[0]), measure(e->d, &t, second)};
 }
 
-static void resolve_whole_loops(const onncc_loop_nest *nest, onncc_band_limits *band)
+static void resolve_whole_loops(const onncc_nest *nest, onncc_band_limits *band)
 {
     for (int loop = 0; loop < nest->loop_count; loop++)
         if (band->most[loop] == WHOLE_LOOP)
             band->least[loop] = band->most[loop] = nest->lengths[loop];
 }
 
-bool explore(const design *d, exploration how, onncc_found *found)
+bool explore(const design *d, exploration how, onncc_search_result *found)
 {
     onncc_tier_limits tiers[ONNCC_MAX_TIERS];
     for (int i = 0; i < d->level_count; i++) {

@@ -15,7 +15,7 @@ typedef struct {
 } exploration;
 
 /* By the design's metrics. False if it finds none that fits. */
-bool explore(const design *d, exploration how, onncc_found *found);
+bool explore(const design *d, exploration how, onncc_search_result *found);
 
 typedef struct {
     char text[200];

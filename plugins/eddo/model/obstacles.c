@@ -59,7 +59,7 @@ static bool blame_mesh(const design *d, int index, obstacle *o)
 
 static bool blame_capacity(const design *d, int index, obstacle *o)
 {
-    const onncc_loop_nest *nest = &d->work.nest;
+    const onncc_nest *nest = &d->work.nest;
     const onncc_tier_limits *own = &d->limits[index];
     int32_t tile[ONNCC_MAX_LOOPS] = {0};
     for (int loop = 0; loop < nest->loop_count; loop++) {

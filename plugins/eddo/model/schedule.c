@@ -51,7 +51,7 @@ static int32_t stride_along(const onncc_projection *axis, const running_loop *lo
     return stride * loop->step;
 }
 
-offset shift_of(const onncc_tensor *tensor, const running_loop *loop)
+offset shift_of(const onncc_nest_tensor *tensor, const running_loop *loop)
 {
     offset shift = {{0}};
     for (int axis = 0; axis < tensor->axis_count; axis++)
@@ -59,7 +59,7 @@ offset shift_of(const onncc_tensor *tensor, const running_loop *loop)
     return shift;
 }
 
-offset box_of(const onncc_tensor *tensor, const int32_t *tile)
+offset box_of(const onncc_nest_tensor *tensor, const int32_t *tile)
 {
     offset box;
     for (int axis = 0; axis < ONNCC_MAX_AXES; axis++)
@@ -127,7 +127,7 @@ static int32_t cover(int32_t length, const repeat *repeats, int count)
     return covered;
 }
 
-double covered_by(const onncc_tensor *tensor, offset box, const running_loop *loops, int count)
+double covered_by(const onncc_nest_tensor *tensor, offset box, const running_loop *loops, int count)
 {
     for (int axis = 0; count && axis < tensor->axis_count; axis++) {
         repeat repeats[MAX_RUNNING];

@@ -42,14 +42,15 @@ static inline bool level_keeps(const schedule *s, int tier, int tensor)
 }
 
 /* How far one step of a loop moves a tensor's tile. */
-offset shift_of(const onncc_tensor *tensor, const running_loop *loop);
+offset shift_of(const onncc_nest_tensor *tensor, const running_loop *loop);
 /* Axes that the tensor does not have are 1 long. */
-offset box_of(const onncc_tensor *tensor, const int32_t *tile);
+offset box_of(const onncc_nest_tensor *tensor, const int32_t *tile);
 double volume_of(offset box);
 /* The elements that a box keeps when it moves. */
 double overlap_of(offset box, offset shift);
 /* The elements that a box covers at all the steps of some spatial loops together. */
-double covered_by(const onncc_tensor *tensor, offset box, const running_loop *loops, int count);
+double covered_by(const onncc_nest_tensor *tensor, offset box, const running_loop *loops,
+                  int count);
 
 static inline bool same_offset(offset a, offset b)
 {

@@ -21,7 +21,7 @@ static flow flow_plus(flow a, flow b, double times)
 
 /* One level's children, for one tensor. */
 typedef struct {
-    const onncc_tensor *tensor;
+    const onncc_nest_tensor *tensor;
     const running_loop *loops;
     int loop_count;
     int32_t row_length;
@@ -224,7 +224,7 @@ static flow flow_from(const schedule *s, counting_rule rule, int tier, int tenso
 }
 
 /* The elements that one instance ever holds, whose first reads are saved. */
-static double narrow_partition(const schedule *s, int tier, const onncc_tensor *tensor,
+static double narrow_partition(const schedule *s, int tier, const onncc_nest_tensor *tensor,
                                double outer)
 {
     int32_t spread[ONNCC_MAX_LOOPS];
@@ -250,7 +250,7 @@ static void count_level(const schedule *s, int tier, const flow *flows, double p
 
 void count_as_timeloop(const schedule *s, int index, tally *t)
 {
-    const onncc_tensor *tensor = &s->d->work.nest.tensors[index];
+    const onncc_nest_tensor *tensor = &s->d->work.nest.tensors[index];
     flow flows[ONNCC_MAX_TIERS];
     for (int tier = s->d->level_count - 1; tier >= 0; tier--) {
         flows[tier] = flow_from(s, t->rule, tier, index);

@@ -14,6 +14,7 @@ typedef struct {
     onncc_tier_limits *limits;
     level *levels;               /* NULL for a mapping, which changes none */
     int splits[ONNCC_MAX_TIERS]; /* -1 if none is given */
+    bool met_constraints_file;
 } directives;
 
 static unsigned all_tensors(const design *d)
@@ -113,7 +114,7 @@ static void pin_loops(directives *s, const yaml *node, onncc_band_limits *band)
     }
 }
 
-static void stop_loops_over(const onncc_tensor *tensor, onncc_band_limits *band)
+static void stop_loops_over(const onncc_nest_tensor *tensor, onncc_band_limits *band)
 {
     for (const onncc_projection *axis = tensor->axes; axis < tensor->axes + tensor->axis_count;
          axis++)
@@ -170,6 +171,8 @@ static void read_bypass(directives *s, const yaml *node, onncc_tier_limits *tier
 
 static void read_directive(directives *s, const yaml *node, const char *type, int tier)
 {
+    const char *expected = s->r->constraints_file;
+    s->met_constraints_file |= expected && strcmp(node->file, expected) == 0;
     if (strcmp(type, "temporal") == 0)
         read_band(s, node, &s->limits[tier].time);
     else if (strcmp(type, "spatial") == 0)
@@ -194,8 +197,10 @@ static int find_target(const design *d, const char *name, bool is_spatial)
 
 static void read_list(directives *s, const yaml *node, const char *what)
 {
-    const yaml *list =
-        as_list(s->r, node && node->kind == MAP ? member(node, "targets") : node, what);
+    bool is_wrapped = node && node->kind == MAP;
+    if (is_wrapped && !member(node, "targets"))
+        allow_only(s->r, node, "version targets");
+    const yaml *list = as_list(s->r, is_wrapped ? member(node, "targets") : node, what);
     EACH_ENTRY (e, list) {
         const yaml *given = as_map(s->r, e->value, "a directive");
         const char *target = as_text(s->r, required(s->r, given, "target"), "target");
@@ -277,6 +282,8 @@ void read_constraints(reader *r, design *d, const architecture_notes *notes)
         read_inline(&s, noted);
     s.names = NULL;
     read_sections(&s, r->sections);
+    if (r->constraints_file && !s.met_constraints_file)
+        refuse(r, &bad_design, NULL, "%.200s has no `constraints`", r->constraints_file);
     for (int i = 0; i < d->level_count; i++)
         finish_tier(&s, notes, i);
     if (d->limits[0].bypasses)
@@ -287,7 +294,7 @@ void read_constraints(reader *r, design *d, const architecture_notes *notes)
 
 /* Mappings */
 
-static void take_band(const onncc_loop_nest *nest, const onncc_band_limits *given, onncc_band *band)
+static void take_band(const onncc_nest *nest, const onncc_band_limits *given, onncc_band *band)
 {
     memcpy(band->order, given->order, sizeof band->order);
     for (int loop = 0; loop < nest->loop_count; loop++)

@@ -29,7 +29,7 @@ static void refuse_near_miss(problem *p, const char *name)
 
 static void add_loop(problem *p, const yaml *node)
 {
-    onncc_loop_nest *nest = &p->work->nest;
+    onncc_nest *nest = &p->work->nest;
     const char *name = as_text(p->r, node, "a dimension");
     if (!isalpha((unsigned char)name[0]) || name[1] || strchr(p->work->loop_names, *name))
         refuse(p->r, &bad_design, node, "the dimension `%.60s` needs one letter of its own", name);
@@ -68,7 +68,7 @@ static void add_term(problem *p, const yaml *node, onncc_projection *axis)
                          parts->next ? coefficient(p, parts->next->value) : 1};
 }
 
-static void add_axis(problem *p, const yaml *node, onncc_tensor *tensor)
+static void add_axis(problem *p, const yaml *node, onncc_nest_tensor *tensor)
 {
     if (tensor->axis_count == ONNCC_MAX_AXES) {
         refuse(p->r, &not_supported, node, "a tensor has more than %d ranks", ONNCC_MAX_AXES);
@@ -91,7 +91,7 @@ static void add_tensor(problem *p, const yaml *node)
     if (p->r->mistake || !as_map(p->r, node, "a data space"))
         return;
     int index = work->nest.tensor_count++;
-    onncc_tensor *tensor = &work->nest.tensors[index];
+    onncc_nest_tensor *tensor = &work->nest.tensors[index];
     const char *name = work->tensor_names[index] =
         as_text(p->r, required(p->r, node, "name"), "name");
     for (int other = 0; other < index; other++)

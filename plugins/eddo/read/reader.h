@@ -37,7 +37,8 @@ typedef struct {
     /* Zeroed memory, and never NULL. What is read points into it. */
     void *(*allocate)(void *context, size_t bytes);
     void *context;
-    const entry *sections; /* the top-level keys of all files, from the last */
+    const char *constraints_file; /* one that must have some; may be NULL */
+    const entry *sections;        /* the top-level keys of all files, from the last */
     int section_count, evaluations;
     const onncc_diagnostic *mistake; /* NULL while all is well */
     char cause[512];

@@ -93,7 +93,7 @@ static inline void sim_wake(sim_buffet *b)
 RUNTIME_API int eddo_sim_fail(sim_machine *m, const sim_buffet *b, const char *format, ...)
     __attribute__((format(printf, 3, 4), cold));
 RUNTIME_API int eddo_sim_report_deadlock(sim_machine *m);
-/* Appends a line of JSON to the file that EDDO_COUNTS names, if any. */
+/* Appends a line of JSON to the file that ONNCC_EDDO_PROFILE names, if any. */
 RUNTIME_API void eddo_sim_write_counts(sim_machine *m, uint64_t cycles);
 
 #endif

@@ -235,7 +235,7 @@ static int run(sim_machine *m, const int8_t *weights, const uint8_t *inputs, int
 
 int eddo_execute(const eddo_plan *plan, const int8_t *weights, const uint8_t *inputs, int32_t *sums)
 {
-    const char *seed = getenv("EDDO_SHUFFLE");
+    const char *seed = getenv("ONNCC_EDDO_SHUFFLE");
     sim_machine m = {plan, .shuffles = seed && *seed, .seed = seed ? strtoull(seed, NULL, 10) : 0};
     int succeeded = run(&m, weights, inputs, sums);
     dismantle(&m);

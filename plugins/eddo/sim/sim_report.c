@@ -61,12 +61,12 @@ int eddo_sim_report_deadlock(sim_machine *m)
 
 void eddo_sim_write_counts(sim_machine *m, uint64_t cycles)
 {
-    const char *path = getenv("EDDO_COUNTS");
+    const char *path = getenv("ONNCC_EDDO_PROFILE");
     if (!path || !*path || m->has_failed)
         return;
     FILE *file = fopen(path, "a");
     if (!file) {
-        eddo_sim_fail(m, NULL, "cannot append to %s, which EDDO_COUNTS names", path);
+        eddo_sim_fail(m, NULL, "cannot append to %s, which ONNCC_EDDO_PROFILE names", path);
         return;
     }
     fprintf(file, "{\"programs\": \"%s\", \"cycles\": %llu, \"macs\": %lld, \"buffers\": [",

@@ -8,18 +8,18 @@
 
 enum { DLA_HALF_MAX = 65504, DLA_HALF_INFINITY = 0x7c00, DLA_HALF_NAN = 0x7e00 };
 
-static inline uint32_t dla_float_bits(float value)
+static inline uint32_t dla_float_bits(float real)
 {
     uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
+    memcpy(&bits, &real, sizeof bits);
     return bits;
 }
 
 static inline float dla_float_of_bits(uint32_t bits)
 {
-    float value;
-    memcpy(&value, &bits, sizeof value);
-    return value;
+    float real;
+    memcpy(&real, &bits, sizeof real);
+    return real;
 }
 
 static inline bool dla_half_is_nan(uint16_t half)
@@ -44,9 +44,9 @@ static inline int32_t dla_choose(int condition, int32_t yes, int32_t no)
 }
 
 /* Rounds to nearest, ties to even. A size beyond `limit`, which is a half's bits, stops there. */
-static inline int32_t dla_half_within(float value, int32_t limit)
+static inline int32_t dla_half_within(float real, int32_t limit)
 {
-    uint32_t bits = dla_float_bits(value);
+    uint32_t bits = dla_float_bits(real);
     int32_t size = (int32_t)(bits & INT32_MAX);
     /* Next to 0.5, a float's last place is a subnormal half's. */
     int32_t small =
@@ -57,9 +57,9 @@ static inline int32_t dla_half_within(float value, int32_t limit)
 }
 
 /* What is too large becomes infinity. */
-static inline uint16_t dla_half_from_float(float value)
+static inline uint16_t dla_half_from_float(float real)
 {
-    return (uint16_t)dla_half_within(value, DLA_HALF_INFINITY);
+    return (uint16_t)dla_half_within(real, DLA_HALF_INFINITY);
 }
 
 #endif

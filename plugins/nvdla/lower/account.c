@@ -48,7 +48,7 @@ void account_for(const lowering *c)
             continue;
         t->cycles += dla_chain_cycles(c->config, chain);
         t->traffic_bytes += chain.traffic_bytes, t->weight_bytes += chain.weight_bytes;
-        onncc_stat_add(c->job, "dla_cycles", (int64_t)dla_chain_cycles(c->config, chain));
+        onncc_stat_add(c->job, "nvdla_cycles", (int64_t)dla_chain_cycles(c->config, chain));
         chain = (dla_cost){0};
     }
     for (size_t i = 0; i < c->program->step_count; i++) {

@@ -17,7 +17,7 @@ typedef struct {
     tiling tiles;
 } piece;
 
-typedef LIST(piece) piece_list;
+typedef ONNCC_VECTOR(piece) piece_list;
 
 static range widened(range r, range more)
 {
@@ -72,7 +72,7 @@ static piece_list cut_in_pieces(const lowering *c, const convolution *v, const i
             atom + c->lanes - last->first_kernel <= DLA_MAX_SIDE)
             last->work.kernels = atom + work.kernels - last->first_kernel;
         else
-            APPEND(c->job, &pieces, (piece){atom, read.first, work});
+            ONNCC_PUSH(c->job, &pieces, (piece){atom, read.first, work});
     }
     for (piece *p = pieces.items; p < pieces.items + pieces.count; p++) {
         bool repeats = p > pieces.items && p[-1].work.lanes == p->work.lanes &&

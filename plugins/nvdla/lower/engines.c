@@ -8,7 +8,7 @@ hardware_op *add_op(lowering *c, int engine)
     op->precision = c->precision;
     op->step = c->step;
     c->is_unfit |= c->ops.count >= MAX_HARDWARE_LAYERS;
-    APPEND(c->job, &c->ops, op);
+    ONNCC_PUSH(c->job, &c->ops, op);
     return op;
 }
 

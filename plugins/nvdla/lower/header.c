@@ -24,16 +24,16 @@ static void declare_port(const lowering *c, const char *prefix, const char *macr
     const char *role = is_input ? "input" : "output";
     extent e = extent_of(port->tensor);
     port->function =
-        onncc_format(job, "%s_%s_%s_%zu", prefix, is_input ? "pack" : "unpack", role, number);
+        onncc_format(job, "%s_nvdla_%s_%s_%zu", prefix, is_input ? "pack" : "unpack", role, number);
     const char *whose = port->position == SIZE_MAX
                             ? "A tensor within the model"
                             : onncc_format(job, "The model's %s %zu", role, port->position);
-    onncc_header_append(
+    onncc_bundle_append_header(
         job,
         onncc_format(
             job,
             "\n/* %s. */\n"
-            "#define %s_DLA_%s_%zu_BYTES %zu\n"
+            "#define %s_NVDLA_%s_%zu_BYTES %zu\n"
             "static inline void %s(const void *from, void *to)\n{\n"
             "    const dla_layout layout = {%s, %d, %d, %d, %d, %zu, %zu, %zu, %zu, %.9ef, %d};\n"
             "    dla_%s(layout, from, to);\n}\n",
@@ -52,11 +52,12 @@ void declare_ports(const lowering *c)
     for (char *letter = macro; *letter; letter++)
         *letter = (char)toupper((unsigned char)*letter);
     if (c->program->number == 0)
-        onncc_header_append(c->job, "\n#include \"runtime/dla_pack.h\"\n");
-    onncc_header_append(c->job, onncc_format(c->job,
-                                             "\n/* For running %s.nvdla yourself: these go between "
-                                             "dense tensors and its buffers. */\n",
-                                             prefix));
+        onncc_bundle_append_header(c->job, "\n#include \"runtime/dla_pack.h\"\n");
+    onncc_bundle_append_header(c->job,
+                               onncc_format(c->job,
+                                            "\n/* For running %s.nvdla yourself: these go between "
+                                            "dense tensors and its buffers. */\n",
+                                            prefix));
     for (size_t i = 0; i < port_count(c); i++)
         declare_port(c, prefix, macro, i);
 }

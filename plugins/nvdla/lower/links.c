@@ -54,7 +54,7 @@ typedef struct {
 
 typedef struct {
     hardware_op **ops;
-    LIST(chain) chains[DLA_ENGINES]; /* that are finished, by the engine of their tail */
+    ONNCC_VECTOR(chain) chains[DLA_ENGINES]; /* that are finished, by the engine of their tail */
     /* For each engine, how many of each engine's chains it is known to have waited for. */
     size_t passed[DLA_ENGINES][DLA_ENGINES];
     int16_t latest[DLA_ENGINES];
@@ -132,7 +132,7 @@ void link_ops(const lowering *c, hardware_op **ops, size_t count, int16_t *heads
             wait_for_engine(&k, op, engine);
         k.latest[op->engine] = (int16_t)i;
         if (!op->feeds_next) {
-            APPEND(c->job, &k.chains[op->engine], (chain){first, i});
+            ONNCC_PUSH(c->job, &k.chains[op->engine], (chain){first, i});
             first = i + 1;
         }
     }

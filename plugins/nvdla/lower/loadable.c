@@ -12,16 +12,17 @@ static const onncc_diagnostic too_large = {"nvdla.too-large", ONNCC_ERROR,
 
 typedef struct {
     lowering *c;
-    LIST(dla_task) tasks;
-    LIST(dla_memory) memories;
-    LIST(dla_blob) blobs;
-    LIST(const dla_lut *) tables; /* of the task that is being written */
+    ONNCC_VECTOR(dla_task) tasks;
+    ONNCC_VECTOR(dla_memory) memories;
+    ONNCC_VECTOR(dla_blob) blobs;
+    ONNCC_VECTOR(const dla_lut *) tables; /* of the task that is being written */
 } assembly;
 
 static dla_memory *add_memory(assembly *a, uint16_t flags, size_t bytes)
 {
-    APPEND(a->c->job, &a->memories,
-           (dla_memory){DLA_IN_DRAM, flags | DLA_ALLOCATED, .alignment = MEMORY_ALIGNMENT, bytes});
+    ONNCC_PUSH(
+        a->c->job, &a->memories,
+        (dla_memory){DLA_IN_DRAM, flags | DLA_ALLOCATED, .alignment = MEMORY_ALIGNMENT, bytes});
     return &a->memories.items[a->memories.count - 1];
 }
 
@@ -30,14 +31,14 @@ static dla_memory *add_memory(assembly *a, uint16_t flags, size_t bytes)
 /* A buffer lives from the first chain that touches it to the last. */
 static size_t plan_scratch(const lowering *c)
 {
-    LIST(buffer *) used = {0};
+    ONNCC_VECTOR(buffer *) used = {0};
     size_t time = 0;
     for (size_t i = 0; i < c->ops.count; time += !c->ops.items[i++]->feeds_next) {
         for (size_t k = 0; k < c->ops.items[i]->access_count; k++) {
             buffer *b = root_of(c->ops.items[i]->accesses[k].buffer, &(size_t){0});
             if (b->space == SCRATCH && !b->life.bytes) {
                 b->life = (onncc_buffer){time, .bytes = b->bytes};
-                APPEND(c->job, &used, b);
+                ONNCC_PUSH(c->job, &used, b);
             }
             b->life.last = time;
         }
@@ -45,7 +46,7 @@ static size_t plan_scratch(const lowering *c)
     onncc_buffer *lives = NEW_ARRAY(c->job, onncc_buffer, used.count);
     for (size_t i = 0; i < used.count; i++)
         lives[i] = used.items[i]->life;
-    size_t bytes = onncc_pack_buffers(c->job, lives, used.count);
+    size_t bytes = onncc_buffers_pack(c->job, lives, used.count);
     for (size_t i = 0; i < used.count; i++)
         used.items[i]->offset = lives[i].offset;
     return bytes;
@@ -62,7 +63,7 @@ static size_t add_constants(assembly *a)
         offsets[i] = b->offset = bytes;
         bytes += (size_t)dla_round_up((int64_t)b->bytes, DLA_WEIGHT_ALIGNMENT);
         names[i] = onncc_format(c->job, "tb-%zu", i);
-        APPEND(c->job, &a->blobs, (dla_blob){names[i], .size = b->bytes, b->data});
+        ONNCC_PUSH(c->job, &a->blobs, (dla_blob){names[i], .size = b->bytes, b->data});
     }
     dla_memory *memory = add_memory(a, bytes ? DLA_FILLED : 0, bytes ? bytes : MEMORY_ALIGNMENT);
     memory->content_count = c->constants.count, memory->contents = names, memory->offsets = offsets;
@@ -127,8 +128,9 @@ static void *add_list(assembly *a, uint32_t interface, uint32_t role, size_t byt
     *name = onncc_format(job, "task-%zu-%s", a->tasks.count,
                          for_cpu && role == DLA_SURFACE_LIST ? "op_buf_list" : names[role]);
     void *data = onncc_alloc(job, bytes, 1);
-    APPEND(job, &a->blobs,
-           (dla_blob){*name, interface, role, {0, for_cpu ? 0 : 12, for_cpu ? 1 : 3}, bytes, data});
+    ONNCC_PUSH(
+        job, &a->blobs,
+        (dla_blob){*name, interface, role, {0, for_cpu ? 0 : 12, for_cpu ? 1 : 3}, bytes, data});
     dla_memory *memory = add_memory(a, DLA_FILLED, bytes);
     memory->content_count = 1, memory->contents = name, memory->offsets = &at_start;
     return data;
@@ -143,7 +145,7 @@ static void add_task(assembly *a, uint32_t interface, size_t first_list)
         addresses[i] = (uint16_t)(i < LISTS ? (size_t)least((int64_t)(first_list + i),
                                                             (int64_t)a->memories.count - 1)
                                             : i - LISTS);
-    APPEND(a->c->job, &a->tasks, (dla_task){interface, count, addresses});
+    ONNCC_PUSH(a->c->job, &a->tasks, (dla_task){interface, count, addresses});
 }
 
 static int16_t table_number(assembly *a, const dla_lut *table)
@@ -153,7 +155,7 @@ static int16_t table_number(assembly *a, const dla_lut *table)
            memcmp((const char *)a->tables.items[i], (const char *)table, sizeof *table) != 0)
         i++;
     if (i == a->tables.count)
-        APPEND(a->c->job, &a->tables, table);
+        ONNCC_PUSH(a->c->job, &a->tables, table);
     return (int16_t)i;
 }
 

@@ -108,7 +108,7 @@ static void lower_step(lowering *c, const onncc_node *node)
     const layer *l = layer_of(node);
     size_t count = onncc_node_input_count(node);
     const value *first = onncc_node_input(node, 0);
-    tensor *results = new_items(c, onncc_node_output(node, 0));
+    tensor *results = new_items(c, result_of(node));
     tensor *inputs = NEW_ARRAY(c->job, tensor, count);
     set_precision(c, l->dtype);
     for (int32_t n = 0; n < l->result.batch && !c->is_unfit; n++) {
@@ -119,7 +119,7 @@ static void lower_step(lowering *c, const onncc_node *node)
                 inputs[i] =
                     onncc_value_data(x) ? constant_tensor(c, x, item) : items_of(c, x)[item];
         }
-        const layer *pool = layer_of(pool_after(c, onncc_node_output(node, 0)));
+        const layer *pool = layer_of(pool_after(c, result_of(node)));
         if (l->kind == CONVOLUTION)
             results[n] =
                 lower_convolution(c, l, onncc_value_data(onncc_node_input(node, 1)), inputs, &pool);

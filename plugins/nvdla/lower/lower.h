@@ -80,8 +80,8 @@ typedef struct {
     onncc_job *job;
     const dla_config *config;
     onncc_program *program;
-    LIST(hardware_op *) ops;
-    LIST(known_constant) constants;
+    ONNCC_VECTOR(hardware_op *) ops;
+    ONNCC_VECTOR(known_constant) constants;
     tensor *ports; /* the first item of each input, and then of each output */
     void *staging;
     size_t staging_bytes;

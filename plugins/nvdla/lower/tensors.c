@@ -137,7 +137,7 @@ buffer *keep_constant(lowering *c, size_t bytes)
     }
     buffer *kept = new_buffer(c, CONSTANT, bytes);
     kept->data = memcpy(onncc_alloc(c->job, bytes, 1), c->staging, bytes);
-    APPEND(c->job, &c->constants, (known_constant){hash, kept});
+    ONNCC_PUSH(c->job, &c->constants, (known_constant){hash, kept});
     return kept;
 }
 

@@ -153,7 +153,7 @@ static void try_cut(const lowering *c, const workload *w, int32_t weight_banks, 
     int64_t entries = slice_entries(c, w, columns.widest) * rows.widest.count;
     const int64_t choices[] = {w->kernels, staying && staying < w->kernels ? staying : w->kernels,
                                least(w->kernels, c->lanes)};
-    for (size_t i = 0; i < sizeof choices / sizeof *choices; i++) {
+    for (size_t i = 0; i < COUNT_OF(choices); i++) {
         tiling t = {rows.tiles, columns.tiles, (int32_t)choices[i],
                     (int32_t)dla_ceil(entries, c->config->bank_entries)};
         t.cost = cost_of(c, w, t, rows, columns);

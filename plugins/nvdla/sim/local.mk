@@ -36,6 +36,6 @@ noinst_LTLIBRARIES += %D%/libemulator.la
 %C%_libemulator_la_SOURCES = $(NVDLA_EMULATOR) plugins/nvdla/format/symbols.h
 
 bin_PROGRAMS += onncc-nvdla-emu
-onncc_nvdla_emu_CPPFLAGS = -D_GNU_SOURCE $(NVDLA_CPPFLAGS)
+onncc_nvdla_emu_CPPFLAGS = -D_GNU_SOURCE -I$(top_srcdir) $(NVDLA_CPPFLAGS)
 onncc_nvdla_emu_LDADD = %D%/libemulator.la
 onncc_nvdla_emu_SOURCES = %D%/main.c %D%/report.c %D%/report.h

@@ -1,6 +1,5 @@
 /* onncc-nvdla-emu: runs a loadable on raw buffers. */
 #include <errno.h>
-#include <getopt.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
@@ -9,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "cli/exact.h"
 #include "report.h"
 
 enum { REFUSED = 1, MISUSED = 2, MAX_ORDERS = 10000 };
@@ -27,6 +27,7 @@ static const char help[] =
     "  --json         prints the report as JSON, with the layout of each buffer\n"
     "  --quiet        prints no report\n"
     "  --help         prints this\n"
+    "  --version      prints the version\n"
     "\n"
     "Exit status: 0 success, 1 a refusal or a violation, 2 wrong usage.\n";
 
@@ -96,6 +97,8 @@ static int parse_option(command *c, int option, const char *word)
         return 0;
     case 'h':
         exit(fputs(help, stdout) < 0);
+    case 'V':
+        exit(puts("onncc-nvdla-emu " PACKAGE_VERSION) < 0);
     default:
         return FAIL(MISUSED, "see --help", option == ':' ? "%s needs a value" : "unknown option %s",
                     word);
@@ -104,12 +107,16 @@ static int parse_option(command *c, int option, const char *word)
 
 static int parse(command *c, int argc, char **argv)
 {
-    static const struct option options[] = {
-        {"config", required_argument, NULL, 'c'}, {"seed", required_argument, NULL, 's'},
-        {"orders", required_argument, NULL, 'o'}, {"dry-run", no_argument, NULL, 'd'},
-        {"json", no_argument, NULL, 'j'},         {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},         {0}};
-    for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+    static const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                            {"seed", required_argument, NULL, 's'},
+                                            {"orders", required_argument, NULL, 'o'},
+                                            {"dry-run", no_argument, NULL, 'd'},
+                                            {"json", no_argument, NULL, 'j'},
+                                            {"quiet", no_argument, NULL, 'q'},
+                                            {"help", no_argument, NULL, 'h'},
+                                            {"version", no_argument, NULL, 'V'},
+                                            {0}};
+    for (int option; (option = getopt_exact(argc, argv, ":h", options)) != -1;) {
         const char letter[] = {'-', (char)optopt, 0}, *word = argv[optind - 1];
         if (parse_option(c, option, optopt && strncmp(word, "--", 2) != 0 ? letter : word))
             return MISUSED;

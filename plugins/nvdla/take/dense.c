@@ -39,8 +39,8 @@ static extent plane_of(const onncc_node *node, int64_t rows, int64_t depth)
 
 extent shape_dense(const onncc_node *node, product *p)
 {
-    const onncc_type *type = onncc_value_type(onncc_node_input(node, 0));
-    int64_t depth = type->dims[type->rank - 1];
+    const onncc_type *type = input_type(node, 0);
+    int64_t depth = last_dim(type);
     int64_t rows = onncc_type_elements(type) / depth;
     layer *l = &p->d.l;
     if (rows > MAX_BATCH || (rows > 1 && type->rank > 2)) {
@@ -83,7 +83,7 @@ static value *tiled_input(const offer *o, value *x, extent plane, extent tile)
 static value *tiled_weights(const offer *o, const value *weights, extent plane, extent tile)
 {
     int64_t kernels = onncc_value_type(weights)->dims[0];
-    size_t bytes = dtype_of(weights) == ONNCC_I8 ? 1 : sizeof(float);
+    size_t bytes = (size_t)cell_of(dtype_of(weights));
     char *to = NULL;
     value *made = onncc_build_constant(
         o->b, &(onncc_type){dtype_of(weights), 2, {kernels, tile.channels * area_of(tile)}},

@@ -17,27 +17,26 @@ typedef struct {
     value *root;
     onncc_node *nodes[HORIZON];
     size_t count;
-    size_t root_uses;
 } run;
 
 static bool is_scalar(const value *x)
 {
-    return onncc_value_data(x) && onncc_type_elements(onncc_value_type(x)) == 1;
+    return onncc_value_data(x) && elements_of(x) == 1;
 }
 
 /* The count of the nodes if `x` is none of their results. */
 static size_t position_in(const run *r, const value *x)
 {
     size_t i = 0;
-    while (i < r->count && onncc_node_output(r->nodes[i], 0) != x)
+    while (i < r->count && result_of(r->nodes[i]) != x)
         i++;
     return i;
 }
 
 static bool continues(const run *r, const onncc_node *node)
 {
-    if (!is_among(node, STRAIGHT CURVED) ||
-        onncc_value_type(onncc_node_output(node, 0))->rank != onncc_value_type(r->root)->rank)
+    if (!is_one_of(node, STRAIGHT CURVED) ||
+        result_type(node)->rank != onncc_value_type(r->root)->rank)
         return false;
     for (size_t i = 0; i < onncc_node_input_count(node); i++) {
         const value *x = onncc_node_input(node, i);
@@ -61,12 +60,12 @@ static bool is_worth_a_table(const run *r)
 {
     bool curves = uses_within(r, r->root) > 1;
     for (size_t k = 0; k < r->count; k++) {
-        const value *x = onncc_node_output(r->nodes[k], 0);
+        const value *x = result_of(r->nodes[k]);
         if (k + 1 < r->count && uses_within(r, x) != onncc_value_use_count(x))
             return false;
-        curves |= is_among(r->nodes[k], CURVED);
+        curves |= is_one_of(r->nodes[k], CURVED);
     }
-    onncc_dtype dtype = dtype_of(onncc_node_output(r->nodes[r->count - 1], 0));
+    onncc_dtype dtype = dtype_of(result_of(r->nodes[r->count - 1]));
     return curves && (dtype == ONNCC_F32 || dtype == ONNCC_F16);
 }
 
@@ -101,7 +100,7 @@ static bool replace_by_table(offer *o, const run *r)
     if (!table)
         return false;
     o->node = r->nodes[r->count - 1];
-    o->type = onncc_value_type(onncc_node_output(o->node, 0));
+    o->type = result_type(o->node);
     o->b = onncc_builder_before(o->node);
     for (size_t k = r->count - 1; k-- > 0;)
         onncc_builder_absorb(o->b, r->nodes[k]);
@@ -132,7 +131,7 @@ const char *take_function(offer *o)
         if (is_worth_a_table(&r) && replace_by_table(o, &r))
             return NULL;
     const char *wrong = take_arithmetic(o);
-    return wrong && is_among(o->node, CURVED)
+    return wrong && is_one_of(o->node, CURVED)
                ? "SDP's table cannot follow it within 1% over the range of f16"
                : wrong;
 }

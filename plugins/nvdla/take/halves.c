@@ -90,8 +90,7 @@ static value *add_steps(const offer *o, draft d, const step *steps, size_t count
     for (const step *s = steps; s < steps + count; s++) {
         if (add_step(o, &d, s, whole))
             continue;
-        d = pointwise_draft(o, d.grown && s == steps ? onncc_node_output(d.grown, 0)
-                                                     : add_draft(o, &d));
+        d = pointwise_draft(o, d.grown && s == steps ? result_of(d.grown) : add_draft(o, &d));
         add_step(o, &d, s, whole);
     }
     return add_draft(o, &d);
@@ -144,15 +143,14 @@ value *add_scaling(const offer *o, draft d, value *factors)
 /* Gemm's bias is a node after the product. It must join it before any transposition does. */
 static value *bias_after(offer *o)
 {
-    onncc_node *sum = onncc_value_only_user(onncc_node_output(o->node, 0));
+    onncc_node *sum = onncc_value_only_user(result_of(o->node));
     value *bias = onncc_node_is(sum, "add") ? onncc_node_input(sum, 1) : NULL;
     bias = bias && !onncc_value_data(bias) ? onncc_node_input(sum, 0) : bias;
     const onncc_type *type = bias && onncc_value_data(bias) ? onncc_value_type(bias) : NULL;
-    int64_t channels = o->type->dims[o->type->rank - 1];
+    int64_t channels = last_dim(o->type);
     step s = adding(bias, 1);
-    if (!type || !type->rank || type->rank > o->type->rank ||
-        type->dims[type->rank - 1] != channels || onncc_type_elements(type) != channels ||
-        refuses_step(o, &s))
+    if (!type || !type->rank || type->rank > o->type->rank || last_dim(type) != channels ||
+        onncc_type_elements(type) != channels || refuses_step(o, &s))
         return NULL;
     o->node = sum;
     o->b = onncc_builder_before(sum);
@@ -244,8 +242,7 @@ static bool read_unary(const offer *o, recipe *r)
         add_bound(o, r, DLA_ALU_MIN, is_gate ? 1 : onncc_node_real(node, "max", INFINITY));
     } else if (onncc_node_is(node, "neg")) {
         r->steps[r->count++] = times(real(o, -1), 1);
-    } else if (onncc_node_is(node, "leaky_relu") || onncc_node_is(node, "abs") ||
-               onncc_node_is(node, "prelu")) {
+    } else if (is_one_of(node, "leaky_relu abs prelu")) {
         value *slopes = input_of(o, 1) ? input_of(o, 1) : real(o, slope);
         r->steps[r->count++] = (step){DLA_USES_MUL, 0, DLA_PRELU, slopes, 1};
     } else {

@@ -100,8 +100,8 @@ const char *take_slice(offer *o)
     for (int i = 0; i < o->type->rank; i++) {
         onncc_axis *axis = &axes[cube_axis(o, i)];
         axis->output = (int32_t)o->type->dims[i];
-        axis->stride = axis->output == 1 ? 1 : (int32_t)onncc_node_ints(o->node, "steps").items[i];
-        axis->before = -(int32_t)onncc_node_ints(o->node, "starts").items[i];
+        axis->stride = axis->output == 1 ? 1 : (int32_t)list_item(o->node, "steps", i);
+        axis->before = -(int32_t)list_item(o->node, "starts", i);
     }
     if (axes[0].output != in.batch || axes[0].stride != 1)
         return "it slices the batch";
@@ -212,7 +212,7 @@ const char *take_transpose(offer *o)
 
 static bool is_beyond_halves(const value *x)
 {
-    for (int64_t i = 0; onncc_value_data(x) && i < onncc_type_elements(onncc_value_type(x)); i++)
+    for (int64_t i = 0; onncc_value_data(x) && i < elements_of(x); i++)
         if (!(fabs(onncc_value_element(x, i)) <= DLA_HALF_MAX))
             return true;
     return false;
@@ -248,8 +248,8 @@ const char *take_pad(offer *o)
         return "it pads the batch, or to too many channels";
     value *x = as_cube(o, input_of(o, 0));
     for (int i = 0; i < o->type->rank; i++)
-        x = padded(o, x, cube_axis(o, i), (int32_t)onncc_node_ints(o->node, "before").items[i],
-                   (int32_t)onncc_node_ints(o->node, "after").items[i],
+        x = padded(o, x, cube_axis(o, i), (int32_t)list_item(o->node, "before", i),
+                   (int32_t)list_item(o->node, "after", i),
                    onncc_value_element(fill, 0) - storage_offset(o->type->dtype));
     return conclude(o, x);
 }

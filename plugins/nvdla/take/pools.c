@@ -19,13 +19,12 @@ typedef struct {
 /* Of a pool, or of a reduction over whole spatial axes. */
 static const char *read_window(const offer *o, const onncc_node *node, window *w)
 {
-    const onncc_type *type = onncc_value_type(onncc_node_input(node, 0));
+    const onncc_type *type = input_type(node, 0);
     const char *wrong = refuses_tensor(o, type);
     if (wrong || type->rank > 4 || onncc_node_int(node, "channels_last", 0))
         return wrong ? wrong : "the DLA has two spatial axes, after the channels";
-    onncc_ints size = onncc_node_ints(node, "window");
-    if (size.count) {
-        *w = (window){axis_of(node, size.items, 0), axis_of(node, size.items, 1)};
+    if (onncc_node_ints(node, "window").count) {
+        *w = (window){axis_of(node, 0), axis_of(node, 1)};
         return most(w->y.output, w->x.output) > DLA_MAX_SIDE ? "its result is too large" : NULL;
     }
     extent e = extent_of_type(type);
@@ -44,7 +43,7 @@ static const char *read_window(const offer *o, const onncc_node *node, window *w
 static bool has_only_padding(onncc_axis axis)
 {
     stretch reach = whole_reach(axis);
-    return most(reach.before, reach.after) >= span_of(axis);
+    return most(reach.before, reach.after) >= onncc_axis_extent(axis);
 }
 
 static bool suits_pdp(onncc_axis axis)

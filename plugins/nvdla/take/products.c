@@ -7,28 +7,19 @@
 /* Beyond this, an attribute cannot belong to a window that fits. */
 enum { FAR = 1 << 15 };
 
-static const onncc_type *input_type(const onncc_node *node, size_t index)
+static int32_t limited(int64_t number)
 {
-    return onncc_value_type(onncc_node_input(node, index));
+    return (int32_t)most(least(number, FAR), -FAR);
 }
 
-static int32_t listed(const onncc_node *node, const char *name, int index)
+onncc_axis axis_of(const onncc_node *node, int which)
 {
-    return (int32_t)most(least(onncc_node_ints(node, name).items[index], FAR), -FAR);
-}
-
-onncc_axis axis_of(const onncc_node *node, const int64_t *window, int which)
-{
-    const onncc_type *input = input_type(node, 0);
-    int index = input->rank == 3 ? which - 1 : which;
+    int index = input_type(node, 0)->rank == 3 ? which - 1 : which;
     if (index < 0)
         return whole_axis(1);
-    onncc_axis axis = {(int32_t)input->dims[2 + index],
-                       (int32_t)onncc_value_type(onncc_node_output(node, 0))->dims[2 + index],
-                       (int32_t)least(window[index], FAR),
-                       listed(node, "strides", index),
-                       listed(node, "dilations", index),
-                       listed(node, "before", index)};
+    const window_axis a = window_axis_of(node, index);
+    onncc_axis axis = {(int32_t)a.input,  (int32_t)a.output,   limited(a.taps),
+                       limited(a.stride), limited(a.dilation), limited(a.before)};
     axis.dilation = axis.taps == 1 ? 1 : axis.dilation;
     axis.stride = axis.output == 1 && !onncc_node_is(node, "conv_transpose") ? 1 : axis.stride;
     return axis;
@@ -51,7 +42,7 @@ static onncc_axis shorten_stride(onncc_axis *axis)
 static onncc_axis split_in_phases(onncc_axis *axis)
 {
     int32_t stride = axis->stride;
-    int32_t taps = (int32_t)dla_ceil(span_of(*axis), stride);
+    int32_t taps = (int32_t)dla_ceil(onncc_axis_extent(*axis), stride);
     int32_t first = (int32_t)floor((double)axis->before / stride);
     int32_t count = (int32_t)floor((double)(axis->before + axis->output - 1) / stride) - first + 1;
     onncc_axis crop = {count * stride, axis->output, 1, 1, 1, first * stride - axis->before};
@@ -62,9 +53,8 @@ static onncc_axis split_in_phases(onncc_axis *axis)
 static void shape_windows(const onncc_node *node, product *p)
 {
     layer *l = &p->d.l;
-    const int64_t *window = input_type(node, 1)->dims + 2;
-    l->y = p->block_y = axis_of(node, window, 0);
-    l->x = p->block_x = axis_of(node, window, 1);
+    l->y = p->block_y = axis_of(node, 0);
+    l->x = p->block_x = axis_of(node, 1);
     l->groups = (int32_t)onncc_node_int(node, "groups", 1);
     bool spreads = onncc_node_is(node, "conv_transpose");
     l->phases = spreads ? l->y.stride * l->x.stride : 1;
@@ -75,11 +65,10 @@ static void shape_windows(const onncc_node *node, product *p)
 /* Returns the extent that the convolution reads. It builds nothing. */
 static extent shape_product(const onncc_node *node, product *p)
 {
-    const onncc_type *result = onncc_value_type(onncc_node_output(node, 0));
+    const onncc_type *result = result_type(node);
     bool is_dense = onncc_node_is(node, "matmul");
     *p = (product){{layer_like(CONVOLUTION, onncc_node_input(node, 0))},
-                   .channel_axis = is_dense ? result->rank - 1 : 1};
-    p->channels = (int32_t)result->dims[p->channel_axis];
+                   (int32_t)(is_dense ? last_dim(result) : result->dims[1])};
     layer *l = &p->d.l;
     extent in = is_dense ? shape_dense(node, p) : l->result;
     if (is_dense) {
@@ -126,7 +115,7 @@ static const char *refuses_weights(const onncc_node *node)
     if (!onncc_value_data(weights) || (bias && !onncc_value_data(bias)) ||
         (onncc_node_is(node, "matmul") && input_type(node, 1)->rank != 2))
         return "the DLA multiplies only by one set of constant weights";
-    if (dtype_of(onncc_node_output(node, 0)) == ONNCC_I32)
+    if (dtype_of(result_of(node)) == ONNCC_I32)
         return dtype_of(weights) == ONNCC_I8 && !onncc_node_int(node, "weight_zero", 0)
                    ? NULL
                    : "its weights do not fit i8; quantise them to that, with no zero point";
@@ -150,8 +139,10 @@ static const char *refuses_size(const offer *o, const layer *l, extent in)
         lanes = least(in.channels, 2 * lanes + 2 * atom_lanes(o->config, precision));
     int64_t pixel = lanes * dla_precision_bytes(precision);
     int64_t kernel = pixel * l->y.taps * l->x.taps;
-    int64_t entries = dla_feature_entries(o->config, least(span_of(l->x), in.width), pixel);
-    int64_t banks = dla_ceil(entries * least(span_of(l->y), in.height), o->config->bank_entries);
+    int64_t entries =
+        dla_feature_entries(o->config, least(onncc_axis_extent(l->x), in.width), pixel);
+    int64_t banks =
+        dla_ceil(entries * least(onncc_axis_extent(l->y), in.height), o->config->bank_entries);
     if (kernel > DLA_MAX_KERNEL_BYTES || entries > o->config->max_slice_entries ||
         banks + dla_weight_banks(o->config, kernel) > o->config->banks)
         return "one kernel and one window do not fit the convolution buffer";
@@ -194,13 +185,14 @@ const char *refuses_product(const offer *o, const onncc_node *node)
 static int32_t source_tap(onncc_axis source, int32_t taps, int32_t tap, int32_t phase)
 {
     int32_t place = (taps - 1 - tap) * source.stride + phase;
-    return place % source.dilation || place >= span_of(source) ? -1 : place / source.dilation;
+    return place % source.dilation || place >= onncc_axis_extent(source) ? -1
+                                                                         : place / source.dilation;
 }
 
 static value *phase_kernels(const offer *o, const value *weights, const product *p, int64_t depth)
 {
     const layer *l = &p->d.l;
-    size_t bytes = dtype_of(weights) == ONNCC_I8 ? 1 : sizeof(float);
+    size_t bytes = (size_t)cell_of(dtype_of(weights));
     int32_t filters = p->channels / l->groups;
     onncc_type type = {dtype_of(weights), 4, {l->result.channels, depth, l->y.taps, l->x.taps}};
     char *to = NULL;
@@ -229,8 +221,10 @@ static value *pad_beyond_reach(const offer *o, value *x, layer *l, int which)
 {
     onncc_axis *axis = which ? &l->x : &l->y;
     stretch reach = whole_reach(*axis);
-    int32_t before = (int32_t)most(reach.before - least(span_of(*axis) - 1, DLA_MAX_PAD_BEFORE), 0);
-    int32_t after = (int32_t)most(reach.after - least(span_of(*axis) - 1, DLA_MAX_PAD_AFTER), 0);
+    int32_t before =
+        (int32_t)most(reach.before - least(onncc_axis_extent(*axis) - 1, DLA_MAX_PAD_BEFORE), 0);
+    int32_t after =
+        (int32_t)most(reach.after - least(onncc_axis_extent(*axis) - 1, DLA_MAX_PAD_AFTER), 0);
     axis->input += before + after;
     axis->before -= before;
     return padded(o, x, 2 + which, before, after, l->pad_value);

@@ -67,7 +67,7 @@ static double step_of(const fitting *f, double multiplier)
 
 static int64_t kernel_size(const fitting *f)
 {
-    return onncc_type_elements(onncc_value_type(f->d.inputs[1])) / f->count;
+    return elements_of(f->d.inputs[1]) / f->count;
 }
 
 static void measure_surplus(fitting *f, int32_t i)

@@ -47,7 +47,7 @@ static taker *taker_for(const offer *o)
 {
     onncc_dtype dtype = o->type->dtype;
     taker *take = is_half(dtype) || dtype == ONNCC_BOOL ? take_function : NULL;
-    for (size_t i = 0; i < sizeof takers / sizeof *takers; i++)
+    for (size_t i = 0; i < COUNT_OF(takers); i++)
         if (onncc_node_is(o->node, takers[i].op))
             take = is_half(dtype)   ? takers[i].for_halves
                    : is_byte(dtype) ? takers[i].for_bytes
@@ -66,7 +66,7 @@ static bool holds_squares(value *x, int depth)
 {
     const onncc_node *source = onncc_value_producer(underlying(x));
     if (!source || is_square(source) || !depth ||
-        !is_among(source, " add sub mul div max clamp reduce_add reduce_mean avg_pool "))
+        !is_one_of(source, "add sub mul div max clamp reduce_add reduce_mean avg_pool"))
         return is_square(source);
     bool found = false;
     for (size_t i = 0; i < onncc_node_input_count(source); i++)
@@ -77,8 +77,8 @@ static bool holds_squares(value *x, int depth)
 static bool sums_squares(const offer *o)
 {
     enum { DEPTH = 4 };
-    const onncc_node *user = onncc_value_only_user(onncc_node_output(o->node, 0));
-    bool found = is_square(o->node) && user && is_among(user, " reduce_add reduce_mean avg_pool ");
+    const onncc_node *user = onncc_value_only_user(result_of(o->node));
+    bool found = is_square(o->node) && user && is_one_of(user, "reduce_add reduce_mean avg_pool");
     for (size_t i = 0; i < onncc_node_input_count(o->node); i++)
         found = found || holds_squares(input_of(o, i), DEPTH);
     return found && is_half(o->type->dtype) && take_float_product != taker_for(o);
@@ -87,7 +87,7 @@ static bool sums_squares(const offer *o)
 static const char *refuses_input(value *x)
 {
     const onncc_node *source = onncc_value_producer(underlying(x));
-    if (onncc_type_elements(onncc_value_type(x)) == 0)
+    if (elements_of(x) == 0)
         return "it has an empty operand";
     bool was_wide = onncc_node_is(source, "cast") &&
                     !is_byte(dtype_of(onncc_node_input(source, 0))) &&
@@ -99,8 +99,7 @@ static const char *refuses_input(value *x)
 const char *take_node(onncc_node *node)
 {
     onncc_job *job = onncc_node_job(node);
-    offer o = {job, config_of(job), node, onncc_builder_before(node),
-               onncc_value_type(onncc_node_output(node, 0))};
+    offer o = {job, config_of(job), node, onncc_builder_before(node), result_type(node)};
     taker *take = taker_for(&o);
     if (sums_squares(&o))
         return "a sum of squares may be beyond the range of f16";
@@ -118,7 +117,7 @@ static bool keeps_storage(const onncc_node *node)
 {
     return onncc_node_is(node, "reshape") ||
            (onncc_node_is(node, "cast") && is_half(dtype_of(onncc_node_input(node, 0))) &&
-            is_half(dtype_of(onncc_node_output(node, 0))));
+            is_half(dtype_of(result_of(node))));
 }
 
 value *underlying(value *x)
@@ -179,13 +178,13 @@ value *as_cube(const offer *o, value *x)
 
 static void drop_unused(onncc_job *job, value *x)
 {
-    LIST(value *) pending = {0};
-    APPEND(job, &pending, x);
+    ONNCC_VECTOR(value *) pending = {0};
+    ONNCC_PUSH(job, &pending, x);
     while (pending.count) {
         x = pending.items[--pending.count];
         onncc_node *node = x && !onncc_value_use_count(x) ? onncc_value_producer(x) : NULL;
         for (size_t i = 0; node && i < onncc_node_input_count(node); i++)
-            APPEND(job, &pending, onncc_node_input(node, i));
+            ONNCC_PUSH(job, &pending, onncc_node_input(node, i));
         onncc_node_drop(node);
     }
 }
@@ -202,7 +201,7 @@ const char *conclude(const offer *o, value *result)
     for (size_t i = 0; i < count; i++)
         inputs[i] = input_of(o, i);
     if (result)
-        onncc_value_tap(result, onncc_node_output(o->node, 0), (onncc_ints){0});
+        onncc_value_tap(result, result_of(o->node), (onncc_ints){0});
     onncc_node_replace(o->node, reshape_like(o->b, result, o->type));
     for (size_t i = 0; i < count; i++)
         drop_unused(o->job, inputs[i]);

@@ -38,12 +38,6 @@ static inline value *input_of(const offer *o, size_t index)
     return onncc_node_input(o->node, index);
 }
 
-/* `names` has a space before and after each. */
-static inline bool is_among(const onncc_node *node, const char *names)
-{
-    return strstr(names, onncc_format(onncc_node_job(node), " %s ", onncc_node_op(node))) != NULL;
-}
-
 /* What `x` is reshaped from, or cast from without a change in what is stored. */
 value *underlying(value *x);
 /* Why the hardware cannot hold such a tensor, or NULL. */
@@ -85,7 +79,6 @@ double element_at(const value *constant, extent own, int32_t channel, int32_t y,
 typedef struct {
     draft d;
     int32_t channels; /* of the source's result; each has `phases` kernels */
-    int channel_axis;
     /* Of a matrix product: where its rows lie, and the cube that each was flattened from. */
     enum { AS_A_BATCH, STACKED, TRANSPOSED } rows;
     extent plane;
@@ -102,7 +95,7 @@ value *finish_product(const offer *o, const product *p, value *convolved);
 draft window_sum_draft(const offer *o, value *x, onncc_axis y, onncc_axis columns,
                        int32_t pad_value);
 /* One spatial axis of a window node: 0 for rows, and 1 for columns. */
-onncc_axis axis_of(const onncc_node *node, const int64_t *window, int which);
+onncc_axis axis_of(const onncc_node *node, int which);
 const char *refuses_window(onncc_axis y, onncc_axis x);
 
 /* dense.c */
@@ -153,7 +146,7 @@ value *add_clamp(const offer *o, value *x, int32_t min, int32_t max);
 
 /* bytes.c */
 
-taker take_requantise, take_lookup, take_quantise;
+taker take_requantise;
 /* The scale and the offset, up to the stored result, of the offer's requantise at one place. */
 void read_requantise_at(const offer *o, int32_t channel, int32_t y, int32_t x, double *scale,
                         double *offset);
@@ -161,6 +154,10 @@ void read_requantise_at(const offer *o, int32_t channel, int32_t y, int32_t x, d
 extent requantise_extent(const offer *o);
 /* With the requantise's bounds, and the numbers still to fill. */
 rescaling bounds_of_requantise(const offer *o, int32_t count);
+
+/* lookups.c and dequantised.c */
+
+taker take_lookup, take_quantise;
 
 /* halves.c and functions.c */
 

@@ -29,7 +29,7 @@ static int open_loader(opencl_state *s)
 {
     void *library = dlopen(OPENCL_LIBRARY, RTLD_NOW | RTLD_LOCAL);
     if (!library)
-        return opencl_fail(s, INSTALL_DRIVER, "OpenCL is not installed: %s", dlerror());
+        return opencl_fail(s, INSTALL_DRIVER, "no device: OpenCL is not installed: %s", dlerror());
 #define CL_FUNCTION_ROW(result, name, parameters) {"cl" #name, offsetof(opencl_driver, name)},
     static const struct {
         const char *name;
@@ -38,8 +38,8 @@ static int open_loader(opencl_state *s)
     for (size_t i = 0; i < sizeof functions / sizeof *functions; i++) {
         void *address = dlsym(library, functions[i].name);
         if (!address)
-            return opencl_fail(s, "install OpenCL 1.2 or later", OPENCL_LIBRARY " lacks %s",
-                               functions[i].name);
+            return opencl_fail(s, "install OpenCL 1.2 or later",
+                               "no device: " OPENCL_LIBRARY " lacks %s", functions[i].name);
         memcpy((char *)&s->cl + functions[i].field, &address, sizeof address);
     }
     return 0;
@@ -65,7 +65,8 @@ static int find_devices(opencl_state *s, device_list *found)
             s->cl.GetDeviceInfo(d->handle, CL_DEVICE_TYPE, sizeof d->type, &d->type, NULL);
         }
     }
-    return found->count ? 0 : opencl_fail(s, INSTALL_DRIVER, "no OpenCL driver offers a device");
+    return found->count ? 0
+                        : opencl_fail(s, INSTALL_DRIVER, "no device: no OpenCL driver offers one");
 }
 
 static const char *kind_of(const device *d)

@@ -1,45 +1,10 @@
-/* Rewriting the graph so that more of it suits the array. */
+/* Splitting sums that are too long for the local memory. */
 #include <math.h>
 
 #include "target.h"
 
 /* A part of a split sum has at least so many channels. */
 enum { LEAST_CHANNELS = 16 };
-
-bool is_integer_max_pool(const onncc_node *node)
-{
-    return onncc_node_is(node, "max_pool") && is_byte(result_type(node)->dtype) &&
-           !onncc_node_int(node, "channels_last", 0);
-}
-
-value *with_channels_first(onncc_builder *b, value *x)
-{
-    int rank = x ? onncc_value_type(x)->rank : 0;
-    int64_t order[ONNCC_MAX_RANK] = {0};
-    for (int axis = 1; axis < rank; axis++)
-        order[axis] = axis == 1 ? rank - 1 : axis - 1;
-    return onncc_build_transpose(b, x, (onncc_ints){(size_t)rank, order});
-}
-
-void pool_with_channels_last(onncc_node *pool)
-{
-    static const char *const lists[] = {"window", "strides", "dilations", "before", "after"};
-    onncc_builder *b = onncc_builder_before(pool);
-    int rank = result_type(pool)->rank;
-    int64_t order[ONNCC_MAX_RANK] = {0};
-    onncc_attr attrs[COUNT_OF(lists) + 1] = {ONNCC_INT_ATTR("channels_last", 1)};
-    for (int axis = 1; axis < rank; axis++)
-        order[axis] = axis % (rank - 1) + 1;
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        attrs[i + 1] = (onncc_attr)ONNCC_INTS_ATTR(lists[i], onncc_node_ints(pool, lists[i]));
-    value *x =
-        onncc_build_transpose(b, onncc_node_input(pool, 0), (onncc_ints){(size_t)rank, order});
-    onncc_node_replace(pool,
-                       with_channels_first(b, onncc_build(b, "max_pool", ONNCC_VALUES(x),
-                                                          (onncc_attrs){COUNT_OF(attrs), attrs})));
-}
-
-/* Sums that are too long for the local memory */
 
 /* The fewest parts that fit leave room for only the smallest tiles, so it goes on while more parts
  * are much faster. Returns the channels of a part, or 0. */

@@ -1,0 +1,578 @@
+/* Written by tests/compat/freeze. */
+#include "../layout.h"
+
+FIXED(onncc_text, 32);
+FIELD(onncc_text, job, 0, onncc_job *);
+FIELD(onncc_text, chars, 8, char *);
+FIELD(onncc_text, length, 16, size_t);
+FIELD(onncc_text, capacity, 24, size_t);
+
+FIXED(onncc_diagnostic, 24);
+FIELD(onncc_diagnostic, id, 0, const char *);
+FIELD(onncc_diagnostic, level, 8, onncc_level);
+FIELD(onncc_diagnostic, remedy, 16, const char *);
+
+FIXED(onncc_bytes, 16);
+FIELD(onncc_bytes, data, 0, const void *);
+FIELD(onncc_bytes, size, 8, size_t);
+
+FIXED(onncc_type, 72);
+FIELD(onncc_type, dtype, 0, onncc_dtype);
+FIELD(onncc_type, rank, 4, int);
+FIELD(onncc_type, dims, 8, int64_t[8]);
+
+FIXED(onncc_ints, 16);
+FIELD(onncc_ints, count, 0, size_t);
+FIELD(onncc_ints, items, 8, const int64_t *);
+
+GROWS(onncc_origin, 24);
+FIELD(onncc_origin, name, 0, const char *);
+FIELD(onncc_origin, op, 8, const char *);
+FIELD(onncc_origin, opset, 16, int64_t);
+
+FIXED(onncc_attr, 32);
+FIELD(onncc_attr, name, 0, const char *);
+FIELD(onncc_attr, kind, 8, onncc_attr_kind);
+FIELD(onncc_attr, integer, 16, int64_t);
+FIELD(onncc_attr, real, 16, double);
+FIELD(onncc_attr, text, 16, const char *);
+FIELD(onncc_attr, ints, 16, onncc_ints);
+
+FIXED(onncc_attrs, 16);
+FIELD(onncc_attrs, count, 0, size_t);
+FIELD(onncc_attrs, items, 8, const onncc_attr *);
+
+FIXED(onncc_values, 16);
+FIELD(onncc_values, count, 0, size_t);
+FIELD(onncc_values, items, 8, onncc_value *const *);
+
+GROWS(onncc_op_def, 112);
+FIELD(onncc_op_def, size, 0, size_t);
+FIELD(onncc_op_def, name, 8, const char *);
+FIELD(onncc_op_def, min_inputs, 16, size_t);
+FIELD(onncc_op_def, max_inputs, 24, size_t);
+FIELD(onncc_op_def, infer, 32, const char *(*)(const onncc_node *, onncc_type *));
+FIELD(onncc_op_def, expand, 40, onncc_value *(*)(onncc_builder *, const onncc_node *));
+FIELD(onncc_op_def, emit, 48, void (*)(onncc_writer *, const onncc_node *));
+FIELD(onncc_op_def, macs, 56, int64_t (*)(const onncc_node *));
+FIELD(onncc_op_def, scratch_bytes, 64, size_t (*)(const onncc_node *));
+FIELD(onncc_op_def, overwrites, 72, _Bool (*)(const onncc_node *, size_t));
+FIELD(onncc_op_def, hands_over, 80, _Bool);
+FIELD(onncc_op_def, cycles, 88, double (*)(const onncc_node *));
+FIELD(onncc_op_def, picojoules, 96, double (*)(const onncc_node *));
+FIELD(onncc_op_def, mapping, 104, const char *(*)(const onncc_node *));
+LAST(onncc_op_def, mapping, 112);
+
+FIXED(onncc_cost, 16);
+FIELD(onncc_cost, cycles, 0, double);
+FIELD(onncc_cost, picojoules, 8, double);
+
+FIXED(onncc_axis, 24);
+FIELD(onncc_axis, input, 0, int32_t);
+FIELD(onncc_axis, output, 4, int32_t);
+FIELD(onncc_axis, taps, 8, int32_t);
+FIELD(onncc_axis, stride, 12, int32_t);
+FIELD(onncc_axis, dilation, 16, int32_t);
+FIELD(onncc_axis, before, 20, int32_t);
+
+FIXED(onncc_rescale, 16);
+FIELD(onncc_rescale, offset, 0, int64_t);
+FIELD(onncc_rescale, multiplier, 8, int32_t);
+FIELD(onncc_rescale, shift, 12, int32_t);
+
+GROWS(onncc_layer, 152);
+FIELD(onncc_layer, kind, 0, onncc_layer_kind);
+FIELD(onncc_layer, variant, 4, int);
+FIELD(onncc_layer, batch, 8, int32_t);
+FIELD(onncc_layer, channels, 12, int32_t);
+FIELD(onncc_layer, filters, 16, int32_t);
+FIELD(onncc_layer, y, 20, onncc_axis);
+FIELD(onncc_layer, x, 44, onncc_axis);
+FIELD(onncc_layer, input_count, 68, int);
+FIELD(onncc_layer, input_types, 72, onncc_dtype[2]);
+FIELD(onncc_layer, result_type, 80, onncc_dtype);
+FIELD(onncc_layer, padding, 84, int);
+FIELD(onncc_layer, weights, 88, const int8_t *);
+FIELD(onncc_layer, weight_bits, 96, int);
+FIELD(onncc_layer, rescales, 104, const onncc_rescale *);
+FIELD(onncc_layer, second_multiplier, 112, int32_t);
+FIELD(onncc_layer, rounding, 116, onncc_rounding);
+FIELD(onncc_layer, zero, 120, int64_t);
+FIELD(onncc_layer, min, 128, int64_t);
+FIELD(onncc_layer, max, 136, int64_t);
+FIELD(onncc_layer, cleared_columns, 144, int32_t);
+FIELD(onncc_layer, is_ternary, 148, _Bool);
+
+FIXED(onncc_tile, 12);
+FIELD(onncc_tile, rows, 0, int32_t);
+FIELD(onncc_tile, columns, 4, int32_t);
+FIELD(onncc_tile, filters, 8, int32_t);
+
+GROWS(onncc_arithmetic, 48);
+FIELD(onncc_arithmetic, size, 0, size_t);
+FIELD(onncc_arithmetic, weight_bits, 8, int);
+FIELD(onncc_arithmetic, multiplier_bits, 12, int);
+FIELD(onncc_arithmetic, product_bits, 16, int);
+FIELD(onncc_arithmetic, max_shift, 20, int);
+FIELD(onncc_arithmetic, per_channel_multiplier, 24, _Bool);
+FIELD(onncc_arithmetic, per_channel_shift, 25, _Bool);
+FIELD(onncc_arithmetic, adds_after_scaling, 26, _Bool);
+FIELD(onncc_arithmetic, zero_points, 27, _Bool);
+FIELD(onncc_arithmetic, rounding, 28, onncc_rounding);
+FIELD(onncc_arithmetic, ternary, 32, _Bool);
+FIELD(onncc_arithmetic, input_bits, 36, int);
+FIELD(onncc_arithmetic, result_bits, 40, int);
+FIELD(onncc_arithmetic, rectified_bits, 44, int);
+LAST(onncc_arithmetic, rectified_bits, 48);
+
+GROWS(onncc_array, 32);
+FIELD(onncc_array, size, 0, size_t);
+FIELD(onncc_array, multiple, 8, int32_t);
+FIELD(onncc_array, planar, 12, _Bool);
+FIELD(onncc_array, swapped, 13, _Bool);
+FIELD(onncc_array, odd_taps, 14, _Bool);
+FIELD(onncc_array, equal_sides, 15, _Bool);
+FIELD(onncc_array, max_taps, 16, int32_t);
+FIELD(onncc_array, max_stride, 20, int32_t);
+FIELD(onncc_array, max_padding, 24, int32_t);
+FIELD(onncc_array, reserved, 28, int32_t);
+LAST(onncc_array, reserved, 32);
+
+GROWS(onncc_pattern, 112);
+FIELD(onncc_pattern, size, 0, size_t);
+FIELD(onncc_pattern, name, 8, const char *);
+FIELD(onncc_pattern, kind, 16, onncc_layer_kind);
+FIELD(onncc_pattern, variant, 20, int);
+FIELD(onncc_pattern, arithmetic, 24, const onncc_arithmetic *);
+FIELD(onncc_pattern, unrolling, 32, onncc_tile);
+FIELD(onncc_pattern, refuses, 48, const char *(*)(const onncc_layer *));
+FIELD(onncc_pattern, cost, 56, onncc_cost (*)(const onncc_layer *, onncc_tile));
+FIELD(onncc_pattern, reserve, 64, size_t (*)(const onncc_layer *, onncc_tile));
+FIELD(onncc_pattern, block_bytes, 72, size_t (*)(const onncc_layer *, int32_t));
+FIELD(onncc_pattern, pack, 80, void (*)(const onncc_layer *, int32_t, int32_t, void *));
+FIELD(onncc_pattern, compute, 88, const char *);
+FIELD(onncc_pattern, array, 96, const onncc_array *);
+FIELD(onncc_pattern, overrun, 104, size_t (*)(const onncc_layer *, onncc_tile));
+LAST(onncc_pattern, overrun, 112);
+
+GROWS(onncc_module, 48);
+FIELD(onncc_module, size, 0, size_t);
+FIELD(onncc_module, name, 8, const char *);
+FIELD(onncc_module, holds, 16, unsigned int);
+FIELD(onncc_module, double_buffered, 20, _Bool);
+FIELD(onncc_module, unsigned_inputs, 21, _Bool);
+FIELD(onncc_module, setup, 24, const char *);
+FIELD(onncc_module, wait, 32, const char *);
+FIELD(onncc_module, launch_cycles, 40, double);
+LAST(onncc_module, launch_cycles, 48);
+
+GROWS(onncc_store, 112);
+FIELD(onncc_store, size, 0, size_t);
+FIELD(onncc_store, name, 8, const char *);
+FIELD(onncc_store, capacity, 16, size_t);
+FIELD(onncc_store, most, 24, size_t);
+FIELD(onncc_store, transfer, 32, onncc_cost (*)(double, double, double));
+FIELD(onncc_store, start, 40, const char *);
+FIELD(onncc_store, wait, 48, const char *);
+FIELD(onncc_store, enter, 56, const char *);
+FIELD(onncc_store, drain, 64, const char *);
+FIELD(onncc_store, waits_between_planes, 72, _Bool);
+FIELD(onncc_store, enter_cycles, 80, double);
+FIELD(onncc_store, step_cycles, 88, double);
+FIELD(onncc_store, move_cycles, 96, double);
+FIELD(onncc_store, restart_cycles, 104, double);
+LAST(onncc_store, restart_cycles, 112);
+
+GROWS(onncc_chip, 48);
+FIELD(onncc_chip, size, 0, size_t);
+FIELD(onncc_chip, megahertz, 8, double);
+FIELD(onncc_chip, picojoules_per_cycle, 16, double);
+FIELD(onncc_chip, host_has_floats, 24, _Bool);
+FIELD(onncc_chip, host_has_doubles, 25, _Bool);
+FIELD(onncc_chip, plain_mapping, 26, _Bool);
+FIELD(onncc_chip, host_cycles_per_instruction, 32, double);
+FIELD(onncc_chip, system_bytes, 40, size_t);
+LAST(onncc_chip, system_bytes, 48);
+
+FIXED(onncc_port, 48);
+FIELD(onncc_port, tensor, 0, onncc_value *);
+FIELD(onncc_port, scale, 8, double);
+FIELD(onncc_port, zero, 16, int64_t);
+FIELD(onncc_port, name, 24, const char *);
+FIELD(onncc_port, position, 32, size_t);
+FIELD(onncc_port, function, 40, const char *);
+
+FIXED(onncc_step, 32);
+FIELD(onncc_step, layer, 0, onncc_node *);
+FIELD(onncc_step, kind, 8, const char *);
+FIELD(onncc_step, reason, 16, const char *);
+FIELD(onncc_step, cycles, 24, double);
+
+GROWS(onncc_program, 80);
+FIELD(onncc_program, number, 0, size_t);
+FIELD(onncc_program, step_count, 8, size_t);
+FIELD(onncc_program, input_count, 16, size_t);
+FIELD(onncc_program, output_count, 24, size_t);
+FIELD(onncc_program, steps, 32, onncc_step *);
+FIELD(onncc_program, inputs, 40, onncc_port *);
+FIELD(onncc_program, outputs, 48, onncc_port *);
+FIELD(onncc_program, code, 56, onncc_bytes);
+FIELD(onncc_program, memory_bytes, 72, size_t);
+
+GROWS(onncc_device, 64);
+FIELD(onncc_device, size, 0, size_t);
+FIELD(onncc_device, name, 8, const char *);
+FIELD(onncc_device, op, 16, const char *);
+FIELD(onncc_device, precisions, 24, unsigned int);
+FIELD(onncc_device, adds_to_sums, 28, _Bool);
+FIELD(onncc_device, without_fallback, 32, const char *);
+FIELD(onncc_device, take, 40, const char *(*)(onncc_node *));
+FIELD(onncc_device, only_moves, 48, _Bool (*)(const onncc_node *));
+FIELD(onncc_device, compile, 56, _Bool (*)(onncc_job *, onncc_program *));
+LAST(onncc_device, compile, 64);
+
+FIXED(onncc_buffer, 32);
+FIELD(onncc_buffer, first, 0, size_t);
+FIELD(onncc_buffer, last, 8, size_t);
+FIELD(onncc_buffer, bytes, 16, size_t);
+FIELD(onncc_buffer, offset, 24, size_t);
+
+FIXED(onncc_source, 16);
+FIELD(onncc_source, name, 0, const char *);
+FIELD(onncc_source, text, 8, const char *);
+
+GROWS(onncc_runtime, 72);
+FIELD(onncc_runtime, size, 0, size_t);
+FIELD(onncc_runtime, files, 8, const onncc_source *);
+FIELD(onncc_runtime, header, 16, const char *);
+FIELD(onncc_runtime, flags, 24, const char *);
+FIELD(onncc_runtime, state_prefix, 32, const char *);
+FIELD(onncc_runtime, state_bytes, 40, size_t);
+FIELD(onncc_runtime, alignment, 48, size_t);
+FIELD(onncc_runtime, mirrors_arena, 56, _Bool);
+FIELD(onncc_runtime, optional_files, 64, const char *);
+LAST(onncc_runtime, optional_files, 72);
+
+FIXED(onncc_term, 8);
+FIELD(onncc_term, loop, 0, int32_t);
+FIELD(onncc_term, stride, 4, int32_t);
+
+FIXED(onncc_projection, 48);
+FIELD(onncc_projection, term_count, 0, int);
+FIELD(onncc_projection, terms, 4, onncc_term[4]);
+FIELD(onncc_projection, extent, 36, int32_t);
+FIELD(onncc_projection, size, 40, int32_t);
+FIELD(onncc_projection, granule, 44, int32_t);
+
+FIXED(onncc_nest_tensor, 392);
+FIELD(onncc_nest_tensor, axis_count, 0, int);
+FIELD(onncc_nest_tensor, axes, 4, onncc_projection[8]);
+FIELD(onncc_nest_tensor, element_room, 388, int32_t);
+
+FIXED(onncc_nest, 3192);
+FIELD(onncc_nest, loop_count, 0, int);
+FIELD(onncc_nest, tensor_count, 4, int);
+FIELD(onncc_nest, lengths, 8, int32_t[12]);
+FIELD(onncc_nest, tensors, 56, onncc_nest_tensor[8]);
+
+FIXED(onncc_band, 60);
+FIELD(onncc_band, factors, 0, int32_t[12]);
+FIELD(onncc_band, order, 48, uint8_t[12]);
+
+FIXED(onncc_tier, 128);
+FIELD(onncc_tier, time, 0, onncc_band);
+FIELD(onncc_tier, space, 60, onncc_band);
+FIELD(onncc_tier, on_y, 120, unsigned int);
+FIELD(onncc_tier, keeps, 124, unsigned int);
+
+FIXED(onncc_mapping, 2048);
+FIELD(onncc_mapping, tiers, 0, onncc_tier[16]);
+
+FIXED(onncc_band_limits, 112);
+FIELD(onncc_band_limits, least, 0, int32_t[12]);
+FIELD(onncc_band_limits, most, 48, int32_t[12]);
+FIELD(onncc_band_limits, order, 96, uint8_t[12]);
+FIELD(onncc_band_limits, pinned, 108, int);
+
+FIXED(onncc_tier_limits, 256);
+FIELD(onncc_tier_limits, time, 0, onncc_band_limits);
+FIELD(onncc_tier_limits, space, 112, onncc_band_limits);
+FIELD(onncc_tier_limits, mesh, 224, int32_t[2]);
+FIELD(onncc_tier_limits, only_along, 232, unsigned int[2]);
+FIELD(onncc_tier_limits, keeps, 240, unsigned int);
+FIELD(onncc_tier_limits, bypasses, 244, unsigned int);
+FIELD(onncc_tier_limits, capacity, 248, double);
+
+FIXED(onncc_score, 16);
+FIELD(onncc_score, first, 0, double);
+FIELD(onncc_score, second, 8, double);
+
+FIXED(onncc_factors, 16);
+FIELD(onncc_factors, count, 0, size_t);
+FIELD(onncc_factors, items, 8, const int32_t *);
+
+GROWS(onncc_mapspace, 80);
+FIELD(onncc_mapspace, size, 0, size_t);
+FIELD(onncc_mapspace, nest, 8, const onncc_nest *);
+FIELD(onncc_mapspace, tier_count, 16, int);
+FIELD(onncc_mapspace, tiers, 24, const onncc_tier_limits *);
+FIELD(onncc_mapspace, steps, 32, int64_t);
+FIELD(onncc_mapspace, seed, 40, uint64_t);
+FIELD(onncc_mapspace, factors, 48, const onncc_factors *);
+FIELD(onncc_mapspace, context, 56, void *);
+FIELD(onncc_mapspace, score, 64, onncc_score (*)(void *, const onncc_mapping *));
+FIELD(onncc_mapspace, is_promising, 72, _Bool (*)(void *, const onncc_mapping *, onncc_score));
+LAST(onncc_mapspace, is_promising, 80);
+
+FIXED(onncc_search_result, 2080);
+FIELD(onncc_search_result, mapping, 0, onncc_mapping);
+FIELD(onncc_search_result, score, 2048, onncc_score);
+FIELD(onncc_search_result, scored, 2064, int64_t);
+FIELD(onncc_search_result, is_optimal, 2072, _Bool);
+
+FIXED(onncc_product, 24);
+FIELD(onncc_product, layer, 0, const onncc_layer *);
+FIELD(onncc_product, last, 8, onncc_node *);
+FIELD(onncc_product, channels_first, 16, _Bool);
+
+GROWS(onncc_tiling_request, 64);
+FIELD(onncc_tiling_request, size, 0, size_t);
+FIELD(onncc_tiling_request, nest, 8, const onncc_nest *);
+FIELD(onncc_tiling_request, multiples, 16, int32_t[3]);
+FIELD(onncc_tiling_request, capacity, 32, size_t);
+FIELD(onncc_tiling_request, context, 40, const void *);
+FIELD(onncc_tiling_request, step, 48, onncc_cost (*)(const void *, const int32_t *));
+FIELD(onncc_tiling_request, transfer, 56, onncc_cost (*)(double, double, double));
+LAST(onncc_tiling_request, transfer, 64);
+
+FIXED(onncc_tiling, 40);
+FIELD(onncc_tiling, tile, 0, int32_t[3]);
+FIELD(onncc_tiling, order, 12, int32_t[3]);
+FIELD(onncc_tiling, cost, 24, onncc_cost);
+
+FIXED(onncc_region, 16);
+FIELD(onncc_region, first, 0, onncc_node *);
+FIELD(onncc_region, last, 8, onncc_node *);
+
+GROWS(onncc_pass, 64);
+FIELD(onncc_pass, size, 0, size_t);
+FIELD(onncc_pass, name, 8, const char *);
+FIELD(onncc_pass, needs, 16, const char *);
+FIELD(onncc_pass, keeps, 24, const char *);
+FIELD(onncc_pass, on_module, 32, onncc_outcome (*)(onncc_job *));
+FIELD(onncc_pass, on_graph, 40, onncc_outcome (*)(onncc_job *, onncc_graph *));
+FIELD(onncc_pass, on_region, 48, onncc_outcome (*)(onncc_job *, onncc_region));
+FIELD(onncc_pass, on_compute, 56, onncc_outcome (*)(onncc_job *, onncc_node *));
+LAST(onncc_pass, on_compute, 64);
+
+GROWS(onncc_option, 64);
+FIELD(onncc_option, size, 0, size_t);
+FIELD(onncc_option, name, 8, const char *);
+FIELD(onncc_option, type, 16, onncc_option_type);
+FIELD(onncc_option, fallback, 24, const char *);
+FIELD(onncc_option, help, 32, const char *);
+FIELD(onncc_option, choices, 40, const char *);
+FIELD(onncc_option, min, 48, int64_t);
+FIELD(onncc_option, max, 56, int64_t);
+LAST(onncc_option, max, 64);
+
+GROWS(onncc_memory, 24);
+FIELD(onncc_memory, size, 0, size_t);
+FIELD(onncc_memory, name, 8, const char *);
+FIELD(onncc_memory, capacity, 16, size_t);
+LAST(onncc_memory, capacity, 24);
+
+FIXED(onncc_view, 168);
+FIELD(onncc_view, base, 0, onncc_value *);
+FIELD(onncc_view, offset, 8, int64_t);
+FIELD(onncc_view, rank, 16, int);
+FIELD(onncc_view, dims, 24, int64_t[8]);
+FIELD(onncc_view, strides, 88, int64_t[8]);
+FIELD(onncc_view, scale, 152, double);
+FIELD(onncc_view, is_shared, 160, _Bool);
+
+FIXED(onncc_tracer, 24);
+FIELD(onncc_tracer, takes_scales, 0, _Bool);
+FIELD(onncc_tracer, original, 8, const onncc_value *);
+FIELD(onncc_tracer, substitute, 16, const onncc_view *);
+
+VALUE(ONNCC_FATAL, 0);
+VALUE(ONNCC_ERROR, 1);
+VALUE(ONNCC_WARNING, 2);
+VALUE(ONNCC_NOTE, 3);
+VALUE(ONNCC_DEBUG, 4);
+VALUE(ONNCC_UNTYPED, 0);
+VALUE(ONNCC_F32, 1);
+VALUE(ONNCC_U8, 2);
+VALUE(ONNCC_I8, 3);
+VALUE(ONNCC_U16, 4);
+VALUE(ONNCC_I16, 5);
+VALUE(ONNCC_I32, 6);
+VALUE(ONNCC_I64, 7);
+VALUE(ONNCC_BOOL, 9);
+VALUE(ONNCC_F16, 10);
+VALUE(ONNCC_F64, 11);
+VALUE(ONNCC_U32, 12);
+VALUE(ONNCC_U64, 13);
+VALUE(ONNCC_BF16, 16);
+VALUE(ONNCC_F8E4M3FN, 17);
+VALUE(ONNCC_F8E4M3FNUZ, 18);
+VALUE(ONNCC_F8E5M2, 19);
+VALUE(ONNCC_F8E5M2FNUZ, 20);
+VALUE(ONNCC_U4, 21);
+VALUE(ONNCC_I4, 22);
+VALUE(ONNCC_F4E2M1, 23);
+VALUE(ONNCC_F8E8M0, 24);
+VALUE(ONNCC_U2, 25);
+VALUE(ONNCC_I2, 26);
+VALUE(ONNCC_ATTR_INT, 1);
+VALUE(ONNCC_ATTR_REAL, 2);
+VALUE(ONNCC_ATTR_TEXT, 3);
+VALUE(ONNCC_ATTR_INTS, 4);
+VALUE(ONNCC_LEAST_TIME, 0);
+VALUE(ONNCC_LEAST_ENERGY, 1);
+VALUE(ONNCC_LEAST_PRODUCT, 2);
+VALUE(ONNCC_ROUND_DOWN, 0);
+VALUE(ONNCC_ROUND_TOWARD_ZERO, 1);
+VALUE(ONNCC_ROUND_HALF_UP, 2);
+VALUE(ONNCC_ROUND_HALF_EVEN, 3);
+VALUE(ONNCC_ROUND_HALF_AWAY, 4);
+VALUE(ONNCC_CONVOLUTION, 0);
+VALUE(ONNCC_DEPTHWISE, 1);
+VALUE(ONNCC_MAX_POOL, 2);
+VALUE(ONNCC_SUM_POOL, 3);
+VALUE(ONNCC_RESCALE, 4);
+VALUE(ONNCC_LOOKUP, 5);
+VALUE(ONNCC_TRANSPOSE, 6);
+VALUE(ONNCC_INPUTS, 1);
+VALUE(ONNCC_WEIGHTS, 2);
+VALUE(ONNCC_RESULT, 4);
+VALUE(ONNCC_NEAR, 0);
+VALUE(ONNCC_MAIN, 1);
+VALUE(ONNCC_FAR, 2);
+VALUE(ONNCC_MAX_LOOPS, 12);
+VALUE(ONNCC_MAX_TENSORS, 8);
+VALUE(ONNCC_MAX_AXES, 8);
+VALUE(ONNCC_MAX_TERMS, 4);
+VALUE(ONNCC_MAX_TIERS, 16);
+VALUE(ONNCC_TILED_LOOPS, 3);
+VALUE(ONNCC_UNCHANGED, 0);
+VALUE(ONNCC_CHANGED, 1);
+VALUE(ONNCC_RETRY, 2);
+VALUE(ONNCC_FAILED, 3);
+VALUE(ONNCC_OPTION_BOOL, 0);
+VALUE(ONNCC_OPTION_INT, 1);
+VALUE(ONNCC_OPTION_CHOICE, 2);
+VALUE(ONNCC_OPTION_TEXT, 3);
+VALUE(ONNCC_OPTION_FILE, 4);
+VALUE(ONNCC_SELECT, 0);
+VALUE(ONNCC_SCHEDULE, 1);
+VALUE(ONNCC_ALLOCATE, 2);
+VALUE(ONNCC_EMIT, 3);
+VALUE(ONNCC_IN_F32, 1);
+VALUE(ONNCC_IN_F16, 2);
+VALUE(ONNCC_IN_INT8, 4);
+
+FUNCTION(onncc_alloc, void *(onncc_job *, size_t, size_t));
+FUNCTION(onncc_format, char *(onncc_job *, const char *, ...));
+FUNCTION(onncc_vector_grow, void *(onncc_job *, void *, size_t, size_t *, size_t));
+FUNCTION(onncc_text_add, void(onncc_text *, const char *, ...));
+FUNCTION(onncc_job_name, const char *(const onncc_job *));
+FUNCTION(onncc_job_state, void *(onncc_job *, size_t));
+FUNCTION(onncc_report,
+         void(onncc_job *, const onncc_diagnostic *, const onncc_node *, const char *, ...));
+FUNCTION(onncc_option_text, const char *(const onncc_job *, const char *));
+FUNCTION(onncc_option_int, int64_t(const onncc_job *, const char *));
+FUNCTION(onncc_option_bool, _Bool(const onncc_job *, const char *));
+FUNCTION(onncc_stat_add, void(onncc_job *, const char *, int64_t));
+FUNCTION(onncc_file_read, _Bool(onncc_job *, const char *, onncc_bytes *));
+FUNCTION(onncc_file_append, void(onncc_job *, const char *, onncc_bytes));
+FUNCTION(onncc_type_elements, int64_t(const onncc_type *));
+FUNCTION(onncc_type_bytes, size_t(const onncc_type *));
+FUNCTION(onncc_type_equal, _Bool(const onncc_type *, const onncc_type *));
+FUNCTION(onncc_value_type, const onncc_type *(const onncc_value *));
+FUNCTION(onncc_value_data, const void *(const onncc_value *));
+FUNCTION(onncc_value_element, double(const onncc_value *, int64_t));
+FUNCTION(onncc_value_producer, onncc_node *(const onncc_value *));
+FUNCTION(onncc_value_only_user, onncc_node *(const onncc_value *));
+FUNCTION(onncc_value_use_count, size_t(const onncc_value *));
+FUNCTION(onncc_value_set_note, void(onncc_job *, onncc_value *, void *));
+FUNCTION(onncc_value_note, void *(const onncc_job *, const onncc_value *));
+FUNCTION(onncc_value_tap, void(onncc_value *, const onncc_value *, onncc_ints));
+FUNCTION(onncc_node_job, onncc_job *(const onncc_node *));
+FUNCTION(onncc_node_op, const char *(const onncc_node *));
+FUNCTION(onncc_node_is, _Bool(const onncc_node *, const char *));
+FUNCTION(onncc_node_input_count, size_t(const onncc_node *));
+FUNCTION(onncc_node_input, onncc_value *(const onncc_node *, size_t));
+FUNCTION(onncc_node_output, onncc_value *(const onncc_node *, size_t));
+FUNCTION(onncc_node_macs, int64_t(const onncc_node *));
+FUNCTION(onncc_node_origin, const onncc_origin *(const onncc_node *, size_t));
+FUNCTION(onncc_node_int, int64_t(const onncc_node *, const char *, int64_t));
+FUNCTION(onncc_node_real, double(const onncc_node *, const char *, double));
+FUNCTION(onncc_node_text, const char *(const onncc_node *, const char *, const char *));
+FUNCTION(onncc_node_ints, onncc_ints(const onncc_node *, const char *));
+FUNCTION(onncc_node_replace, void(onncc_node *, onncc_value *));
+FUNCTION(onncc_node_drop, void(onncc_node *));
+FUNCTION(onncc_job_graph, onncc_graph *(const onncc_job *));
+FUNCTION(onncc_graph_first, onncc_node *(const onncc_graph *));
+FUNCTION(onncc_node_next, onncc_node *(const onncc_node *));
+FUNCTION(onncc_builder_before, onncc_builder *(onncc_node *));
+FUNCTION(onncc_builder_beside, onncc_builder *(onncc_node *, const onncc_value *));
+FUNCTION(onncc_builder_absorb, void(onncc_builder *, const onncc_node *));
+FUNCTION(onncc_build, onncc_value *(onncc_builder *, const char *, onncc_values, onncc_attrs));
+FUNCTION(onncc_build_like, onncc_value *(onncc_builder *, const onncc_node *, onncc_values));
+FUNCTION(onncc_build_body, onncc_value *(onncc_builder *, const onncc_node *));
+FUNCTION(onncc_build_reshape, onncc_value *(onncc_builder *, onncc_value *, onncc_ints));
+FUNCTION(onncc_build_transpose, onncc_value *(onncc_builder *, onncc_value *, onncc_ints));
+FUNCTION(onncc_build_constant, onncc_value *(onncc_builder *, const onncc_type *, void **));
+FUNCTION(onncc_platform_add_module, void(onncc_platform *, const onncc_module *));
+FUNCTION(onncc_platform_add_pattern, void(onncc_platform *, const onncc_pattern *));
+FUNCTION(onncc_platform_set_store, void(onncc_platform *, onncc_distance, const onncc_store *));
+FUNCTION(onncc_platform_set_chip, void(onncc_platform *, const onncc_chip *));
+FUNCTION(onncc_platform_set_device, void(onncc_platform *, const onncc_device *));
+FUNCTION(onncc_buffers_pack, size_t(onncc_job *, onncc_buffer *, size_t));
+FUNCTION(onncc_write_line, void(onncc_writer *, const char *, ...));
+FUNCTION(onncc_write_address, const char *(onncc_writer *, const onncc_value *));
+FUNCTION(onncc_write_scratch, const char *(onncc_writer *, const onncc_node *));
+FUNCTION(onncc_write_real, const char *(onncc_writer *, double));
+FUNCTION(onncc_write_state, const char *(onncc_writer *));
+FUNCTION(onncc_write_needs, void(onncc_writer *, const char *));
+FUNCTION(onncc_bundle_append_header, void(onncc_job *, const char *));
+FUNCTION(onncc_bundle_append_source, void(onncc_job *, const char *));
+FUNCTION(onncc_source_text, const char *(const onncc_source *, const char *));
+FUNCTION(onncc_template_fill, const char *(onncc_job *, const char *));
+FUNCTION(onncc_bundle_add, void(onncc_job *, const onncc_source *));
+FUNCTION(onncc_tile_extent, int64_t(const onncc_projection *, const int32_t *));
+FUNCTION(onncc_tile_elements, double(const onncc_nest_tensor *, const int32_t *));
+FUNCTION(onncc_tile_room, double(const onncc_nest *, unsigned int, const int32_t *));
+FUNCTION(onncc_tier_width, int64_t(const onncc_tier *, int, int));
+FUNCTION(onncc_tier_unlimited, onncc_tier_limits(void));
+FUNCTION(onncc_mapspace_search, _Bool(const onncc_mapspace *, onncc_search_result *));
+FUNCTION(onncc_platform_set_generator, void(onncc_platform *, const onncc_arithmetic *));
+FUNCTION(onncc_node_decline, void(onncc_node *, const char *));
+FUNCTION(onncc_job_add_memory, void(onncc_job *, const char *, size_t, size_t));
+FUNCTION(onncc_product_read, const char *(onncc_node *, onncc_product *));
+FUNCTION(onncc_job_goal, onncc_goal(const onncc_job *));
+FUNCTION(onncc_tiling_search, _Bool(onncc_job *, const onncc_tiling_request *, onncc_tiling *));
+FUNCTION(onncc_plugin_register, int(onncc_registry *));
+FUNCTION(onncc_target_add,
+         onncc_target *(onncc_registry *, const char *, const char *, const char *));
+FUNCTION(onncc_target_set_precisions, void(onncc_target *, unsigned int));
+FUNCTION(onncc_target_set_platform, void(onncc_target *, void (*)(onncc_job *, onncc_platform *)));
+FUNCTION(onncc_target_add_option, void(onncc_target *, const onncc_option *));
+FUNCTION(onncc_target_add_op, void(onncc_target *, const onncc_op_def *));
+FUNCTION(onncc_target_add_pass, void(onncc_target *, onncc_phase, const onncc_pass *));
+FUNCTION(onncc_target_add_core_pass, void(onncc_target *, onncc_phase, const char *));
+FUNCTION(onncc_target_set_runtime, void(onncc_target *, const onncc_runtime *));
+FUNCTION(onncc_target_set_host, void(onncc_target *, const char *));
+FUNCTION(onncc_target_add_memory, void(onncc_target *, const onncc_memory *));
+FUNCTION(onncc_job_arena_bytes, size_t(const onncc_job *));
+FUNCTION(onncc_value_offset, size_t(const onncc_job *, const onncc_value *));
+FUNCTION(onncc_view_of_type, onncc_view(const onncc_type *));
+FUNCTION(onncc_view_dense, onncc_view(onncc_value *));
+FUNCTION(onncc_view_trace, onncc_view(onncc_value *, onncc_tracer));
+FUNCTION(onncc_node_is_view, _Bool(const onncc_node *));
+FUNCTION(onncc_node_scaled_operand, onncc_value *(const onncc_node *, double *));
+FUNCTION(onncc_view_reshape, _Bool(onncc_view *, onncc_ints));
+FUNCTION(onncc_view_broadcast, void(onncc_view *, onncc_ints));
+FUNCTION(onncc_views_collapse, int(onncc_view *, size_t, int));

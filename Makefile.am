@@ -40,6 +40,7 @@ include schemas/local.mk
 include plugins/local.mk
 include build-aux/manual/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
 
 # The library looks for plugins in onncc/ beside itself, in the build tree as when installed. These
 # are copies, since `make install` relinks the originals in place while jobs may be loading them.

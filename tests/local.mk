@@ -36,7 +36,7 @@ E2E_TESTS = \
 TESTS = $(E2E_TESTS)
 EXTRA_DIST += $(E2E_TESTS) %D%/e2e/lib.sh %D%/e2e/two_models.c %D%/e2e/gap9_scenes.c \
     %D%/e2e/diana_scenes.c %D%/e2e/platforms.sh %D%/e2e/kit_lib.sh %D%/e2e/nnef_lib.sh %D%/nnef \
-    %D%/e2e/service_lib.sh %D%/faults \
+    %D%/e2e/service_lib.sh %D%/faults %D%/coverage \
     %D%/e2e/random_layers.awk %D%/eddo %D%/tally %D%/with-python \
     %D%/aie %D%/bench %D%/cases %D%/clients %D%/compat \
     %D%/models %D%/networks %D%/nvdla %D%/opencl %D%/oracle %D%/passes %D%/x86

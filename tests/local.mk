@@ -26,7 +26,7 @@ E2E_TESTS = \
     %D%/e2e/memory.sh \
     %D%/e2e/ci.sh %D%/e2e/editor.sh %D%/e2e/page.sh \
     %D%/e2e/bad_input.sh \
-    %D%/e2e/command_line.sh %D%/e2e/completion.sh \
+    %D%/e2e/command_line.sh %D%/e2e/completion.sh %D%/e2e/distribution.sh \
     %D%/e2e/daemon.sh %D%/e2e/faults.sh \
     %D%/e2e/cache.sh %D%/e2e/shared_cache.sh %D%/e2e/farm.sh %D%/e2e/cluster.sh \
     %D%/e2e/abi.sh %D%/e2e/compat.sh \
